@@ -41,7 +41,7 @@ bool runs_pictures_singly(const Program& program);
 // Whether it writes to tensors of its own, so that two runs must not overlap.
 bool keeps_state(const Program& program);
 
-// One of two made-up pictures, 0 or 1, as the model takes it. Its channels are interleaved.
+// One of a series of made-up pictures, as the model takes it. Its channels are interleaved.
 std::vector<float> trial_picture(const Program& program, int picture);
 
 // The line of LibTorch's message that states the cause.
@@ -50,7 +50,7 @@ std::string cause_of(const std::exception& problem);
 // The outputs for one of those pictures.
 std::vector<PlainTensor> try_out(const Program& program, int picture);
 
-// The wanted outputs at both ends of a batch that has `picture` first, and the other one in every other slot.
+// The wanted outputs at both ends of a batch that has picture 0 or 1 first, and the other in every other slot.
 std::array<std::vector<PlainTensor>, 2> try_batch(const Program& program, int picture, int batch,
                                                   const std::vector<Shape>& shapes);
 

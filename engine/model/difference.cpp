@@ -1,6 +1,7 @@
 #include "engine/model/difference.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -47,6 +48,16 @@ double difference(const HeadPlan& head, const std::vector<PlainTensor>& found,
   };
   // Where a box is depends mostly on its cell, which would hide an error in its size.
   return std::max({over(head.boxes, 0, 2), over(head.boxes, 2, 4), over(head.scores, 0, score_columns(head.rules))});
+}
+
+double typical_difference(const HeadPlan& head, const Trial& found, const Trial& expected, double enough) {
+  std::array<double, 7> differences{};
+  for (int picture = 0; picture < std::ssize(differences); ++picture) {
+    const double apart = differences[picture] = difference(head, found(picture), expected(picture));
+    if (!std::isfinite(apart) || (picture == 0 && apart <= enough)) return apart;
+  }
+  std::ranges::sort(differences);
+  return differences[differences.size() / 2];
 }
 
 }  // namespace gsttorch

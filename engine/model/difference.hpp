@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "engine/decode/layout.hpp"
 
 namespace gsttorch {
@@ -8,6 +10,13 @@ namespace gsttorch {
 // and scores are measured apart, since their scales are, and the worse counts. Infinite if a value is not finite.
 double difference(const HeadPlan& head, const std::vector<PlainTensor>& found,
                   const std::vector<PlainTensor>& expected);
+
+// A model's outputs for the made-up picture of that number.
+using Trial = std::function<std::vector<PlainTensor>(int picture)>;
+
+// The difference on the first picture if that is no more than `enough`, and otherwise the median of several. On the odd
+// picture, rounding makes a model that picks its best queries pick another. Infinite if any of them is.
+double typical_difference(const HeadPlan& head, const Trial& found, const Trial& expected, double enough);
 
 // What adding up in another order explains, at fp32.
 inline constexpr double kReorderingDifference = 0.005;

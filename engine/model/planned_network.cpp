@@ -9,13 +9,21 @@
 #include "engine/plan/half.hpp"
 
 namespace gsttorch {
+namespace {
+
+std::vector<HalfBits> to_halves(std::span<const float> values) {
+  std::vector<HalfBits> halves(values.size());
+  std::ranges::transform(values, halves.begin(), plan::to_half);
+  return halves;
+}
+
+}  // namespace
 
 class PlannedNetwork::Runner final : public GraphRunner {
  public:
   Runner(const PlannedNetwork& network, std::span<const int> sizes, StreamHandle stream)
       : GraphRunner(network.is_whole_ ? std::make_unique<Workshop>(stream)
-                                      : make_torch_workshop(network.target_, stream)),
-        network_(network) {
+                                      : make_torch_workshop(network.target_, stream)) {
     std::map<int, std::shared_ptr<plan::Stretches>> stretches;
     std::int64_t arena_bytes = 0;
     for (const int size : sizes) {
@@ -29,7 +37,7 @@ class PlannedNetwork::Runner final : public GraphRunner {
         cuda::DeviceArray<HalfBits>(network.pictures_[0].size() * std::max(sizes.back(), network.target_.least_batch));
     arena_ = cuda::DeviceArray<std::byte>(arena_bytes);
     cuda::zero(arena_.data(), arena_.size(), stream);
-    fill(0, 0);
+    fill(network.pictures_[0], network.pictures_[0]);
     network.weights_.use([&](plan::GpuWeights& weights) {
       for (const auto& [size, plan] : plans_) {
         executors_.try_emplace(size, plan, stretches[size], plan::GpuMemory{input_.data(), arena_.data()}, weights,
@@ -43,16 +51,14 @@ class PlannedNetwork::Runner final : public GraphRunner {
   DevicePointer<void> input() const override { return input_.data(); }
   Precision input_precision() const override { return Precision::fp16; }
 
-  // With trial pictures.
-  void fill(int first, int others) const {
-    const std::size_t count = network_.pictures_[0].size();
+  void fill(const Picture& first, const Picture& others) const {
+    const std::size_t count = first.size();
     for (std::size_t at = 0; at < input_.size(); at += count) {
       const DevicePointer<HalfBits> slot = input_.data() + static_cast<std::ptrdiff_t>(at);
       if (at > count) {
         cuda::copy(slot, input_.data() + static_cast<std::ptrdiff_t>(count), count, workshop().stream());
       } else {
-        cuda::copy(slot, HostPointer<const HalfBits>(network_.pictures_[at == 0 ? first : others].data()), count,
-                   workshop().stream());
+        cuda::copy(slot, HostPointer<const HalfBits>((at == 0 ? first : others).data()), count, workshop().stream());
       }
     }
   }
@@ -75,7 +81,6 @@ class PlannedNetwork::Runner final : public GraphRunner {
     return executor.outputs();
   }
 
-  const PlannedNetwork& network_;
   std::map<int, plan::Plan> plans_;
   cuda::DeviceArray<HalfBits> input_;
   cuda::DeviceArray<std::byte> arena_;
@@ -86,11 +91,8 @@ PlannedNetwork::PlannedNetwork(const Program& reference, const Target& target, s
     : target_(target),
       gpu_(target.device.gpu.value_or(0)),
       shapes_(std::move(shapes)),
-      weights_(cuda::primary_context(gpu_)) {
-  for (const int picture : {0, 1}) {
-    std::ranges::transform(trial_picture(reference, picture), std::back_inserter(pictures_[picture]), plan::to_half);
-  }
-}
+      pictures_{to_halves(trial_picture(reference, 0)), to_halves(trial_picture(reference, 1))},
+      weights_(cuda::primary_context(gpu_)) {}
 
 PlannedNetwork::Compiled PlannedNetwork::compile(int batch) const {
   const std::scoped_lock lock(mutex_);
@@ -123,11 +125,21 @@ std::shared_ptr<const PlannedNetwork> PlannedNetwork::make(const Program& refere
   return lowered ? network : nullptr;
 }
 
+std::vector<PlainTensor> PlannedNetwork::try_out(std::span<const float> picture) const {
+  const Picture halves = to_halves(picture);
+  return try_ends(halves, halves, 1)[0];
+}
+
 std::array<std::vector<PlainTensor>, 2> PlannedNetwork::try_batch(int picture, int batch) const {
+  return try_ends(pictures_[picture], pictures_[1 - picture], batch);
+}
+
+std::array<std::vector<PlainTensor>, 2> PlannedNetwork::try_ends(const Picture& first, const Picture& others,
+                                                                 int batch) const {
   const cuda::ContextScope scope(cuda::primary_context(gpu_));
   const auto stream = cuda::lease_stream(gpu_);
   Runner runner(*this, std::array{batch}, stream->get());
-  runner.fill(picture, 1 - picture);
+  runner.fill(first, others);
   const Outputs<Space::device> outputs = runner.run(batch);
   std::array<std::vector<PlainTensor>, 2> ends;
   for (const int end : {0, 1}) {

@@ -18,7 +18,8 @@ class PlannedNetwork {
 
   const Coverage& coverage() const { return coverage_; }
 
-  // These do as their namesakes for a Program do.
+  // These do as their namesakes for a Program do. `picture` is what trial_picture gives.
+  std::vector<PlainTensor> try_out(std::span<const float> picture) const;
   std::array<std::vector<PlainTensor>, 2> try_batch(int picture, int batch) const;
   std::unique_ptr<DeviceRunner> make_runner(std::span<const int> sizes, StreamHandle stream, bool graphs) const;
 
@@ -27,6 +28,7 @@ class PlannedNetwork {
 
  private:
   class Runner;
+  using Picture = std::vector<HalfBits>;
 
   struct Compiled {
     plan::Plan plan;
@@ -38,10 +40,12 @@ class PlannedNetwork {
   // In LibTorch's current stream.
   Compiled compile(int batch) const;
 
+  std::array<std::vector<PlainTensor>, 2> try_ends(const Picture& first, const Picture& others, int batch) const;
+
   Target target_;
   int gpu_;
   std::vector<Shape> shapes_;
-  std::array<std::vector<HalfBits>, 2> pictures_;
+  std::array<Picture, 2> pictures_;
   cuda::InContext<plan::GpuWeights> weights_;
   std::unique_ptr<Lowerer> lowerer_;
   Coverage coverage_;

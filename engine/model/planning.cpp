@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/model/difference.hpp"
 #include "engine/text.hpp"
 
 namespace gsttorch {
@@ -18,35 +17,32 @@ bool gains(const Lowered& lowered) {
   return stretches <= 3 + std::ranges::count_if(nodes, &plan::Node::as<plan::Convolution>) / 5;
 }
 
-// Replaces the model's program. False if it has no plan, or is better off without.
-bool plan_for_cpu(Model& model) {
+// Nothing if the model has no plan, or is better off without.
+std::optional<Model> plan_for_cpu(Model model) {
   const std::unique_ptr<Lowerer> lowerer = make_lowerer(*model.program, Precision::fp32, Device{});
   std::optional<Lowered> lowered = lowerer ? lowerer->lower(1, model.output_shapes) : std::nullopt;
-  if (!lowered || !gains(*lowered)) return false;
+  if (!lowered || !gains(*lowered)) return std::nullopt;
   model.coverage = lowered->coverage;
   model.program = make_planned_program(*model.program, std::move(*lowered));
-  return true;
+  return model;
 }
 
 }  // namespace
 
 Model planned_on_cpu(Model reference, const std::function<Model()>& load_plain) {
-  const std::vector<PlainTensor> expected = try_out(*reference.program, 0);
   std::string fault;
   try {
-    bool planned = false;
+    std::optional<Model> planned;
     run_for(Device{}, [&] { planned = plan_for_cpu(reference); });
     if (planned) {
-      try_out(*reference.program, 1);  // So that anything which one run leaves for the next shows.
-      const double error = difference(reference.head, try_out(*reference.program, 0), expected);
-      if (error <= kReorderingDifference) return reference;
+      try_out(*planned->program, 1);  // So that anything which one run leaves for the next shows.
+      const double error =
+          typical_difference(reference.head, trial_of(*planned), trial_of(reference), kReorderingDifference);
+      if (error <= kReorderingDifference) return std::move(*planned);
       fault = describe_difference(error);
     }
-  } catch (const Error& problem) {
-    // Its remedy is for a model that cannot run at all.
-    fault = problem.detail().empty() ? cause_of(problem) : cause_of(std::runtime_error(problem.detail()));
   } catch (const std::exception& problem) {
-    fault = cause_of(problem);
+    fault = describe_failure(problem);
   }
   reference.program.reset();
   Model plain = load_plain();
@@ -54,8 +50,19 @@ Model planned_on_cpu(Model reference, const std::function<Model()>& load_plain) 
   return plain;
 }
 
+Trial trial_of(const Model& model) {
+  return [&model](int picture) { return try_out(*model.program, picture); };
+}
+
 std::string describe_difference(double difference) {
   return concat("its results differ from LibTorch's by ", std::ceil(100 * difference), "% of their spread");
+}
+
+std::string describe_failure(const std::exception& problem) {
+  // An Error's remedy is for a model that cannot run at all.
+  const auto* error = dynamic_cast<const Error*>(&problem);
+  return error == nullptr || error->detail().empty() ? cause_of(problem)
+                                                     : cause_of(std::runtime_error(error->detail()));
 }
 
 std::string plan_warning(const std::string& fault) {

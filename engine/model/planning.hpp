@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "engine/model/difference.hpp"
 #include "engine/model/model.hpp"
 
 namespace gsttorch {
@@ -12,8 +13,12 @@ namespace gsttorch {
 Model planned_on_cpu(Model reference, const std::function<Model()>& load_plain);
 Model planned_on_gpu(Model reference, const Device& gpu, const std::function<Model()>& load_plain);
 
+// Of a model that has a program. The model must outlive it.
+Trial trial_of(const Model& model);
+
 // The parts of that warning.
 std::string describe_difference(double difference);
+std::string describe_failure(const std::exception& problem);
 std::string plan_warning(const std::string& fault);
 
 }  // namespace gsttorch

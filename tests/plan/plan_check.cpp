@@ -3,8 +3,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "engine/model/difference.hpp"
-#include "engine/model/model.hpp"
+#include "engine/model/planning.hpp"
 #include "tests/plan/plain_executor.hpp"
 
 int main(int count, char** arguments) try {
@@ -20,20 +19,21 @@ int main(int count, char** arguments) try {
   nlohmann::json report{
       {"planned", lowered->coverage.planned}, {"left", lowered->coverage.left}, {"arena_bytes", plan.arena_bytes}};
   for (const plan::Step& step : plan.steps) report["steps"].push_back(test::describe(step));
-  const std::vector<PlainTensor> found =
-      test::run_plainly(plan, lowered->stretches.get(), trial_picture(*model.program, 0));
-  const std::vector<PlainTensor> expected = try_out(*model.program, 0);
-  report["difference"] = difference(model.head, found, expected);
+  const auto plainly = [&](int picture) {
+    return test::run_plainly(plan, lowered->stretches.get(), trial_picture(*model.program, picture));
+  };
+  report["difference"] = typical_difference(model.head, plainly, trial_of(model), kRoundingDifference);
   report["allowed_difference"] = kRoundingDifference;
   if (report["difference"] > kRoundingDifference) {
     options.precision = Precision::fp16;
     const Model rounded = load_model(arguments[1], Device{}, options);
-    report["allowed_difference"] = allowed_beside(difference(model.head, try_out(*rounded.program, 0), expected));
+    report["allowed_difference"] =
+        allowed_beside(typical_difference(model.head, trial_of(rounded), trial_of(model), 0));
   }
   const Model on_cpu = load_model(arguments[1], Device{}, {.layout = options.layout});
   report["cpu"] = {{"planned", on_cpu.coverage.share()},
                    {"warnings", on_cpu.warnings},
-                   {"difference", difference(model.head, try_out(*on_cpu.program, 0), expected)}};
+                   {"difference", difference(model.head, try_out(*on_cpu.program, 0), try_out(*model.program, 0))}};
   std::cout << report << '\n';
   return 0;
 } catch (const std::exception& problem) {
