@@ -56,6 +56,15 @@ class Accumulating(torch.nn.Module):
         return total
 
 
+class Rearranging(torch.nn.Module):
+    """So may einsum, whose tensors are not its first argument."""
+
+    def forward(self, x):
+        doubled = x * 2
+        turned = torch.einsum("nchw->nhwc", doubled).relu_()
+        return doubled + turned.permute(0, 3, 1, 2)
+
+
 class Shuffling(torch.nn.Module):
     def forward(self, x):
         return x.view(1, 2, 8, 32, 32).transpose(1, 2).contiguous().view_as(x)
@@ -75,7 +84,7 @@ def plan_around(middle, folder):
     return plan
 
 
-@pytest.mark.parametrize("middle", [Counting, Indexing, Scaling, Accumulating, Shuffling])
+@pytest.mark.parametrize("middle", [Counting, Indexing, Scaling, Accumulating, Rearranging, Shuffling])
 def test_what_a_plan_cannot_know_is_left_to_libtorch(middle, tmp_path):
     assert plan_around(middle(), tmp_path)["left"] > 0
 

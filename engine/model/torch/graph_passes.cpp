@@ -138,9 +138,12 @@ bool is_private(const Value* value) {
   const Node* maker = value->node();
   if (value->uses().size() != 1 || !maker->kind().is_aten() || maker->maybeSchema() == nullptr) return false;
   if (value->uses()[0].user->owningBlock() != maker->owningBlock()) return false;
-  return !may_return(maker, 0) ||
-         (is_one_of(maker, {"aten::to", "aten::type_as", "aten::contiguous", "aten::view", "aten::permute"}) &&
-          is_private(maker->input(0)));
+  if (is_one_of(maker, {"aten::to", "aten::type_as", "aten::contiguous", "aten::view", "aten::permute"}))
+    return is_private(maker->input(0));
+  for (std::size_t input = 0; input < maker->inputs().size(); ++input) {
+    if (may_return(maker, input)) return false;
+  }
+  return true;
 }
 
 std::unordered_set<const Value*> reachable(std::vector<const Value*> pending,
