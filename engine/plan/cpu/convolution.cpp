@@ -78,17 +78,10 @@ class DenseConvolution {
         inputs_(layer_.input.channels / convolution.groups),
         outputs_(layer_.output.channels / convolution.groups) {
     const int taps = layer_.window.taps();
-    std::vector<float> turned(std::size_t{1} * taps * inputs_ * outputs_);
-    auto weight = convolution.weight->values.begin();
-    for (int group = 0; group < convolution.groups; ++group) {
-      for (int output = 0; output < outputs_; ++output) {
-        for (int input = 0; input < inputs_; ++input) {
-          for (std::size_t tap = 0; tap < static_cast<std::size_t>(taps); ++tap)
-            turned[(tap * inputs_ + input) * outputs_ + output] = *weight++;
-        }
-      }
-      groups_.emplace_back(turned, taps * inputs_, outputs_);
-    }
+    const std::span<const float> weights = convolution.weight->values;
+    const std::size_t each = weights.size() / convolution.groups;
+    for (std::size_t first = 0; first < weights.size(); first += each)
+      groups_.emplace_back(by_taps(weights.subspan(first, each), inputs_, taps), taps * inputs_, outputs_);
     const auto& [y, x] = layer_.window;
     reads_in_place_ =
         taps == 1 && y.stride == 1 && x.stride == 1 && y.padding == 0 && x.padding == 0 && layer_.input.is_even();

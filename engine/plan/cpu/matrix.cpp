@@ -123,6 +123,18 @@ void Matrix::multiply(const float* rows, std::ptrdiff_t stride, int count, int p
   HWY_DYNAMIC_DISPATCH(multiply_by)(rows, stride, count, weights, depth_, panel_width_, columns_in(panel), sums);
 }
 
+std::vector<float> by_taps(std::span<const float> weights, std::size_t inputs, std::size_t taps) {
+  const std::size_t outputs = weights.size() / inputs / taps;
+  std::vector<float> turned(weights.size());
+  auto weight = weights.begin();
+  for (std::size_t output = 0; output < outputs; ++output) {
+    for (std::size_t input = 0; input < inputs; ++input) {
+      for (std::size_t tap = 0; tap < taps; ++tap) turned[(tap * inputs + input) * outputs + output] = *weight++;
+    }
+  }
+  return turned;
+}
+
 // Blocks that share their rows must each prepare them, and those that share a panel must each fetch it.
 Blocks::Blocks(int rows, int most_rows, int panels, int team)
     : rows_(rows), panels_(panels), down_(parts_of(rows, most_rows)), across_(std::min(panels, parts_of(team, down_))) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "engine/plan/cpu/team.hpp"
 
@@ -28,6 +29,9 @@ class Matrix {
   int panel_width_;
   AlignedFloats values_;  // [panels, depth, panel width]
 };
+
+// Turns one group's weights from [outputs, inputs, taps] to [taps, inputs, outputs].
+std::vector<float> by_taps(std::span<const float> weights, std::size_t inputs, std::size_t taps);
 
 // One piece of a product.
 struct Block {

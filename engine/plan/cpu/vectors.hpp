@@ -30,7 +30,7 @@ HWY_INLINE void store(Vector values, float* to, int count = kLanes) {
   count >= kLanes ? hn::StoreU(values, Floats(), to) : hn::StoreN(values, Floats(), to, count);
 }
 
-// Right to two parts in ten million, in half the instructions of Highway's. It may lose a NaN.
+// Unlike Highway's, it spends nothing on special cases, and so may lose a NaN.
 HWY_INLINE Vector exp_of_number(Vector x) {
   x = hn::Min(hn::Max(x, all(-88)), all(89));
   // Adding this rounds to a whole number, and leaves it in the lowest bits as a float's exponent has it.

@@ -140,9 +140,7 @@ class WinogradConvolution {
     const std::size_t inputs = layer_.input.channels;
     const std::size_t outputs = layer_.output.channels;
     constexpr int kTaps = 9;
-    std::vector<float> turned(kTaps * inputs * outputs);  // [taps, inputs, outputs]
-    for (std::size_t i = 0; i < turned.size(); ++i)
-      turned[(i % kTaps * inputs + i / kTaps % inputs) * outputs + i / kTaps / inputs] = convolution.weight->values[i];
+    const std::vector<float> turned = by_taps(convolution.weight->values, inputs, kTaps);
     std::vector<float> values(inputs * outputs);
     for (int plane = 0; plane < kPlanes; ++plane) {
       const std::array across = shares_at(plane / kSeen);
