@@ -33,9 +33,9 @@ def held() -> dict[str, int]:
     return {kind: len(list(Path("/proc/self", kind).iterdir())) for kind in ("task", "fd")}
 
 
-def toy_detector(name: str) -> str:
+def toy_detector(name: str, device: str = "cpu") -> str:
     model = f"{os.environ['GST_TORCH_BUILD_DIR']}/tests/toy-models/v8.torchscript"
-    return f"torchdetect name={name} model={model} device=cpu"
+    return f"torchdetect name={name} model={model} device={device}"
 
 
 class Branch:

@@ -54,14 +54,19 @@ Gst.Element.register(None, "mocknvdec", Gst.Rank.NONE, MockNvdec)
 
 
 @pytest.fixture(autouse=True)
-def _mock_ranks_first():
+def _mock_stands_in():
     MockNvdec.opens = True
     MockNvdec.obstacle = "identity"
     MockNvdec.contexts.clear()
-    factory = Gst.ElementFactory.find("mocknvdec")
-    factory.set_rank(1000)
+    # Where there is a real one, it would be the substitute.
+    ranks = {"mocknvdec": 1000, "nvh264dec": Gst.Rank.NONE}
+    factories = [factory for name in ranks if (factory := Gst.ElementFactory.find(name))]
+    before = [factory.get_rank() for factory in factories]
+    for factory in factories:
+        factory.set_rank(ranks[factory.get_name()])
     yield
-    factory.set_rank(Gst.Rank.NONE)
+    for factory, rank in zip(factories, before, strict=True):
+        factory.set_rank(rank)
 
 
 @pytest.fixture
