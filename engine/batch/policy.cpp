@@ -59,6 +59,11 @@ Clock::duration patience(Clock::duration bound, Clock::duration run_time) {
   return std::max(bound - 2 * run_time, bound / 4);
 }
 
+std::optional<Clock::duration> longest_wait(const BatchRules& rules, Clock::duration run_time) {
+  if (!rules.bound || run_time > *rules.bound / 2 || rules.timeout > *rules.bound / 4) return std::nullopt;
+  return *rules.bound - *rules.bound / 16;  // The frame has yet to leave.
+}
+
 std::vector<int> graph_sizes(int largest) {
   std::vector<int> sizes;
   for (int size = 1; size < largest; size *= 2) sizes.push_back(size);

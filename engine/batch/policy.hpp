@@ -36,6 +36,10 @@ Departure plan_departure(std::span<const QueueState> queues, std::span<const int
 // How long a job may wait for a worker, if batches take `run_time`.
 Clock::duration patience(Clock::duration bound, Clock::duration run_time);
 
+// How long a frame may wait for a job that has started, if batches usually take `run_time`. Nothing if it must wait to
+// the end, since results would otherwise hardly ever come in time.
+std::optional<Clock::duration> longest_wait(const BatchRules& rules, Clock::duration run_time);
+
 // Powers of two, and `largest`.
 std::vector<int> graph_sizes(int largest);
 

@@ -51,6 +51,7 @@ void Scheduler::finish(const Batch& batch, bool ran) {
   const std::scoped_lock lock(mutex_);
   const Clock::time_point now = Clock::now();
   run_time_ = std::max(now - batch.left, run_time_ - run_time_ / 16);
+  last_run_times_ = {last_run_times_[1], now - batch.left};
   for (Ticket* ticket : batch.tickets) {
     ticket->job_.batch = static_cast<int>(batch.jobs.size());
     ticket->job_.queued = batch.left - ticket->submitted_;
@@ -101,9 +102,12 @@ int Scheduler::Queue::depth() const {
 std::unique_ptr<Scheduler::Ticket> Scheduler::Queue::submit(Job job) {
   auto ticket = std::make_unique<Ticket>(*this, std::move(job));
   const std::scoped_lock lock(scheduler_.mutex_);
-  // It must outlast its own wait for company.
-  if (rules_.bound)
+  if (rules_.bound) {
+    // It must outlast its own wait for company.
     ticket->expires_ = ticket->submitted_ + std::max(patience(*rules_.bound, scheduler_.run_time_), 2 * rules_.timeout);
+    if (const auto longest = longest_wait(rules_, std::ranges::min(scheduler_.last_run_times_)))
+      ticket->due_ = ticket->submitted_ + *longest;
+  }
   waiting_.push_back(ticket.get());
   hurried_ = false;
   announce_unlocked();
@@ -128,15 +132,32 @@ Scheduler::Ticket::~Ticket() {
   queue_.job_ended_.wait(lock, [&] { return state_ != State::running; });
 }
 
-const Job* Scheduler::Ticket::wait() {
-  std::unique_lock lock(queue_.scheduler_.mutex_);
-  // Workers are all busy when it matters, so whoever waits watches the time.
+// Workers are all busy when it matters, so whoever waits watches the time.
+void Scheduler::Ticket::wait_for_departure(std::unique_lock<std::mutex>& lock) {
   if (expires_ != Clock::time_point::max() &&
       !queue_.job_ended_.wait_until(lock, expires_, [&] { return state_ != State::waiting; })) {
     queue_.expire_unlocked(Clock::now());
   }
-  queue_.job_ended_.wait(lock, [&] { return state_ == State::done || state_ == State::cancelled; });
+}
+
+const Job* Scheduler::Ticket::wait() {
+  std::unique_lock lock(queue_.scheduler_.mutex_);
+  wait_for_departure(lock);
+  queue_.job_ended_.wait(lock, [&] { return has_ended_unlocked(); });
   return state_ == State::done ? &job_ : nullptr;
+}
+
+std::optional<Clock::duration> Scheduler::Ticket::wait_until_overdue() {
+  if (!due_) return std::nullopt;
+  std::unique_lock lock(queue_.scheduler_.mutex_);
+  wait_for_departure(lock);
+  if (queue_.job_ended_.wait_until(lock, *due_, [&] { return has_ended_unlocked(); })) return std::nullopt;
+  return *due_ - submitted_;
+}
+
+bool Scheduler::Ticket::is_running() const {
+  const std::scoped_lock lock(queue_.scheduler_.mutex_);
+  return state_ == State::running;
 }
 
 }  // namespace gsttorch

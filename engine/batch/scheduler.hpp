@@ -1,6 +1,7 @@
 // The queues between streams and workers. Thread-safe. It has one lock, and calls nothing while it holds that.
 #pragma once
 
+#include <array>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -35,6 +36,7 @@ class Scheduler {
   std::uint64_t changes_ = 0;
   std::uint64_t batches_ = 0;
   Clock::duration run_time_{};  // Of the slowest recent batch.
+  std::array<Clock::duration, 2> last_run_times_{Clock::duration::max(), Clock::duration::max()};
   std::vector<Queue*> queues_;
 };
 
@@ -80,16 +82,24 @@ class Scheduler::Ticket {
 
   // The job once it has run or expired, or null if it was cancelled.
   const Job* wait();
+  // Waits as long as its stream's bound allows. If the job is still running then, gives the time since it was
+  // submitted.
+  std::optional<Clock::duration> wait_until_overdue();
+  bool is_running() const;
 
  private:
   friend Scheduler;
   friend Queue;
   enum class State : std::uint8_t { waiting, running, done, cancelled };
 
+  void wait_for_departure(std::unique_lock<std::mutex>& lock);
+  bool has_ended_unlocked() const { return state_ == State::done || state_ == State::cancelled; }
+
   Queue& queue_;
   Job job_;
   Clock::time_point submitted_ = Clock::now();
-  Clock::time_point expires_ = Clock::time_point::max();
+  Clock::time_point expires_ = Clock::time_point::max();  // If it has not started by then.
+  std::optional<Clock::time_point> due_;
   State state_ = State::waiting;
 };
 

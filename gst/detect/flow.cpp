@@ -162,7 +162,9 @@ bool DetectFlow::enqueue(EventPtr event) {
 
 bool DetectFlow::drain() {
   fed_->stream.queue().hurry();
-  return fifo_.wait_until_drained() != GST_FLOW_FLUSHING;
+  if (fifo_.wait_until_drained() == GST_FLOW_FLUSHING) return false;
+  late_.release_all();  // Upstream may want its buffers back.
+  return true;
 }
 
 void DetectFlow::start_task() {
@@ -188,11 +190,13 @@ void DetectFlow::interrupt() {
 void DetectFlow::pause_task() {
   gst_pad_pause_task(element_.source_pad());
   fifo_.clear();
+  late_.release_all();
 }
 
 void DetectFlow::stop_task() {
   gst_pad_stop_task(element_.source_pad());
   fifo_.clear();
+  late_.release_all();
 }
 
 // After a failure frames are dropped, but events still go on: downstream needs its EOS.
@@ -235,7 +239,10 @@ std::optional<FrameResult> DetectFlow::collect(const PendingFrame& frame, const 
 }
 
 GstFlowReturn DetectFlow::finish(std::unique_ptr<PendingFrame> frame) {
+  late_.release_unread();
   const bool inferred = frame->ticket != nullptr;
+  if (const auto waited = inferred ? frame->ticket->wait_until_overdue() : std::nullopt)
+    return give_up_on(std::move(frame), *waited);
   const std::optional<FrameResult> result = inferred ? collect(*frame, frame->model, frame->ticket) : std::nullopt;
   if (inferred && !result) return GST_FLOW_FLUSHING;
   const Clock::time_point collected = Clock::now();
@@ -252,6 +259,15 @@ GstFlowReturn DetectFlow::finish(std::unique_ptr<PendingFrame> frame) {
     if (frame->overlay) buffer = painter_.paint(std::move(buffer), *frame->format, ClassChoice());
   });
   account_for(*frame, result, Clock::now() - collected);
+  return gst_pad_push(element_.source_pad(), buffer.release());
+}
+
+// Its batch has stalled. Our reference keeps downstream from writing to what the batch reads.
+GstFlowReturn DetectFlow::give_up_on(std::unique_ptr<PendingFrame> frame, Clock::duration waited) {
+  BufferPtr buffer(gst_buffer_ref(frame->buffer.get()));
+  if (frame->overlay) buffer = painter_.paint(std::move(buffer), *frame->format, ClassChoice());
+  account_for(*frame, FrameResult{.elapsed = waited, .expired = true}, {});
+  late_.keep(std::move(frame));
   return gst_pad_push(element_.source_pad(), buffer.release());
 }
 

@@ -1,7 +1,7 @@
 // torchdetect from its start to its stop. Upstream's thread submits frames; the source pad's task collects
 // them in order and pushes them.
 //
-// Lock order: a pad's stream lock, then any one of the other locks.
+// Lock order: a pad's stream lock, then any one of the other locks. That of late frames comes before the scheduler's.
 #pragma once
 
 #include <atomic>
@@ -10,6 +10,7 @@
 #include "gst/common/box_painter.hpp"
 #include "gst/common/element.hpp"
 #include "gst/detect/fifo.hpp"
+#include "gst/detect/late_frames.hpp"
 #include "gst/detect/report.hpp"
 #include "gst/detect/settings.hpp"
 #include "gst/detect/stats_timer.hpp"
@@ -54,6 +55,7 @@ class DetectFlow {
   void serve_one();
   void forward(EventPtr event);
   GstFlowReturn finish(std::unique_ptr<PendingFrame> frame);
+  GstFlowReturn give_up_on(std::unique_ptr<PendingFrame> frame, Clock::duration waited);
   void account_for(const PendingFrame& frame, const std::optional<FrameResult>& result, Clock::duration output);
   int room(const GstVideoInfo& info);
 
@@ -65,6 +67,7 @@ class DetectFlow {
   mutable std::mutex fed_mutex_;
   std::shared_ptr<LoadedModel> fed_;  // Where frames go. Upstream's thread alone changes it, and so reads it freely.
   Fifo fifo_;
+  LateFrames late_;
   std::atomic<bool> live_{false};
   std::atomic<bool> told_upstream_{false};  // That downstream has refused a frame.
   std::atomic<bool> failed_{false};         // Both threads may meet one fault, which is told once.

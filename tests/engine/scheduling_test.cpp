@@ -131,6 +131,27 @@ TEST_F(Scheduling, AJobThatNoWorkerReachesExpires) {
   EXPECT_FALSE(timely->wait()->expired);
 }
 
+TEST_F(Scheduling, AJobWhoseBatchStallsIsOverdue) {
+  queue.set_rules({1, 0ms, true, 400ms});
+  const auto timely = queue.submit({});
+  scheduler.finish(take());
+  EXPECT_FALSE(timely->wait_until_overdue());
+
+  const auto stalled = queue.submit({});
+  const Scheduler::Batch batch = take();
+  EXPECT_EQ(stalled->wait_until_overdue(), 375ms);
+  EXPECT_TRUE(stalled->is_running());
+  scheduler.finish(batch);
+  EXPECT_FALSE(stalled->is_running());
+}
+
+TEST(Policy, WaitsOutAModelThatIsAlwaysSlow) {
+  EXPECT_EQ(longest_wait({1, 2ms, true, 160ms}, 80ms), 150ms);
+  EXPECT_FALSE(longest_wait({1, 2ms, true, 160ms}, 81ms));
+  EXPECT_FALSE(longest_wait({1, 41ms, true, 160ms}, 1ms));
+  EXPECT_FALSE(longest_wait({1, 2ms, true, std::nullopt}, 1ms));
+}
+
 TEST_F(Scheduling, AnIdleWorkerStops) {
   auto worker = std::async(std::launch::async, [&] { return take(); });
   stop.request_stop();

@@ -43,6 +43,28 @@ TEST(Overload, LiveFramesPassUninferredMarkedAndCounted) {
   EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), testing::ElementsAre(HasSubstr("max-latency")));
 }
 
+TEST(Overload, AFrameLeavesThoughItsBatchStalls) {
+  Pipeline pipeline(concat("appsrc name=in format=time is-live=true ! torchdetect name=detect device=cpu ",
+                           "max-latency=200 model=", toy_model("stalls-on-white"), kSink));
+  const auto results_come = [&] {
+    for (int tries = 0; tries < 500; ++tries) {
+      pipeline.push(draw_frame(kNv12, {{square(0)}}), kNv12);
+      if (testing::Value(pipeline.pull().detections(), finds_square(0))) return true;
+    }
+    return false;
+  };
+  pipeline.play();
+  for (int i = 0; i < 3; ++i) ASSERT_TRUE(results_come());
+
+  BufferPtr white = draw_frame(kNv12, {{{0, 0, 256, 192}, {255, 255, 255}}});
+  pipeline.push(BufferPtr(gst_buffer_ref(white.get())), kNv12);
+  EXPECT_FALSE(pipeline.pull().detections());
+  EXPECT_NE(pipeline.stat("overloaded"), "0");
+  EXPECT_TRUE(results_come());
+  ASSERT_TRUE(pipeline.reach(GST_STATE_NULL));
+  EXPECT_EQ(GST_MINI_OBJECT_REFCOUNT_VALUE(white.get()), 1);
+}
+
 TEST(Overload, NeverSkipsAFileOrAStreamWithNoBound) {
   for (const auto& [live, bound] : {std::pair{"false", "1"}, {"true", "0"}}) {
     Pipeline pipeline(overloaded(live, bound));
