@@ -7,8 +7,6 @@
 namespace gsttorch {
 namespace {
 
-using Box = MaskMemory::Box;
-
 constexpr std::size_t kMostHeld = 1000;
 constexpr float kLeastOverlap = 0.2F;   // Of two boxes, to be taken for one object.
 constexpr float kLeastCover = 0.95F;    // Of an object's last box by its new mask, for the old mask to go.
@@ -16,37 +14,20 @@ constexpr float kSpread = 0.5F;         // A held box grows on each side by this
 constexpr Seconds kLongestGuess(1);     // and moves on, for so long.
 constexpr Seconds kSpeedMemory(0.25F);  // Boxes jitter, so speed is averaged.
 
-float area(const Box& box) {
-  return std::max(0.0F, box.right - box.left) * std::max(0.0F, box.bottom - box.top);
-}
-
-float shared_area(const Box& a, const Box& b) {
-  return area(
-      {std::max(a.left, b.left), std::max(a.top, b.top), std::min(a.right, b.right), std::min(a.bottom, b.bottom)});
-}
-
-float overlap(const Box& a, const Box& b) {
-  const float shared = shared_area(a, b);
-  return shared > 0 ? shared / (area(a) + area(b) - shared) : 0;
-}
-
 Box around(const Box& a, const Box& b) {
   return {std::min(a.left, b.left), std::min(a.top, b.top), std::max(a.right, b.right), std::max(a.bottom, b.bottom)};
 }
 
-Box grown(const Box& box, float share) {
-  const float across = share * (box.right - box.left);
-  const float down = share * (box.bottom - box.top);
-  return {box.left - across, box.top - down, box.right + across, box.bottom + down};
+Box padded(const Box& box, float share) {
+  return box.grown(share * box.width(), share * box.height());
 }
 
 Box spread(const Box& box, Seconds age, Size frame) {
   const auto width = static_cast<float>(frame.width);
   const auto height = static_cast<float>(frame.height);
-  const float shorter = std::min((box.right - box.left) * width, (box.bottom - box.top) * height);
+  const float shorter = std::min(box.width() * width, box.height() * height);
   const float pixels = kSpread * shorter * std::min(age, kLongestGuess).count();
-  return {box.left - pixels / width, box.top - pixels / height, box.right + pixels / width,
-          box.bottom + pixels / height};
+  return box.grown(pixels / width, pixels / height);
 }
 
 // A box that is not a number could be anywhere.
@@ -91,8 +72,8 @@ std::vector<Rect> MaskMemory::update(std::span<const Detection> objects, Size fr
 
   std::vector<Rect> areas(sightings_.size());
   std::ranges::transform(sightings_, areas.begin(), [&](const Sighting& sighting) {
-    const Box guess = spread(grown(expected(sighting), rules.padding), sighting.age, frame);
-    return in_pixels(around(grown(sighting.box, rules.padding), guess), frame);
+    const Box guess = spread(padded(expected(sighting), rules.padding), sighting.age, frame);
+    return in_pixels(around(padded(sighting.box, rules.padding), guess), frame);
   });
   return areas;
 }
@@ -108,8 +89,8 @@ Box MaskMemory::expected(const Sighting& sighting) {
 // One for one, so that someone who passes behind another keeps a mask. A box that shrinks to the legs keeps one too.
 void MaskMemory::succeed(Sighting& fresh, const MaskRules& rules) {
   const auto old =
-      std::ranges::max_element(sightings_, {}, [&](const Sighting& each) { return overlap(each.box, fresh.box); });
-  if (old == sightings_.end() || overlap(old->box, fresh.box) < kLeastOverlap) return;
+      std::ranges::max_element(sightings_, {}, [&](const Sighting& each) { return each.box.iou(fresh.box); });
+  if (old == sightings_.end() || old->box.iou(fresh.box) < kLeastOverlap) return;
   const float seconds = old->age.count();
   const auto speed = [&](float before, float moved) {
     return (before * kSpeedMemory.count() + moved) / (kSpeedMemory.count() + seconds);
@@ -119,9 +100,9 @@ void MaskMemory::succeed(Sighting& fresh, const MaskRules& rules) {
   fresh.speed_x = speed(old->speed_x, across);
   fresh.speed_y = speed(old->speed_y, down);
   // Where it was expected counts too, or a runner would leave a trail of masks.
-  const Box mask = grown(fresh.box, rules.padding);
-  const float covered = std::max(shared_area(old->box, mask), shared_area(expected(*old), mask));
-  if (covered >= kLeastCover * area(old->box)) sightings_.erase(old);
+  const Box mask = padded(fresh.box, rules.padding);
+  const float covered = std::max(old->box.shared_area(mask), expected(*old).shared_area(mask));
+  if (covered >= kLeastCover * old->box.area()) sightings_.erase(old);
 }
 
 // Forgetting would uncover someone, so the oldest become one.

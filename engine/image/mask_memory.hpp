@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cuda/portable/frame.hpp"
+#include "engine/box.hpp"
 #include "engine/detection.hpp"
 
 namespace gsttorch {
@@ -27,17 +28,9 @@ class MaskMemory {
   // After a seek, only what is within the hold of the new place is kept.
   void note_seek();
 
-  // In fractions of the frame, so that it follows a change of size.
-  struct Box {
-    float left = 0;
-    float top = 0;
-    float right = 0;
-    float bottom = 0;
-  };
-
  private:
   struct Sighting {
-    Box box;
+    Box box;            // In fractions of the frame, so that it follows a change of size.
     float speed_x = 0;  // Frames' widths a second.
     float speed_y = 0;
     Seconds age{};

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cuda/portable/frame.hpp"
-#include "engine/track/box.hpp"
+#include "engine/box.hpp"
 
 namespace gsttorch {
 

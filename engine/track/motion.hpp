@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "engine/track/box.hpp"
+#include "engine/box.hpp"
 
 namespace gsttorch {
 

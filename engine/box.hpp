@@ -4,7 +4,7 @@
 
 namespace gsttorch {
 
-// By its edges, in pixels.
+// By its edges.
 struct Box {
   float left = 0;
   float top = 0;
