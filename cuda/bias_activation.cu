@@ -8,18 +8,19 @@
 namespace gsttorch::cuda {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kBiasThreads = 256;
 
-struct alignas(16) Group {
+struct alignas(16) HalfGroup {
   __half values[kChannelGroup];  // NOLINT(modernize-avoid-c-arrays): one 16-byte load.
 };
 
-__global__ void bias_activation_kernel(Group* __restrict__ groups, unsigned count, const Group* __restrict__ bias,
-                                       unsigned groups_per_pixel, Activation activation) {
-  const unsigned index = blockIdx.x * kThreads + threadIdx.x;
+__global__ void bias_activation_kernel(HalfGroup* __restrict__ groups, unsigned count,
+                                       const HalfGroup* __restrict__ bias, unsigned groups_per_pixel,
+                                       Activation activation) {
+  const unsigned index = blockIdx.x * kBiasThreads + threadIdx.x;
   if (index >= count) return;
-  Group group = groups[index];
-  const Group offsets = bias[index % groups_per_pixel];
+  HalfGroup group = groups[index];
+  const HalfGroup offsets = bias[index % groups_per_pixel];
 #pragma unroll
   for (int i = 0; i < kChannelGroup; ++i) {
     group.values[i] =
@@ -34,11 +35,11 @@ void bias_activation(DevicePointer<HalfBits> values, std::int64_t pixels, int ch
                      DevicePointer<const HalfBits> bias, Activation activation, StreamHandle stream) {
   const int groups_per_pixel = channels / kChannelGroup;
   const std::int64_t count = pixels * groups_per_pixel;
-  if (count > std::numeric_limits<int>::max() - kThreads) throw OutOfMemory("A layer's output is over 32 GB");
+  if (count > std::numeric_limits<int>::max() - kBiasThreads) throw OutOfMemory("A layer's output is over 32 GB");
   if (count == 0) return;
-  bias_activation_kernel<<<blocks_for(static_cast<int>(count), kThreads), kThreads, 0, stream>>>(
-      reinterpret_cast<Group*>(values.get()), static_cast<unsigned>(count), reinterpret_cast<const Group*>(bias.get()),
-      groups_per_pixel, activation);
+  bias_activation_kernel<<<blocks_for(static_cast<int>(count), kBiasThreads), kBiasThreads, 0, stream>>>(
+      reinterpret_cast<HalfGroup*>(values.get()), static_cast<unsigned>(count),
+      reinterpret_cast<const HalfGroup*>(bias.get()), groups_per_pixel, activation);
   check(cudaGetLastError(), "adding a bias");
 }
 

@@ -17,6 +17,8 @@ inline void check(cudaError_t status, const char* doing) {
   throw Failure(text, status);
 }
 
+inline constexpr int kWarp = 32;
+
 constexpr unsigned blocks_for(int items, int per_block) {
   return static_cast<unsigned>((items + per_block - 1) / per_block);
 }

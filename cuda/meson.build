@@ -31,6 +31,7 @@ cuda_library = static_library('gsttorch-cuda',
   include_directories: root,
   implicit_include_directories: false,
   gnu_symbol_visibility: 'hidden',
+  override_options: never_unoptimized,
 )
 
 cuda_dep = declare_dependency(link_with: cuda_library, dependencies: cuda_runtime_dep)

@@ -8,7 +8,6 @@ namespace {
 
 constexpr int kCellsAcross = 32;
 constexpr int kCellsDown = 8;
-constexpr int kWarp = 32;
 static_assert(kCellsAcross == kWarp, "a warp is one row of cells");
 
 // A block for each component of each tile of each patch.

@@ -9,9 +9,9 @@
 namespace gsttorch {
 namespace {
 
-using Owned = std::unique_ptr<char, decltype(&g_free)>;
+using OwnedText = std::unique_ptr<char, decltype(&g_free)>;
 
-Owned valid(std::string_view text) {
+OwnedText valid(std::string_view text) {
   return {g_utf8_make_valid(std::string(text).c_str(), -1), g_free};
 }
 
@@ -35,12 +35,12 @@ std::string lower_case(std::string_view text) {
 }
 
 std::string fold_case(std::string_view text) {
-  const Owned folded(g_utf8_casefold(valid(text).get(), -1), g_free);
-  return Owned(g_utf8_normalize(folded.get(), -1, G_NORMALIZE_NFC), g_free).get();
+  const OwnedText folded(g_utf8_casefold(valid(text).get(), -1), g_free);
+  return OwnedText(g_utf8_normalize(folded.get(), -1, G_NORMALIZE_NFC), g_free).get();
 }
 
 std::string trim_spaces(std::string_view text) {
-  const Owned whole = valid(text);
+  const OwnedText whole = valid(text);
   const char* first = nullptr;
   const char* end = nullptr;
   for (const char* letter = whole.get(); *letter != 0; letter = g_utf8_next_char(letter)) {

@@ -12,7 +12,7 @@ constexpr int kPixels = 2;
 
 enum class Kind : std::uint8_t { weighted, average, most };
 
-struct Arguments {
+struct SweepArguments {
   Layer layer;
   Divisor groups;
   Divisor width;
@@ -45,7 +45,7 @@ __device__ __forceinline__ void add_tap(const Packed& values, bool inside, const
 
 // `Size` is that of a square window, or 0 if only the layer knows.
 template <Kind Does, int Size>
-__global__ void __launch_bounds__(kThreads) channelwise_kernel(const __grid_constant__ Arguments p) {
+__global__ void __launch_bounds__(kThreads) channelwise_kernel(const __grid_constant__ SweepArguments p) {
   const Layer& layer = p.layer;
   int image = static_cast<int>(blockIdx.x * kThreads + threadIdx.x);
   const int channel = p.groups.take(image) * kChannelGroup;
@@ -100,8 +100,8 @@ __global__ void __launch_bounds__(kThreads) channelwise_kernel(const __grid_cons
 template <Kind Does, int UsualSize>
 Launch channelwise(const Layer& layer) {
   const Images& out = layer.output;
-  const Arguments p{layer, static_cast<int>(blocks_for(out.channels, kChannelGroup)), out.width,
-                    static_cast<int>(blocks_for(out.height, kPixels))};
+  const SweepArguments p{layer, static_cast<int>(blocks_for(out.channels, kChannelGroup)), out.width,
+                         static_cast<int>(blocks_for(out.height, kPixels))};
   const bool is_usual = layer.window.y.size == UsualSize && layer.window.x.size == UsualSize;
   return bind(is_usual ? channelwise_kernel<Does, UsualSize> : channelwise_kernel<Does, 0>,
               blocks_for(out.count * p.bands.value() * out.width * p.groups.value(), kThreads), kThreads, 0, p);

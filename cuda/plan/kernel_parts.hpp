@@ -12,7 +12,6 @@
 
 namespace gsttorch::cuda {
 
-inline constexpr int kWarp = 32;
 inline constexpr int kHopper = 90;
 
 // Divides numbers below 2^31 with a multiplication and a shift.

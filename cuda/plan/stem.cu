@@ -12,7 +12,7 @@ constexpr int kBlocks = 4;
 constexpr int kWidth = 16 * kBlocks;
 constexpr int kPixelWords = 3;  // From one output to the next: two pixels of three values.
 
-struct Arguments {
+struct StemArguments {
   Layer layer;
   Divisor window_words;  // Of one row of the window.
   Divisor row_units;     // Of one row in shared memory, in groups of eight values.
@@ -22,7 +22,7 @@ struct Arguments {
   int columns;
 };
 
-__device__ void copy_rows(const Arguments& p, const unsigned* patch) {
+__device__ void copy_rows(const StemArguments& p, const unsigned* patch) {
   const Images& input = p.layer.input;
   const int top = p.layer.window.y.source(static_cast<int>(blockIdx.y) * kRows, 0);
   const int left = 3 * p.layer.window.x.source(static_cast<int>(blockIdx.x) * kWidth, 0) - p.skipped;
@@ -40,7 +40,7 @@ __device__ void copy_rows(const Arguments& p, const unsigned* patch) {
 
 // Computes 4 * Run channels of a warp's row.
 template <int Run>
-__device__ void convolve(const Arguments& p, const unsigned* row, int y, int first_column) {
+__device__ void convolve(const StemArguments& p, const unsigned* row, int y, int first_column) {
   const int lane = static_cast<int>(threadIdx.x % kWarp);
   const int quarter = lane % 4;
   std::array<Floats<2 * Run>, kBlocks> sums;
@@ -81,7 +81,7 @@ __device__ void convolve(const Arguments& p, const unsigned* row, int y, int fir
 }
 
 template <bool IsNarrow>
-__global__ void __launch_bounds__(kRows* kWarp) stem_kernel(const __grid_constant__ Arguments p) {
+__global__ void __launch_bounds__(kRows* kWarp) stem_kernel(const __grid_constant__ StemArguments p) {
   extern __shared__ uint4 units[];  // NOLINT(modernize-avoid-c-arrays): its size is given at launch.
   const auto* patch = reinterpret_cast<const unsigned*>(units);
   await_turn();
@@ -105,13 +105,13 @@ Launch stem_convolution(const Layer& layer) {
   const StemRow row(x);
   const int skipped = -3 * x.padding & (kChannelGroup - 1);
   const int units = static_cast<int>(blocks_for(skipped / 2 + (kWidth - 1) * kPixelWords + row.words, 4));
-  const Arguments p{layer,
-                    row.words,
-                    units,
-                    (kRows - 1) * y.stride + y.size,
-                    skipped,
-                    static_cast<int>(blocks_for(2 * row.words * y.size, kChunk)),
-                    packed_channels(layer.output.channels)};
+  const StemArguments p{layer,
+                        row.words,
+                        units,
+                        (kRows - 1) * y.stride + y.size,
+                        skipped,
+                        static_cast<int>(blocks_for(2 * row.words * y.size, kChunk)),
+                        packed_channels(layer.output.channels)};
   const dim3 grid(blocks_for(layer.output.width, kWidth), blocks_for(layer.output.height, kRows), layer.output.count);
   return bind(p.columns < 32 ? stem_kernel<true> : stem_kernel<false>, grid, kRows * kWarp, p.rows * units * 16, p);
 }

@@ -10,7 +10,7 @@
 namespace gsttorch::cuda {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kStridedThreads = 256;
 constexpr int kRun = 8;
 
 using Run = Floats<kRun>;
@@ -88,7 +88,7 @@ struct Walk {
   int length = 0;     // Of that dimension.
 
   __device__ bool locate(Coordinates& at) const {
-    int index = static_cast<int>(blockIdx.x * kThreads + threadIdx.x);
+    int index = static_cast<int>(blockIdx.x * kStridedThreads + threadIdx.x);
     if (index >= threads) return false;
 #pragma unroll
     for (int i = 0; i < kMostDimensions; ++i) at[i] = extents[i].take(index);
@@ -115,7 +115,7 @@ __device__ void apply_one_of(Arithmetic what, Run& run, const Run& operands) {
   static_cast<void>(((what == Every && apply_to_run(Every)) || ...));
 }
 
-__global__ void __launch_bounds__(kThreads) chain_kernel(const __grid_constant__ ChainArguments p) {
+__global__ void __launch_bounds__(kStridedThreads) chain_kernel(const __grid_constant__ ChainArguments p) {
   Coordinates at;
   const bool has_work = p.walk.locate(at);
   await_turn();
@@ -146,7 +146,7 @@ struct ReduceArguments {
   const float* weights;
 };
 
-__global__ void __launch_bounds__(kThreads) reduce_kernel(const __grid_constant__ ReduceArguments p) {
+__global__ void __launch_bounds__(kStridedThreads) reduce_kernel(const __grid_constant__ ReduceArguments p) {
   Coordinates at;
   const bool has_work = p.walk.locate(at);
   await_turn();
@@ -246,7 +246,7 @@ Launch chain(const Extents& shape, std::span<const Strided> inputs, std::span<co
   ChainArguments p{route.walk(along, kRun), route.operand(along, output), {}, {}, static_cast<int>(links.size())};
   for (std::size_t i = 0; i < inputs.size(); ++i) p.inputs.at(i) = route.operand(along, inputs[i]);
   for (std::size_t i = 0; i < links.size(); ++i) p.links.at(i) = links[i];
-  return bind(chain_kernel, blocks_for(p.walk.threads, kThreads), kThreads, 0, p);
+  return bind(chain_kernel, blocks_for(p.walk.threads, kStridedThreads), kStridedThreads, 0, p);
 }
 
 Launch reduce(const Extents& shape, int dimension, bool softmax, DevicePointer<const float> weights,
@@ -254,7 +254,7 @@ Launch reduce(const Extents& shape, int dimension, bool softmax, DevicePointer<c
   const Route route(shape, input);
   const ReduceArguments p{route.walk(dimension, shape[dimension]), route.operand(dimension, output),
                           route.operand(dimension, input), softmax, weights.get()};
-  return bind(reduce_kernel, blocks_for(p.walk.threads, kThreads), kThreads, 0, p);
+  return bind(reduce_kernel, blocks_for(p.walk.threads, kStridedThreads), kStridedThreads, 0, p);
 }
 
 }  // namespace gsttorch::cuda

@@ -6,7 +6,7 @@
 namespace gsttorch {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 constexpr double kPixelSteps = 100;
 constexpr double kConfidenceSteps = 10000;
@@ -17,12 +17,12 @@ double to_nearest(double value, double steps) {
 }
 
 template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json(nullptr);
+OrderedJson or_null(const std::optional<T>& value) {
+  return value ? OrderedJson(*value) : OrderedJson(nullptr);
 }
 
-Json json_of(const Detection& detection, bool tracked) {
-  Json object = Json::object();
+OrderedJson json_of(const Detection& detection, bool tracked) {
+  OrderedJson object = OrderedJson::object();
   object["label"] = detection.label;
   object["class_id"] = or_null(detection.class_id);
   object["confidence"] = to_nearest(detection.confidence, kConfidenceSteps);
@@ -37,22 +37,22 @@ Json json_of(const Detection& detection, bool tracked) {
   return object;
 }
 
-void add_totals(Json& to, const ZoneTotals& totals, bool is_line) {
+void add_totals(OrderedJson& to, const ZoneTotals& totals, bool is_line) {
   if (!is_line) to["occupancy"] = totals.occupancy();
   to["in"] = totals.in;
   to["out"] = totals.out;
 }
 
-Json json_of(const ZoneState& state) {
-  Json zone = Json::object();
+OrderedJson json_of(const ZoneState& state) {
+  OrderedJson zone = OrderedJson::object();
   zone["name"] = state.zone->name;
   zone["type"] = state.zone->is_line() ? "line" : "polygon";
   add_totals(zone, state.totals, state.zone->is_line());
   return zone;
 }
 
-Json json_of(const FrameRecord& record, const ZoneEvent& event) {
-  Json out = Json::object();
+OrderedJson json_of(const FrameRecord& record, const ZoneEvent& event) {
+  OrderedJson out = OrderedJson::object();
   out["id"] = event.id;
   out["stream"] = record.stream;
   out["time"] = event.time;
@@ -69,21 +69,21 @@ Json json_of(const FrameRecord& record, const ZoneEvent& event) {
   return out;
 }
 
-std::string as_line(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+std::string as_line(const OrderedJson& json) {
+  return json.dump(-1, ' ', false, OrderedJson::error_handler_t::replace) + '\n';
 }
 
 }  // namespace
 
 std::string json_line(const FrameRecord& record) {
-  Json line = {{"stream", record.stream},    {"frame", record.frame},        {"pts", or_null(record.pts)},
-               {"width", record.size.width}, {"height", record.size.height}, {"inferred", record.inferred}};
-  Json& objects = line["objects"] = Json::array();
+  OrderedJson line = {{"stream", record.stream},    {"frame", record.frame},        {"pts", or_null(record.pts)},
+                      {"width", record.size.width}, {"height", record.size.height}, {"inferred", record.inferred}};
+  OrderedJson& objects = line["objects"] = OrderedJson::array();
   for (const Detection& detection : record.objects) objects.push_back(json_of(detection, record.tracked));
   if (record.counted) {
-    Json& events = line["events"] = Json::array();
+    OrderedJson& events = line["events"] = OrderedJson::array();
     for (const ZoneEvent& event : record.counted->events) events.push_back(json_of(record, event));
-    Json& zones = line["zones"] = Json::array();
+    OrderedJson& zones = line["zones"] = OrderedJson::array();
     for (const ZoneState& state : record.counted->zones) zones.push_back(json_of(state));
   }
   return as_line(line);

@@ -16,12 +16,12 @@ namespace {
 constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr std::size_t kLongestText = 65535;
 
-[[noreturn]] void refuse(const std::string& text) {
+[[noreturn]] void refuse_setting(const std::string& text) {
   throw Error(Error::Kind::bad_setting, text);
 }
 
 [[noreturn]] void refuse_address(const char* fault) {
-  refuse(concat("The MQTT address ", fault, ". Write location=mqtt://[USER:PASSWORD@]HOST[:PORT]/TOPIC."));
+  refuse_setting(concat("The MQTT address ", fault, ". Write location=mqtt://[USER:PASSWORD@]HOST[:PORT]/TOPIC."));
 }
 
 bool is_mqtt_text(const std::string& text) {
@@ -68,7 +68,7 @@ std::string check_pem(const char* property, const std::string& path, std::string
   std::string text(std::size_t{1} << 16, '\0');
   file.read(text.data(), std::ssize(text));
   if (!mentions(text, concat(heading, "-----"))) {
-    refuse(concat(property, "=\"", path, "\" holds no ", lower_case(heading), ". Give one in PEM form."));
+    refuse_setting(concat(property, "=\"", path, "\" holds no ", lower_case(heading), ". Give one in PEM form."));
   }
   return text;
 }
@@ -100,23 +100,25 @@ std::string read_password(const std::string& file) {
   std::string line(kLongestText + 1, '\0');
   open_file("password-file", file).read(line.data(), std::ssize(line));
   line.resize(std::min(line.find_first_of(std::string_view("\r\n\0", 3)), line.size()));
-  if (line.empty()) refuse(concat("password-file=\"", file, "\" has no password. Put it on the first line."));
+  if (line.empty()) refuse_setting(concat("password-file=\"", file, "\" has no password. Put it on the first line."));
   return line;
 }
 
 void check(const MqttSettings& settings) {
   if (settings.user.empty() && !settings.password.empty()) refuse_address("has a password and no user");
   if (!is_mqtt_text(settings.user)) refuse_address("has a user that is not printable UTF-8");
-  if (settings.password.size() > kLongestText) refuse("The password is longer than MQTT allows. Use a shorter one.");
-  if (!is_mqtt_text(settings.client_id)) refuse("client-id is not printable UTF-8. Choose another.");
+  if (settings.password.size() > kLongestText)
+    refuse_setting("The password is longer than MQTT allows. Use a shorter one.");
+  if (!is_mqtt_text(settings.client_id)) refuse_setting("client-id is not printable UTF-8. Choose another.");
   if (!settings.address.tls && !(settings.ca_file + settings.cert_file + settings.key_file).empty()) {
-    refuse("ca-file, cert-file and key-file are for TLS, and mqtt:// is not encrypted. Write mqtts://.");
+    refuse_setting("ca-file, cert-file and key-file are for TLS, and mqtt:// is not encrypted. Write mqtts://.");
   }
-  if (settings.cert_file.empty() != settings.key_file.empty()) refuse("Set both cert-file and key-file, or neither.");
+  if (settings.cert_file.empty() != settings.key_file.empty())
+    refuse_setting("Set both cert-file and key-file, or neither.");
   check_pem("ca-file", settings.ca_file, "CERTIFICATE");
   check_pem("cert-file", settings.cert_file, "CERTIFICATE");
   if (mentions(check_pem("key-file", settings.key_file, "PRIVATE KEY"), "ENCRYPTED")) {
-    refuse(concat("key-file=\"", settings.key_file, "\" needs a passphrase. Remove that with openssl pkey."));
+    refuse_setting(concat("key-file=\"", settings.key_file, "\" needs a passphrase. Remove that with openssl pkey."));
   }
 }
 

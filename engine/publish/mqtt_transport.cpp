@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr auto kLoginTimeout = 8s;  // Under the keep-alive, whose end would pass for a broker hanging up.
-constexpr auto kGlance = 20ms;
+constexpr auto kDialGlance = 20ms;
 
 // Within the 23 letters and digits that every broker must accept.
 std::string random_client_id() {
@@ -86,7 +86,7 @@ class MqttTransport final : public Transport {
     session_.reset();
     auto session = std::make_shared<MqttSession>(settings_, version);
     std::future<void> dialled = dial_aside(session);
-    while (dialled.wait_for(kGlance) != std::future_status::ready) require_patience();
+    while (dialled.wait_for(kDialGlance) != std::future_status::ready) require_patience();
     dialled.get();
     session_ = std::move(session);
     while (!session_->is_admitted()) {

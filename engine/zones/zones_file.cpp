@@ -13,14 +13,14 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr int kVersion = 1;
-constexpr std::size_t kMostBytes = std::size_t{1} << 20;
+constexpr std::size_t kMostZonesBytes = std::size_t{1} << 20;
 constexpr std::size_t kMostPoints = 1000;
 constexpr int kMostDepth = 16;
-constexpr double kWidestMargin = 2;
+constexpr double kMostMargin = 2;
 constexpr const char* kExample = R"({"version": 1, "zones": [{"name": "door", "line": [[0.2, 0.6], [0.8, 0.6]]}]})";
 
 template <class... Parts>
-[[noreturn]] void refuse(const Parts&... parts) {
+[[noreturn]] void refuse_zones(const Parts&... parts) {
   throw Error(Error::Kind::bad_file, concat(parts...));
 }
 
@@ -39,7 +39,7 @@ struct Node {
 
   template <class... Parts>
   [[noreturn]] void reject(const Parts&... parts) const {
-    refuse(path.empty() ? "the top level" : path, zone.empty() ? "" : concat(" (\"", zone, "\")"), ' ', parts...);
+    refuse_zones(path.empty() ? "the top level" : path, zone.empty() ? "" : concat(" (\"", zone, "\")"), ' ', parts...);
   }
 
   template <class... Parts>
@@ -64,15 +64,15 @@ class RepeatedKeyCheck {
  public:
   bool operator()(int depth, Json::parse_event_t event, const Json& value) {
     using Event = Json::parse_event_t;
-    if (depth > kMostDepth) refuse("lists and objects are nested too deeply. A zones file looks like ", kExample);
+    if (depth > kMostDepth) refuse_zones("lists and objects are nested too deeply. A zones file looks like ", kExample);
     if (event == Event::object_start) {
       open_.emplace_back();
       zones_ += depth == 2 ? 1 : 0;
     }
     if (event == Event::object_end) open_.pop_back();
     if (event == Event::key && !open_.back().insert(value.get<std::string>()).second) {
-      refuse(depth == 3 ? concat("zones[", zones_ - 1, ']') : "an object", " has the key ", value.dump(),
-             " twice. Remove one.");
+      refuse_zones(depth == 3 ? concat("zones[", zones_ - 1, ']') : "an object", " has the key ", value.dump(),
+                   " twice. Remove one.");
     }
     return true;
   }
@@ -83,14 +83,14 @@ class RepeatedKeyCheck {
 };
 
 Json parse_json(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos) refuse("the text is not UTF-8. Save it as JSON in UTF-8.");
-  if (trim(text).empty()) refuse("there is nothing. A zones file looks like ", kExample);
+  if (text.find('\0') != std::string_view::npos) refuse_zones("the text is not UTF-8. Save it as JSON in UTF-8.");
+  if (trim(text).empty()) refuse_zones("there is nothing. A zones file looks like ", kExample);
   try {
     return Json::parse(text, RepeatedKeyCheck());
   } catch (const Json::exception& problem) {
     const std::string_view what = problem.what();
-    refuse("there is a ", what.substr(what.find("] ") + 2),
-           ". It must be strict JSON in UTF-8, with no comments or trailing commas.");
+    refuse_zones("there is a ", what.substr(what.find("] ") + 2),
+                 ". It must be strict JSON in UTF-8, with no comments or trailing commas.");
   }
 }
 
@@ -174,8 +174,8 @@ Anchor read_anchor(const Node& node) {
 }
 
 double read_margin(const Node& node) {
-  if (!node.value.is_number() || node.value < 0 || node.value > kWidestMargin) {
-    node.expected("a number from 0 to ", kWidestMargin, '.');
+  if (!node.value.is_number() || node.value < 0 || node.value > kMostMargin) {
+    node.expected("a number from 0 to ", kMostMargin, '.');
   }
   return node.value.get<double>();
 }
@@ -228,17 +228,17 @@ std::vector<Zone> parse_zones(std::string_view text) {
 
 std::vector<Zone> read_zones_file(const std::filesystem::path& file) {
   std::ifstream in(file, std::ios::binary);
-  std::string text(kMostBytes + 1, '\0');
+  std::string text(kMostZonesBytes + 1, '\0');
   text.resize(in.read(text.data(), std::ssize(text)).gcount());
   if (!in.is_open() || in.bad()) {
     throw Error(Error::Kind::missing_file, concat("Cannot read the zones file ", file, ": ",
                                                   std::generic_category().message(errno), ". Check config=."));
   }
-  if (text.size() > kMostBytes) refuse(file, " is over 1 MB, too large for a zones file. Check config=.");
+  if (text.size() > kMostZonesBytes) refuse_zones(file, " is over 1 MB, too large for a zones file. Check config=.");
   try {
     return parse_zones(text);
   } catch (const Error& error) {
-    refuse("In the zones file ", file, ", ", error.what());
+    refuse_zones("In the zones file ", file, ", ", error.what());
   }
 }
 

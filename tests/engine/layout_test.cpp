@@ -10,11 +10,11 @@ using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::FloatEq;
 using Names = std::vector<std::string>;
-using Tensors = std::vector<PlainTensor>;
+using PlainTensors = std::vector<PlainTensor>;
 
 constexpr Size kSquare{640, 640};
 
-Selected select(const std::string& layout, const Tensors& tensors, Size input = {800, 400}, int classes = 0) {
+Selected select(const std::string& layout, const PlainTensors& tensors, Size input = {800, 400}, int classes = 0) {
   const HeadPlan plan = settle_layout(Names{layout}, {tensors, input, classes}).second;
   Outputs<Space::host> outputs;
   for (const PlainTensor& tensor : tensors) outputs.emplace_back(tensor.values.data());
@@ -27,8 +27,8 @@ auto is_middle(float score, int class_id) {
 
 TEST(Families, DetrIsSoftmaxWithoutSuppression) {
   const float three = std::log(3.0F);
-  const Tensors outputs{{{1, 3, 3}, {0, three, 0, 0, three, 0, 0, 0, 9}},
-                        {{1, 3, 4}, {0.5F, 0.5F, 0.5F, 0.25F, 0.5F, 0.5F, 0.5F, 0.25F, 0, 0, 1, 1}}};
+  const PlainTensors outputs{{{1, 3, 3}, {0, three, 0, 0, three, 0, 0, 0, 9}},
+                             {{1, 3, 4}, {0.5F, 0.5F, 0.5F, 0.25F, 0.5F, 0.5F, 0.5F, 0.25F, 0, 0, 1, 1}}};
   EXPECT_THAT(select("detr", outputs).boxes, ElementsAre(is_middle(0.6F, 1), is_middle(0.6F, 1)));
 }
 
@@ -36,14 +36,15 @@ TEST(Families, ASigmoidQueryCanGiveSeveralClassesInEitherOrderOfOutputs) {
   const PlainTensor logits{{1, 2, 4}, {-9, -9, -9, -9, 0, -9, std::log(3.0F), -9}};
   const PlainTensor boxes{{1, 2, 4}, {0, 0, 1, 1, 0.5F, 0.5F, 0.5F, 0.25F}};
   for (const char* layout : {"rtdetr", "rfdetr"}) {
-    for (const Tensors& outputs : {Tensors{logits, boxes}, Tensors{boxes, logits}}) {
+    for (const PlainTensors& outputs : {PlainTensors{logits, boxes}, PlainTensors{boxes, logits}}) {
       EXPECT_THAT(select(layout, outputs).boxes, ElementsAre(is_middle(0.75F, 2), is_middle(0.5F, 0))) << layout;
     }
   }
 }
 
 TEST(Families, SelectedRowsNameTheirClass) {
-  const Tensors outputs{{{1, 3, 6}, {200, 150, 600, 250, 0.9F, 7, 200, 150, 600, 250, 0.8F, 7, 0, 0, 0, 0, 0, -1}}};
+  const PlainTensors outputs{
+      {{1, 3, 6}, {200, 150, 600, 250, 0.9F, 7, 200, 150, 600, 250, 0.8F, 7, 0, 0, 0, 0, 0, -1}}};
   EXPECT_THAT(select("end2end", outputs).boxes, ElementsAre(is_middle(0.9F, 7), is_middle(0.8F, 7)));
   EXPECT_FALSE(select("end2end", outputs).not_a_number);
   EXPECT_TRUE(select("end2end", outputs, kSquare, 7).not_a_number) << "an id past the classes is no empty scene";
@@ -59,7 +60,7 @@ TEST(Families, UltralyticsRtDetrHasTwoFormsThatTwoClassesDoNotConfuse) {
 
 TEST(Families, YoloxIsRelativeToItsGridUnlessDecoded) {
   // 64x32 has 32 cells of 8 pixels, 8 of 16 and 2 of 32. Row 38 is the third in the second line of the second grid.
-  Tensors outputs = filled({{1, 42, 6}}, 0);
+  PlainTensors outputs = filled({{1, 42, 6}}, 0);
   std::ranges::copy(std::array{0.5F, 0.25F, 0.0F, 0.0F, 0.5F, 0.8F}, outputs[0].values.begin() + 38L * 6);
   EXPECT_THAT(select("yolox", outputs, {64, 32}).boxes, ElementsAre(FieldsAre(32, 12, 48, 28, FloatEq(0.4F), 0, 38)));
   for (std::size_t row = 0; row < 42; ++row) std::fill_n(&outputs[0].values[row * 6], 4, 20);
@@ -67,13 +68,13 @@ TEST(Families, YoloxIsRelativeToItsGridUnlessDecoded) {
 }
 
 // Rows that begin with a box in pixels.
-Tensors in_pixels(const Shape& shape, float rest = 0.5F) {
-  Tensors outputs = filled({shape}, rest);
+PlainTensors in_pixels(const Shape& shape, float rest = 0.5F) {
+  PlainTensors outputs = filled({shape}, rest);
   for (std::size_t i = 0; i < outputs[0].values.size(); i += shape[2]) std::fill_n(&outputs[0].values[i], 4, 300);
   return outputs;
 }
 
-auto guess(const Tensors& outputs, Size input = kSquare) {
+auto guess(const PlainTensors& outputs, Size input = kSquare) {
   const auto [layout, plan] = settle_layout({}, {outputs, input});
   return std::tuple(layout->name, plan.rules.classes, plan.has_extras);
 }
@@ -89,7 +90,7 @@ TEST(Layout, IsGuessedFromTypicalShapes) {
 }
 
 TEST(Layout, TellsAPoseModelsKeypointsFromItsClasses) {
-  Tensors outputs = filled({{1, 56, 8400}}, 300);
+  PlainTensors outputs = filled({{1, 56, 8400}}, 300);
   std::fill_n(outputs[0].values.begin() + 4L * 8400, 8400, 0.5F);
   EXPECT_THAT(guess(outputs), FieldsAre("yolov8", 1, true));
 }
@@ -102,7 +103,7 @@ TEST(Families, YoloV8MayBeTransposedOrInFractionsOfTheInput) {
 }
 
 TEST(Families, DetrIsFoundBehindHiddenStatesAndReportsOverflow) {
-  Tensors outputs{{{1, 1, 3}, {0, 9, 0}}, {{1, 1, 2}, {0, 0}}, {{1, 1, 4}, {0.5F, 0.5F, 0.5F, 0.25F}}};
+  PlainTensors outputs{{{1, 1, 3}, {0, 9, 0}}, {{1, 1, 2}, {0, 0}}, {{1, 1, 4}, {0.5F, 0.5F, 0.5F, 0.25F}}};
   EXPECT_THAT(select("detr", outputs).boxes, ElementsAre(is_middle(0.5F, 0)));
   outputs[1].values[1] = INFINITY;
   EXPECT_TRUE(select("detr", outputs).not_a_number);
@@ -132,7 +133,7 @@ TEST(Layout, RefusesWhatItWouldMisread) {
 }
 
 TEST(Layout, IsTheFirstOfAFilesCandidatesThatFits) {
-  const auto settled = [](const Tensors& outputs) {
+  const auto settled = [](const PlainTensors& outputs) {
     return settle_layout(Names{"yolov8", "rtdetr-ultralytics", "end2end"}, {outputs, kSquare, 80}).first->name;
   };
   EXPECT_EQ(settled(filled({{1, 84, 8400}})), "yolov8");

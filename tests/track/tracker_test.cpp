@@ -12,7 +12,7 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using Objects = std::vector<Detection>;
 
-constexpr Size kFrame{1000, 600};
+constexpr Size kScene{1000, 600};
 
 Detection person(double x, float confidence = 0.9F, float y = 200) {
   return {"person", 0, confidence, static_cast<float>(x), y, 40, 100};
@@ -21,7 +21,7 @@ Detection person(double x, float confidence = 0.9F, float y = 200) {
 class Tracking : public testing::Test {
  protected:
   // 0 stands for no id.
-  std::vector<std::uint64_t> ids(double seconds, const Objects& objects, Size frame = kFrame) {
+  std::vector<std::uint64_t> ids(double seconds, const Objects& objects, Size frame = kScene) {
     std::vector<std::uint64_t> found;
     for (const TrackedObject& each : tracker.update({seconds}, frame, objects)) {
       found.push_back(each.object.track_id.value_or(0));
@@ -35,7 +35,7 @@ class Tracking : public testing::Test {
       ASSERT_THAT(ids(frame / 10.0, {person(100 + 10 * frame)}), ElementsAre(1));
   }
 
-  std::vector<TrackedObject> predicted(double seconds, Size frame = kFrame) {
+  std::vector<TrackedObject> predicted(double seconds, Size frame = kScene) {
     const auto expected = tracker.predict({seconds}, frame);
     if (!expected) throw std::runtime_error("There is no prediction");
     return *expected;
@@ -74,7 +74,7 @@ TEST_F(Tracking, EndsATrackAfterMaxAgeOrAResetAndNeverReusesItsId) {
   EXPECT_THAT(ids(0.45, {person(100)}), ElementsAre(1));
   EXPECT_THAT(ids(1, {person(100, 1)}), ElementsAre(2));
   tracker.reset();
-  EXPECT_FALSE(tracker.predict({1.1}, kFrame));
+  EXPECT_FALSE(tracker.predict({1.1}, kScene));
   EXPECT_THAT(ids(1.1, {person(100)}), ElementsAre(3));
 }
 
@@ -111,7 +111,7 @@ TEST_F(Tracking, FollowsAChangeOfClassOnlyOnTheSameBox) {
 }
 
 TEST_F(Tracking, PredictsEveryObjectOfTheLastInferredFrame) {
-  EXPECT_FALSE(tracker.predict({0}, kFrame));
+  EXPECT_FALSE(tracker.predict({0}, kScene));
   walk();
   ids(1.1, {person(210), person(700, 0.3F)});
   const std::vector<TrackedObject> expected = predicted(1.4);
@@ -122,7 +122,7 @@ TEST_F(Tracking, PredictsEveryObjectOfTheLastInferredFrame) {
   EXPECT_TRUE(expected[0].object.predicted && expected[1].object.predicted);
   ids(1.5, {});
   EXPECT_THAT(predicted(1.6), IsEmpty());
-  EXPECT_FALSE(tracker.predict({3.6}, kFrame)) << "too long after the last inference to vouch for the frame";
+  EXPECT_FALSE(tracker.predict({3.6}, kScene)) << "too long after the last inference to vouch for the frame";
 }
 
 TEST_F(Tracking, ClipsPredictionsToTheFrame) {
@@ -197,7 +197,7 @@ TEST(BoxIndex, FindsEachOverlappingBoxOnce) {
     std::ranges::generate(boxes, any_box);
     std::vector<std::uint8_t> wanted(count);
     std::ranges::generate(wanted, [&] { return random() % 4 != 0; });
-    index.rebuild(boxes, kFrame);
+    index.rebuild(boxes, kScene);
     for (int trial = 0; trial < 100; ++trial) {
       const Box area = any_box();
       std::vector<int> expected;

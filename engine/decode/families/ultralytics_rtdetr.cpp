@@ -5,7 +5,7 @@
 namespace gsttorch {
 namespace {
 
-std::optional<Reading> read(const Evidence& evidence) {
+std::optional<Reading> read_rtdetr_rows(const Evidence& evidence) {
   const Matrix matrix(evidence, 0);
   if (matrix.columns < 5 || !matrix.holds_unit_boxes()) return std::nullopt;
   if (!std::isnan(matrix.at(0, 0)) && matrix.lies_within(0, 4, 0, 0)) return std::nullopt;  // An empty list of boxes.
@@ -19,6 +19,6 @@ std::optional<Reading> read(const Evidence& evidence) {
 
 }  // namespace
 
-constexpr Layout kUltralyticsRtDetr{"rtdetr-ultralytics", {Resize::stretch}, read};
+constexpr Layout kUltralyticsRtDetr{"rtdetr-ultralytics", {Resize::stretch}, read_rtdetr_rows};
 
 }  // namespace gsttorch

@@ -4,7 +4,7 @@
 namespace gsttorch {
 namespace {
 
-std::optional<Reading> read(const Evidence& evidence) {
+std::optional<Reading> read_yolov5(const Evidence& evidence) {
   const Matrix matrix(evidence, 0);
   std::optional<Reading> reading = read_dense(matrix, Scoring::objectness, evidence);
   if (!reading || is_relative_to_grid(matrix, evidence.input)) return std::nullopt;
@@ -14,6 +14,6 @@ std::optional<Reading> read(const Evidence& evidence) {
 
 }  // namespace
 
-constexpr Layout kYoloV5{"yolov5", {}, read};
+constexpr Layout kYoloV5{"yolov5", {}, read_yolov5};
 
 }  // namespace gsttorch

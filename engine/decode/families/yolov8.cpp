@@ -14,7 +14,7 @@ std::optional<Reading> read_rows(const Matrix& matrix, const Evidence& evidence,
   return reading;
 }
 
-std::optional<Reading> read(const Evidence& evidence) {
+std::optional<Reading> read_yolov8(const Evidence& evidence) {
   const Matrix matrix = Matrix(evidence, 0).transposed();
   const bool likelier_selected = matrix.rows == 6;
   return read_rows(matrix, evidence, Reading::Fit::typical,
@@ -28,7 +28,7 @@ std::optional<Reading> read_transposed(const Evidence& evidence) {
 
 }  // namespace
 
-constexpr Layout kYoloV8{"yolov8", {}, read};
+constexpr Layout kYoloV8{"yolov8", {}, read_yolov8};
 constexpr Layout kYoloV8Transposed{"yolov8-transposed", {}, read_transposed};
 
 }  // namespace gsttorch

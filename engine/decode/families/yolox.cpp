@@ -5,7 +5,7 @@ namespace gsttorch {
 namespace {
 
 // Decoded, it is not typical: YOLOv6 gives the same, and wants other preprocessing.
-std::optional<Reading> read(const Evidence& evidence) {
+std::optional<Reading> read_yolox(const Evidence& evidence) {
   const Matrix matrix(evidence, 0);
   std::optional<Reading> reading = read_dense(matrix, Scoring::objectness, evidence);
   if (!reading || !fills_grids(matrix.rows, evidence.input, 1)) return std::nullopt;
@@ -19,6 +19,6 @@ std::optional<Reading> read(const Evidence& evidence) {
 
 }  // namespace
 
-constexpr Layout kYoloX{"yolox", {Resize::letterbox_top_left, {.deviation = {1, 1, 1}, .bgr = true}}, read};
+constexpr Layout kYoloX{"yolox", {Resize::letterbox_top_left, {.deviation = {1, 1, 1}, .bgr = true}}, read_yolox};
 
 }  // namespace gsttorch

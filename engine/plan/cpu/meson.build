@@ -11,5 +11,6 @@ cpu_kernels = static_library('gsttorch-cpu-kernels',
   include_directories: root,
   implicit_include_directories: false,
   gnu_symbol_visibility: 'hidden',
-  override_options: never_unoptimized,
+  # Highway has each file include itself, which files that are joined cannot.
+  override_options: never_unoptimized + ['unity=off'],
 )
