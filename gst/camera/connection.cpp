@@ -30,7 +30,10 @@ struct ConnectionCallbacks {
     return static_cast<Connection*>(data)->select_stream(caps) ? TRUE : FALSE;
   }
 
-  static void reader_pad_added(GstElement* /*reader*/, GstPad* pad, gpointer data) {
+  static void reader_pad_added(GstElement* reader, GstPad* pad, gpointer data) {
+    // Reconnecting is the supervisor's business from here on. Until now rtspsrc needed it, to try its second way of
+    // joining a track's name to a URI with a query.
+    g_object_set(reader, "udp-reconnect", FALSE, nullptr);
     call(data, [&](Connection& connection) { connection.parse(pad); });
   }
 
@@ -220,11 +223,27 @@ void Connection::share_context(GstMessage* message) {
   gst_element_post_message(outlet_.element(), gst_message_ref(message));
 }
 
+// A camera's caps are offered first. Sent and refused, they would stick to the pad and hold back the gaps that follow.
+void Connection::handle_caps(EventPtr event) {
+  GstCaps* caps = nullptr;
+  gst_event_parse_caps(event.get(), &caps);
+  const QueryPtr offer(gst_query_new_accept_caps(caps));
+  gboolean accepted = TRUE;
+  if (source_.kind == Source::Kind::camera && outlet_.ask(offer.get()))
+    gst_query_parse_accept_caps_result(offer.get(), &accepted);
+  is_refused_ = accepted == FALSE;
+  if (is_refused_) {
+    finish({Outcome::Kind::unplayable, refusal_of(caps)});
+    return;
+  }
+  outlet_.send_caps(std::move(event));
+  adopt_latency();
+}
+
 void Connection::handle_event(EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
   if (type == GST_EVENT_CAPS) {
-    outlet_.send_caps(std::move(event));
-    adopt_latency();
+    handle_caps(std::move(event));
   } else if (type == GST_EVENT_TAG) {
     outlet_.send(std::move(event));
   } else if (type == GST_EVENT_SEGMENT) {
@@ -238,6 +257,7 @@ void Connection::handle_event(EventPtr event) {
 }
 
 GstFlowReturn Connection::handle_frame(BufferPtr frame) {
+  if (is_refused_) return GST_FLOW_NOT_NEGOTIATED;
   unanswered_frames_ = 0;
   // What the backlog drops is not the camera's fault.
   GstElement* backlog = backlog_;

@@ -49,6 +49,7 @@ class Connection {
   void decode(GstPad* coded);
   void handle_message(GstMessage* message);
   void share_context(GstMessage* message);
+  void handle_caps(EventPtr event);
   void handle_event(EventPtr event);
   GstFlowReturn handle_frame(BufferPtr frame);
   void adopt_latency();
@@ -66,6 +67,7 @@ class Connection {
   std::atomic<bool> has_frames_{false};
   std::atomic<bool> has_selected_{false};
   std::atomic<bool> has_video_{false};
+  std::atomic<bool> is_refused_{false};
   std::atomic<int> unanswered_frames_{0};
   std::atomic<GstElement*> decoder_{nullptr};
   std::atomic<GstElement*> backlog_{nullptr};

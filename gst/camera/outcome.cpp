@@ -63,9 +63,12 @@ Outcome outcome_of_flow(GstFlowReturn flow, GstPad* source_pad) {
   if (flow == GST_FLOW_NOT_LINKED) return {Outcome::Kind::refused, "Nothing takes the video. Link it to a sink."};
   if (flow != GST_FLOW_NOT_NEGOTIATED) return {Outcome::Kind::downstream_done, "Downstream takes no more frames."};
   const CapsPtr caps(gst_pad_get_current_caps(source_pad));
-  return {Outcome::Kind::refused, concat("Downstream does not take the video. Put videoconvertscale after this "
-                                         "element, which gives ",
-                                         TextPtr(gst_caps_to_string(caps.get())).get(), '.')};
+  return {Outcome::Kind::refused, refusal_of(caps.get())};
+}
+
+std::string refusal_of(GstCaps* caps) {
+  return concat("Downstream does not take the video. Put videoconvertscale after this element, which gives ",
+                TextPtr(gst_caps_to_string(caps)).get(), '.');
 }
 
 }  // namespace gsttorch::camera

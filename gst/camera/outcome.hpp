@@ -14,8 +14,8 @@ struct Outcome {
     lost,             // Retrying may mend it.
     unauthorized,     // The same, since a camera that is starting up may refuse anyone.
     undecodable,      // The decoder failed. Another may not.
-    unplayable,       // Something is not installed.
-    refused,          // Downstream does not take the video.
+    unplayable,       // Something is not installed, or downstream does not accept a camera's format.
+    refused,          // Downstream has failed to take a frame.
     downstream_done,  // It has had enough, or has posted an error of its own.
   };
 
@@ -27,5 +27,6 @@ struct Outcome {
 Outcome outcome_of_error(GstMessage* error, GstElement* decoder);
 Outcome outcome_of_decoder(GstElement* decoder);
 Outcome outcome_of_flow(GstFlowReturn flow, GstPad* source_pad);
+std::string refusal_of(GstCaps* caps);
 
 }  // namespace gsttorch::camera

@@ -27,8 +27,8 @@ GstElement* add_reader(GstBin* bin, const Source& source) {
   gst_util_set_object_arg(G_OBJECT(reader), "protocols", source.transport);
   const auto timeout_us = static_cast<guint64>(std::chrono::microseconds(source.timeout).count());
   // Silence and reconnecting are the supervisor's business, so rtspsrc's own limits must not come first.
-  g_object_set(reader, "latency", static_cast<guint>(source.latency.count()), "udp-reconnect", FALSE, "timeout",
-               guint64{0}, "tcp-timeout", 2 * timeout_us, nullptr);
+  g_object_set(reader, "latency", static_cast<guint>(source.latency.count()), "timeout", guint64{0}, "tcp-timeout",
+               2 * timeout_us, nullptr);
   // mediamtx holds up for a second each client whose name begins with GStreamer.
   g_object_set(reader, "user-agent", "gst-torch (GStreamer)", nullptr);
   // Without times of arrival, the camera's clock drifts from the pipeline's without limit.

@@ -151,7 +151,11 @@ bool Supervisor::note_failure_of(GstElement* decoder) {
 Supervisor::Next Supervisor::decide(const Outcome& outcome, bool had_frames) {
   using enum Outcome::Kind;
   const std::string text = concat(source_.shown_uri, ": ", outcome.reason);
-  if (outcome.kind == unplayable || outcome.kind == refused) throw Error(Error::Kind::bad_frame, text);
+  has_streamed_ = has_streamed_ || (had_frames && source_.kind == Source::Kind::camera);
+  // Once a camera has played, the pipeline is known to be sound, and the other cameras must not be stopped for its
+  // sake.
+  if ((outcome.kind == unplayable && !has_streamed_) || outcome.kind == refused)
+    throw Error(Error::Kind::bad_frame, text);
   if (outcome.kind == downstream_done) {
     end_stream();
     return Next::stop;

@@ -43,6 +43,7 @@ class Supervisor {
   Monitor monitor_;
   Outlet outlet_;
   int failures_ = 0;
+  bool has_streamed_ = false;
   FailedDecoders failed_decoders_;
   // Under the monitor.
   bool is_stopping_ = false;

@@ -32,7 +32,8 @@ std::string unescaped(std::string_view text) {
 
 // Some makers take the login in the path or the query.
 void mask_parameters(std::string& uri) {
-  for (const std::string_view key : {"password=", "passwd=", "pass=", "pwd=", "token="}) {
+  for (const std::string_view key : {"password=", "passwd=", "pass=", "pas=", "pwd=", "pw=", "token=", "auth=", "key=",
+                                     "secret=", "sig=", "signature="}) {
     for (std::size_t at = lower_case(uri).find(key); at != kNowhere; at = lower_case(uri).find(key, at)) {
       at += key.size();
       uri.replace(at, std::min(uri.find('&', at), uri.size()) - at, kMask);

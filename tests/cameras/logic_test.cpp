@@ -27,6 +27,7 @@ TEST(Redact, HidesEveryKindOfPassword) {
       {"ann:secret@cam/a", "ann:***@cam/a"},
       {"rtsp:/ann:secret@cam/a", "rtsp:***@cam/a"},
       {"rtsp://cam/a?user=ann&PassWord=secret&channel=1", "rtsp://cam/a?user=ann&PassWord=***&channel=1"},
+      {"rtsp://cam/a?loginuse=ann&loginpas=secret&auth=secret", "rtsp://cam/a?loginuse=ann&loginpas=***&auth=***"},
       {"rtsp://cam/user=ann_pwd=secret", "rtsp://cam/user=ann_pwd=***"},
       {"rtsp://cam:554/a?password=sec@ret", "rtsp://cam:***"},
   };

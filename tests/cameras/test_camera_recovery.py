@@ -116,3 +116,26 @@ def test_a_pause_keeps_the_connection(server, clips, view):
     assert camera.frames[-1].pts < camera.frames[-1].running_time + Gst.SECOND
     assert viewer.changes() == changes
     assert viewer.is_undisturbed()
+
+
+@pytest.mark.parametrize("transport", ["tcp", "udp"])
+def test_a_uri_may_have_a_query(server, clips, view, transport):
+    server.publish(clips["h264"])
+    viewer, camera = view(f"{server.uri()}?channel=1&subtype=0", f"transport={transport}")
+    camera.wait_for_frames()
+    assert viewer.is_undisturbed()
+
+
+def test_a_camera_that_returns_in_a_format_that_downstream_refuses_is_offline(server, clips, view):
+    publisher = server.publish(clips["h264"])
+    viewer, camera = view(server.uri(), through=f"{toy_detector('detect')} ! video/x-raw,width=320 !")
+    camera.wait_for_frames()
+    kill(publisher)
+    publisher = server.publish(clips["h265"])
+    wait_for(lambda: any("Put videoconvertscale after" in warning for warning in viewer.warnings()), "the reason")
+    kill(publisher)
+    server.publish(clips["h264"])
+    camera.wait_for_frames()
+    wait_for(lambda: viewer.changes()[-3:] == ["streaming", "offline", "streaming"], "the changes")
+    assert viewer.changes().count("streaming") == 2
+    assert viewer.is_undisturbed()
