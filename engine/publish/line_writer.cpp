@@ -62,6 +62,11 @@ std::shared_ptr<LineWriter> LineWriter::open(const std::string& location, bool a
   const std::string name = standard_output ? "standard output" : concat('"', location, '"');
   const int descriptor = standard_output ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
                                          : ::open(location.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  if (descriptor < 0 && location.find('@', location.find(':')) != std::string::npos) {
+    throw Error(Error::Kind::bad_setting,
+                "Cannot write results to a location that looks like a login. For a broker, write "
+                "mqtt://USER:PASSWORD@HOST/TOPIC. For a file, name one in a folder that exists.");
+  }
   if (descriptor < 0) fail(name, errno);
   auto writer = std::make_shared<LineWriter>(descriptor, name);
   struct stat file{};

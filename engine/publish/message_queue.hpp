@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -38,8 +39,13 @@ class MessageQueue {
 
   std::size_t size() const { return waiting_[0].size() + waiting_[1].size() + under_way(); }
   std::size_t under_way() const { return under_way_.size(); }
+  // Those under way cannot make room for events, so they get only a share of it.
+  bool may_send_more() const { return under_way() < std::clamp<std::size_t>(bounds_.messages / 4, 1, kMostUnderWay); }
 
  private:
+  // Enough to fill a distant link, and few to send twice after an outage.
+  static constexpr std::size_t kMostUnderWay = 128;
+
   using Messages = std::map<std::uint64_t, Message>;
   Messages& waiting(Worth worth) { return waiting_[static_cast<std::size_t>(worth)]; }
 

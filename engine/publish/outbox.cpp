@@ -11,8 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Enough to fill a distant link, and few to send twice after an outage.
-constexpr std::size_t kMostUnderWay = 128;
 constexpr auto kBetweenLossReports = 10s;
 
 std::string messages(std::uint64_t count) {
@@ -115,7 +113,7 @@ void Outbox::deliver(const std::stop_token& stop) {
 
 std::optional<MessageQueue::Message> Outbox::next_to_send() {
   const std::scoped_lock lock(mutex_);
-  return queue_.under_way() < kMostUnderWay ? queue_.take() : std::nullopt;
+  return queue_.may_send_more() ? queue_.take() : std::nullopt;
 }
 
 void Outbox::settle(const std::vector<Receipt>& receipts) {

@@ -79,6 +79,13 @@ TEST(LineWriter, GivesUpOnAStalledReaderAndLaterEndsItsLine) {
   close(ends[0]);
 }
 
+TEST(LineWriter, KeepsQuietThePasswordOfAMistypedAddress) {
+  for (const char* location : {"ann:hunter2@host:1883/topic", "mqtt//ann:hunter2@host/topic"}) {
+    EXPECT_THAT([&] { LineWriter::open(location, false); }, refuses_with("mqtt://USER:PASSWORD@HOST/TOPIC"));
+    EXPECT_THAT([&] { LineWriter::open(location, false); }, testing::Not(refuses_with("hunter2")));
+  }
+}
+
 TEST(LineWriter, SurvivesAClosedPipe) {
   std::array<int, 2> ends{};
   ASSERT_EQ(pipe(ends.data()), 0);
@@ -126,6 +133,14 @@ TEST(MessageQueue, GivesUpFramesBeforeEventsAndKeepsTheOrder) {
   for (const char* event : {"F", "G"}) EXPECT_EQ(queue.push(event, Worth::event), 1);
   EXPECT_EQ(queue.push("h", Worth::frame), 1);
   EXPECT_EQ(take_all(queue), "DFG");
+}
+
+TEST(MessageQueue, KeepsRoomForEventsWhileNothingIsConfirmed) {
+  MessageQueue queue({.messages = 8});
+  for (int i = 0; i < 8; ++i) queue.push("a", Worth::frame);
+  while (queue.may_send_more()) queue.take();
+  for (int i = 0; i < 6; ++i) queue.push("B", Worth::event);
+  EXPECT_EQ(take_all(queue), "BBBBBB");
 }
 
 TEST(MessageQueue, IsBoundedInBytesAndKeepsWhatIsUnderWay) {
