@@ -7,22 +7,27 @@ set -euo pipefail
 [[ ! $2 -ef $3 ]] || { echo "The result would overwrite the video. Give it another name." >&2; exit 2; }
 
 [[ -f $2 ]] || { echo "There is no file at $2." >&2; exit 1; }
-tracks=$(LC_ALL=C gst-discoverer-1.0 "$2")
+tracks=$(LC_ALL=C gst-discoverer-1.0 --verbose "$2")
 grep -qE '^ +video( #[0-9]+)?: ' <<<"$tracks" || { echo "$2 holds no video that GStreamer can read." >&2; exit 1; }
+
+# A cover picture may show someone. It comes with every track, and only goes along with the file's other tags.
+untag=()
+! grep -qE '^ +(preview )?image: ' <<<"$tracks" ||
+  untag=(! taginject scope=global merge-mode=replace-all tags=encoder=gst-torch)
 
 # A muxer waits for ever on a branch that gets no data, so there is one for each sound track that exists. AAC is copied,
 # and the rest become AAC. Their queues have no limit, since the picture lags by all that the encoder holds.
 sound=()
 while read -r track; do
   coding=(audio/x-raw ! audioconvert ! audioresample ! avenc_aac bitrate=192000)
-  [[ $track != *AAC* ]] || coding=(audio/mpeg ! aacparse)
-  sound+=(in. ! "${coding[@]}" ! queue max-size-buffers=0 max-size-bytes=0 max-size-time=0 ! out.)
+  [[ ! $track =~ audio/mpeg,.*stream-format=.string.(raw|adts) ]] || coding=(audio/mpeg ! aacparse)
+  sound+=(in. ! "${coding[@]}" "${untag[@]}" ! queue max-size-buffers=0 max-size-bytes=0 max-size-time=0 ! out.)
 done < <(grep -E '^ +audio( #[0-9]+)?: ' <<<"$tracks")
 
 exec gst-launch-1.0 --eos-on-shutdown \
-  filesrc location="$2" ! decodebin name=in caps='video/x-raw(ANY);audio/x-raw;audio/mpeg,mpegversion={2,4}' \
+  filesrc location="$2" ! decodebin name=in caps='video/x-raw(ANY);audio/x-raw;audio/mpeg,mpegversion={2,4},stream-format={raw,adts}' \
   ! torchdetect model="$1" classes=person threshold=0.1 \
-  ! torchoverlay mode="${4-blur}" \
+  ! torchoverlay mode="${4-blur}" "${untag[@]}" \
   ! videoconvertscale ! 'video/x-raw,width=[2,16384,2],height=[2,16384,2]' \
   ! x264enc speed-preset=veryfast pass=qual vbv-buf-capacity=0 \
   ! mp4mux name=out ! filesink location="$3" \

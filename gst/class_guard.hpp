@@ -6,6 +6,7 @@
 #include "engine/error.hpp"
 #include "engine/text.hpp"
 #include "gst/common/messages.hpp"
+#include "gst/common/searches.hpp"
 #include "gst/detect/class_query.hpp"
 
 namespace gsttorch {
@@ -42,6 +43,23 @@ class ClassGuard {
     return is_sound_;
   }
 
+  // For each inferred frame. Those that a tracker predicts are no better than the last of these.
+  void note_searches(GstBuffer* buffer) {
+    searches_.clear();
+    for (const Search* search : SearchMeta::all(buffer)) searches_.push_back(*search);
+  }
+
+  // Whether every chosen class was looked for there. It may not have been if one of two detectors skipped the frame, or
+  // if the frame waited in a queue while a detector's classes changed.
+  bool all_were_sought() const {
+    std::vector<const Vocabulary*> sought;
+    for (const Search& search : searches_) {
+      if (search.vocabulary) sought.push_back(search.vocabulary.get());
+    }
+    if (classes_.is_all() || searches_.empty()) return sought.size() == searches_.size();
+    return classes_.is_reported_by(sought);
+  }
+
   // Other vendors' detectors do not list their classes, so there a mistake shows only in what they find.
   void note_objects(std::span<const Detection> objects) {
     if (unmatched_frames_ < 0 || objects.empty() || (detectors_ && !detectors_->empty())) return;
@@ -62,6 +80,7 @@ class ClassGuard {
   std::string list_;
   ClassChoice classes_;
   std::optional<std::vector<Vocabulary>> detectors_;  // As they were last checked.
+  std::vector<Search> searches_;
   bool is_sound_ = false;
   bool has_begun_ = false;
   std::int64_t unmatched_frames_ = 0;  // -1 once an object has matched.

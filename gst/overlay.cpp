@@ -80,9 +80,10 @@ class Masker {
   std::vector<Rect> areas_to_hide(GstBuffer* buffer, const VideoFormat& format, const OverlaySettings& settings) {
     const Size size = format.size_of(buffer);
     guard_.choose(settings.classes);
-    if (!guard_.is_sound()) return {whole(size).area};
     FrameObjects found = read_objects(buffer, size);
-    if (found.analysis == Analysis::none) {
+    if (found.analysis == Analysis::inferred) guard_.note_searches(buffer);
+    if (!guard_.is_sound()) return {whole(size).area};
+    if (found.analysis == Analysis::none || !guard_.all_were_sought()) {
       warn_of_blind_frames();
       return {whole(size).area};
     }
@@ -97,8 +98,9 @@ class Masker {
   void warn_of_blind_frames() {
     if (std::exchange(warned_, true)) return;
     post_warning(owner_,
-                 "Frames that were neither inferred nor tracked are hidden whole. Put torchdetect before this element, "
-                 "and torchtrack between them if it skips frames.");
+                 "Frames that were neither inferred nor tracked are hidden whole, as are those in which a class to "
+                 "hide was not looked for. "
+                 "Put torchdetect before this element, and torchtrack between them if it skips frames.");
   }
 
   // Also backwards. Where timestamps are missing or stand still, the frame rate tells.

@@ -34,6 +34,14 @@ std::string nearest(const std::string& entry, std::span<const std::string> label
   });
 }
 
+bool reports(const Vocabulary& detector, const std::string& entry) {
+  const std::optional<int> id = parse_natural(entry);
+  for (int i = 0; i < std::ssize(detector.labels); ++i) {
+    if (detector.wanted[i] != 0 && (id == i || fold_case(detector.labels[i]) == entry)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 ClassChoice::ClassChoice(std::string_view list) {
@@ -56,20 +64,21 @@ bool ClassChoice::may_include(const Detection& object) const {
   return includes(object) || (!object.class_id && std::ranges::any_of(entries_, is_id));
 }
 
+bool ClassChoice::is_reported_by(std::span<const Vocabulary* const> detectors) const {
+  return std::ranges::all_of(entries_, [&](const std::string& entry) {
+    return std::ranges::any_of(detectors, [&](const Vocabulary* detector) { return reports(*detector, entry); });
+  });
+}
+
 void ClassChoice::require_among(std::span<const Vocabulary> detectors) const {
   for (const std::string& entry : entries_) {
-    const std::optional<int> id = parse_natural(entry);
-    bool known = false;
-    bool reported = false;
-    for (const auto& [labels, wanted] : detectors) {
-      for (int i = 0; i < std::ssize(labels); ++i) {
-        if (id != i && fold_case(labels[i]) != entry) continue;
-        known = true;
-        reported = reported || wanted[i] != 0;
-      }
-    }
-    if (reported || detectors.empty()) continue;
-    if (!known) ClassChoice(entry).mask(detectors.front().labels);  // Throws, with a suggestion.
+    const auto reports_it = [&](const Vocabulary& detector) { return reports(detector, entry); };
+    const auto knows_it = [&](const Vocabulary& detector) {
+      return reports({detector.labels, std::vector<std::uint8_t>(detector.labels.size(), 1)}, entry);
+    };
+    if (detectors.empty() || std::ranges::any_of(detectors, reports_it)) continue;
+    if (std::ranges::none_of(detectors, knows_it))
+      ClassChoice(entry).mask(detectors.front().labels);  // Throws, with a suggestion.
     throw Error(Error::Kind::bad_setting,
                 concat("torchdetect leaves out the class \"", entry, "\". Add it to that element's classes= too."));
   }

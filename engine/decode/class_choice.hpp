@@ -32,6 +32,8 @@ class ClassChoice {
   bool may_include(const Detection& object) const;
 
   bool is_all() const { return entries_.empty(); }
+  // Whether each entry is reported by one of the detectors.
+  bool is_reported_by(std::span<const Vocabulary* const> detectors) const;
   // Throws Error unless one of the detectors reports each entry.
   void require_among(std::span<const Vocabulary> detectors) const;
 

@@ -17,7 +17,8 @@ struct PendingFrame {
   BufferPtr buffer;
   std::shared_ptr<const VideoFormat> format;
   bool overlay = false;
-  Clock::duration preparation{};  // What mapping and staging it took.
+  std::shared_ptr<const Vocabulary> vocabulary;  // As it was when the frame came.
+  Clock::duration preparation{};                 // What mapping and staging it took.
   std::variant<std::monostate, MappedFrame<Space::host>, MappedFrame<Space::device>> mapping;
   std::shared_ptr<LoadedModel> model;
   Stream::Ticket ticket;  // Null if the frame is not to be inferred.

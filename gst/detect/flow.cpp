@@ -8,6 +8,7 @@
 #include "engine/text.hpp"
 #include "gst/common/messages.hpp"
 #include "gst/common/metadata.hpp"
+#include "gst/common/searches.hpp"
 
 namespace gsttorch {
 namespace {
@@ -51,6 +52,7 @@ void DetectFlow::follow_settings() {
   if (!changed) return;
   if (changed->classes != current_.classes) choose_classes(*changed);
   current_ = std::move(*changed);
+  vocabulary_ = std::make_shared<const Vocabulary>(Vocabulary{fed_->stream.labels(), fed_->stream.wanted()});
   fed_->stream.set_limits(current_.limits());
   fed_->stream.set_live(live_, current_.bound());
 }
@@ -133,6 +135,7 @@ void DetectFlow::begin_inference(PendingFrame& frame) {
   GstBuffer* buffer = frame.buffer.get();
   const View view = frame.format->view_of(buffer);
   frame.model = fed_;
+  frame.vocabulary = vocabulary_;
   if (std::exchange(orientation_, view.orientation) != view.orientation && view.orientation != Orientation{}) {
     post_info(element_.self(), "Frames are inferred upright, as their image-orientation tag asks.");
   }
@@ -250,25 +253,25 @@ GstFlowReturn DetectFlow::finish(std::unique_ptr<PendingFrame> frame) {
   frame->model.reset();
   frame->mapping.emplace<std::monostate>();
 
-  BufferPtr buffer = std::move(frame->buffer);
-  traced("output", [&] {
-    if (result && !result->expired) {
-      buffer = writable(std::move(buffer));
-      attach_detections(buffer.get(), result->objects, frame->format->size_of(buffer.get()));
-    }
-    if (frame->overlay) buffer = painter_.paint(std::move(buffer), *frame->format, ClassChoice());
-  });
+  BufferPtr buffer = traced("output", [&] { return annotate(std::move(frame->buffer), *frame, result); });
   account_for(*frame, result, Clock::now() - collected);
   return gst_pad_push(element_.source_pad(), buffer.release());
 }
 
 // Its batch has stalled. Our reference keeps downstream from writing to what the batch reads.
 GstFlowReturn DetectFlow::give_up_on(std::unique_ptr<PendingFrame> frame, Clock::duration waited) {
-  BufferPtr buffer(gst_buffer_ref(frame->buffer.get()));
-  if (frame->overlay) buffer = painter_.paint(std::move(buffer), *frame->format, ClassChoice());
+  BufferPtr buffer = annotate(BufferPtr(gst_buffer_ref(frame->buffer.get())), *frame, std::nullopt);
   account_for(*frame, FrameResult{.elapsed = waited, .expired = true}, {});
   late_.keep(std::move(frame));
   return gst_pad_push(element_.source_pad(), buffer.release());
+}
+
+BufferPtr DetectFlow::annotate(BufferPtr buffer, const PendingFrame& frame, const std::optional<FrameResult>& result) {
+  const bool has_result = result && !result->expired;
+  buffer = writable(std::move(buffer));
+  if (has_result) attach_detections(buffer.get(), result->objects, frame.format->size_of(buffer.get()));
+  SearchMeta::add(buffer.get(), {has_result ? frame.vocabulary : nullptr});
+  return frame.overlay ? painter_.paint(std::move(buffer), *frame.format, ClassChoice()) : std::move(buffer);
 }
 
 // Time spent waiting for downstream is left out. A sink that waits out our latency would otherwise feed it.

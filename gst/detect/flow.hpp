@@ -56,6 +56,7 @@ class DetectFlow {
   void forward(EventPtr event);
   GstFlowReturn finish(std::unique_ptr<PendingFrame> frame);
   GstFlowReturn give_up_on(std::unique_ptr<PendingFrame> frame, Clock::duration waited);
+  BufferPtr annotate(BufferPtr buffer, const PendingFrame& frame, const std::optional<FrameResult>& result);
   void account_for(const PendingFrame& frame, const std::optional<FrameResult>& result, Clock::duration output);
   int room(const GstVideoInfo& info);
 
@@ -75,6 +76,7 @@ class DetectFlow {
 
   // Upstream's own.
   DetectSettings current_;
+  std::shared_ptr<const Vocabulary> vocabulary_;
   Orientation orientation_;
   int since_inferred_ = 0;
   bool warned_of_context_ = false;

@@ -178,6 +178,30 @@ TEST_P(Masking, TakesTheClassesOfTwoDetectors) {
   EXPECT_TRUE(is_black(frame, kRed) && is_black(frame, kBlue) && is_clear(frame, kBackground));
 }
 
+TEST_P(Masking, HidesEverythingThatOnlyTheOtherDetectorSaw) {
+  for (const char* classes : {"classes=red", ""}) {
+    Pipeline pipeline(concat(kSource, detect("classes=red inference-interval=4"), " ! ",
+                             bare_detect("classes=blue inference-interval=2", "second"),
+                             " ! torchtrack ! torchoverlay mode=fill ", classes, kSink));
+    // Both saw it, it was predicted from that, only the second saw it, it was predicted from that, and both again.
+    for (const bool is_hidden_whole : {false, false, true, true, false}) {
+      const Received frame = next(pipeline, both());
+      EXPECT_TRUE(is_black(frame, kRed));
+      EXPECT_EQ(is_black(frame, kBackground), is_hidden_whole) << classes;
+    }
+  }
+}
+
+TEST_P(Masking, GoesByTheClassesThatAFrameWasInferredWith) {
+  Pipeline earlier(concat(kSource, detect("classes=blue"), kSink));
+  const Received waiting = next(earlier, both());
+  // It reaches the mask as if from a queue, when no detector leaves out the class any more.
+  Pipeline later(concat(kSource, "torchoverlay mode=fill classes=red", kSink));
+  later.play();
+  later.push(BufferPtr(gst_buffer_copy(waiting.buffer())), kNv12);
+  EXPECT_TRUE(is_black(later.pull(), kWhole));
+}
+
 TEST_P(Masking, LeavesAnotherBranchOfATeeAlone) {
   Pipeline pipeline(concat(kSource, detect(), " ! tee name=t ! queue ! torchoverlay mode=fill", kSink,
                            " t. ! queue ! appsink name=other async=false sync=false"));

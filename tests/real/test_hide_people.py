@@ -66,6 +66,22 @@ def test_takes_any_number_of_sound_tracks(tmp_path, sound):
     assert [float(stream["duration"]) for stream in streams["streams"]] == pytest.approx([1.5] * len(sound), abs=0.06)
 
 
+def test_takes_aac_as_television_has_it(tmp_path):
+    video = tmp_path / "in.ts"
+    run(*FFMPEG, "-i", make_clip(tmp_path / "in.mp4", "aac"), "-c", "copy", "-mpegts_flags", "latm", video)
+    assert len(times(hide_people(video, tmp_path / "out.mp4"), "a")) > 60
+
+
+def test_drops_a_cover_picture(tmp_path):
+    plain, cover, video = make_clip(tmp_path / "plain.mp4", "aac"), tmp_path / "cover.jpg", tmp_path / "in.mp4"
+    run(*FFMPEG, "-i", plain, "-frames:v", "1", cover)
+    joining = ["-map", "0", "-map", "1", "-c", "copy", "-disposition:v:1", "attached_pic"]
+    run(*FFMPEG, "-i", plain, "-i", cover, *joining, video)
+    picture = cover.read_bytes()[-200:]
+    assert picture in video.read_bytes()
+    assert picture not in hide_people(video, tmp_path / "out.mp4").read_bytes()
+
+
 def test_refuses_a_file_with_no_video(tmp_path):
     run(*FFMPEG, "-f", "lavfi", "-i", "sine=d=1", tmp_path / "sound.m4a")
     with pytest.raises(RuntimeError, match="holds no video"):
