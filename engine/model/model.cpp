@@ -118,7 +118,6 @@ class Loader {
     options_.optimize = false;
     Model reference = load_at(Precision::fp32);
     options_.optimize = true;
-    if (!channels_last_) return reference;
     return planned_on_cpu(std::move(reference), [&] { return load_at(Precision::fp32); });
   }
 

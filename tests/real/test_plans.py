@@ -35,6 +35,28 @@ class Counting(torch.nn.Module):
         return x * (torch.where(x.mean([0, 2, 3]) > 0)[0].size(0) / 2)
 
 
+class Repeating(torch.nn.Module):
+    def forward(self, x):
+        return x * (torch.repeat_interleave(x[0, :, 0, 0], (x.mean([0, 2, 3]) > 0).long()).size(0) / 8)
+
+
+class Dividing(torch.nn.Module):
+    def forward(self, x):
+        return x * (40 % ((x > -100).sum(1, keepdim=True) + 1))
+
+
+class Reversing(torch.nn.Module):
+    def forward(self, x):
+        return x[:, torch.arange(15, -1, -1)]
+
+
+class Flattening(torch.nn.Module):
+    """It fails on channels-last input."""
+
+    def forward(self, x):
+        return x.view(x.size(0), -1).view(x.size(0), 16, 32, 32)
+
+
 class Indexing(torch.nn.Module):
     """On a blank picture its index would be 0 / 0."""
 
@@ -84,9 +106,18 @@ def plan_around(middle, folder):
     return plan
 
 
-@pytest.mark.parametrize("middle", [Counting, Indexing, Scaling, Accumulating, Rearranging, Shuffling])
+@pytest.mark.parametrize("middle", [Counting, Repeating, Indexing, Scaling, Accumulating, Rearranging, Shuffling])
 def test_what_a_plan_cannot_know_is_left_to_libtorch(middle, tmp_path):
     assert plan_around(middle(), tmp_path)["left"] > 0
+
+
+@pytest.mark.parametrize(
+    "middle", [Dividing(), Reversing(), Flattening(), torch.nn.Mish(True), torch.nn.ELU(1.0, True)]
+)
+def test_the_convolutions_on_both_sides_are_planned(middle, tmp_path):
+    plan = plan_around(middle, tmp_path)
+    assert sum(step.startswith(("stem", "convolution")) for step in plan["steps"]) == 2
+    assert plan["cpu"]["planned"] > 0
 
 
 @pytest.mark.parametrize(("layers", "is_planned"), [(2, True), (10, False)])

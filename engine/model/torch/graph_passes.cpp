@@ -133,6 +133,17 @@ Activation activation_of(const Node* node) {
   return is_one_of(node, {"aten::relu", "aten::relu_"}) ? Activation::relu : Activation::none;
 }
 
+// Its name without the last underscore gives the same values in a new tensor.
+bool has_copying_twin(const Node* node) {
+  return is_one_of(
+      node, {"aten::abs_",         "aten::add_",       "aten::celu_",     "aten::clamp_",      "aten::clamp_max_",
+             "aten::clamp_min_",   "aten::div_",       "aten::elu_",      "aten::exp_",        "aten::gelu_",
+             "aten::hardsigmoid_", "aten::hardswish_", "aten::hardtanh_", "aten::leaky_relu_", "aten::mish_",
+             "aten::mul_",         "aten::neg_",       "aten::pow_",      "aten::relu6_",      "aten::relu_",
+             "aten::selu_",        "aten::sigmoid_",   "aten::silu_",     "aten::sqrt_",       "aten::sub_",
+             "aten::tanh_",        "aten::threshold_"});
+}
+
 // Whether its one reader is all that can see its memory.
 bool is_private(const Value* value) {
   const Node* maker = value->node();
@@ -184,11 +195,7 @@ bool is_plain_convolution(Node* node) {
 
 void avoid_aliases(Graph& graph) {
   for (Node* node : all_nodes(graph.block())) {
-    if (!is_one_of(
-            node, {"aten::silu_", "aten::relu_", "aten::sigmoid_", "aten::leaky_relu_", "aten::hardtanh_",
-                   "aten::hardswish_", "aten::hardsigmoid_", "aten::add_", "aten::sub_", "aten::mul_", "aten::div_"}) ||
-        !is_private(node->input(0)))
-      continue;
+    if (!has_copying_twin(node) || !is_private(node->input(0))) continue;
     const std::string name = node->kind().toQualString();
     node->replaceWithNewSymbol(c10::Symbol::fromQualString(name.substr(0, name.size() - 1)));
     node->destroy();

@@ -4,13 +4,13 @@
 
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
-#include <ATen/ops/zeros_like.h>
 #include <c10/core/InferenceMode.h>
 #include <torch/csrc/jit/passes/dead_code_elimination.h>
 
 #include <mutex>
 
 #include "engine/model/torch/program.hpp"
+#include "engine/model/torch/samples.hpp"
 #include "engine/model/torch/stretches.hpp"
 #include "engine/plan/operators.hpp"
 
@@ -44,32 +44,6 @@ struct Source {
   // The tensor is held so that its address stays its own.
   std::unordered_map<const c10::TensorImpl*, std::pair<at::Tensor, plan::Weights>> weights;
 };
-
-jit::Stack evaluate(Node* node, jit::Stack inputs) {
-  const auto graph = std::make_shared<Graph>();
-  Node* copy = graph->insertNode(
-      graph->createClone(node, [&](Value* input) { return graph->addInput()->setType(input->type()); }));
-  for (Value* output : copy->outputs()) graph->registerOutput(output);
-  jit::InterpreterState(jit::Code(graph, "constant")).run(inputs);
-  return inputs;
-}
-
-// Whether the shapes of its inputs settle those of its results.
-bool has_fixed_shapes(const Node* node) {
-  const jit::Operator* known = node->maybeOperator();
-  if (!node->blocks().empty() || (!node->kind().is_aten() && !node->kind().is_prim())) return false;
-  // These two lack the tag.
-  if (is_one_of(node, {"aten::where", "aten::nonzero_numpy"}) && node->inputs().size() == 1) return false;
-  return known == nullptr || !std::ranges::any_of(known->getTags(), [](at::Tag tag) {
-           return tag == at::Tag::dynamic_output_shape || tag == at::Tag::data_dependent_output;
-         });
-}
-
-// Only a sample's shape matters. An index computed from blank values could be out of range, which would spoil a GPU.
-c10::IValue harmless(const c10::IValue& sample) {
-  const bool may_index = sample.isTensor() && sample.toTensor().defined() && !sample.toTensor().is_floating_point();
-  return may_index ? at::zeros_like(sample.toTensor()) : sample;
-}
 
 bool is_tensor(const Value* value) {
   return value->type()->isSubtypeOf(*c10::TensorType::get());
@@ -320,15 +294,15 @@ class Walk {
     Node* copy =
         stretch.insertNode(stretch.createClone(node, [&](Value* input) { return in_stretch(meanings_.at(input)); }));
     // A later convolution needs to know the shapes.
-    const bool samples = source_.before_a_convolution.contains(node) && has_fixed_shapes(node);
+    const bool samples = source_.before_a_convolution.contains(node) && node->blocks().empty();
     const std::optional<jit::Stack> inputs = samples ? samples_of(meanings_of(node->inputs()), true) : std::nullopt;
-    const jit::Stack results = inputs && !node->hasSideEffects() ? evaluate(node, *inputs) : jit::Stack();
+    const jit::Stack results = inputs ? sample_results(node, *inputs) : jit::Stack();
     for (std::size_t i = 0; i < node->outputs().size(); ++i) {
       const bool is_sample =
           !results.empty() && (results[i].isTensor() || results[i].isTensorList() || results[i].isTuple());
-      define(node->output(i), {.kind = foreign,
-                               .value = is_sample ? std::optional(harmless(results[i])) : std::nullopt,
-                               .result = copy->output(i)});
+      define(
+          node->output(i),
+          {.kind = foreign, .value = is_sample ? std::optional(results[i]) : std::nullopt, .result = copy->output(i)});
     }
     if (node->kind().is_aten() && node->kind() != c10::aten::to && std::ranges::any_of(node->outputs(), is_tensor))
       ++coverage_.left;

@@ -7,6 +7,7 @@ torch_sources = files(
   'lowering.cpp',
   'planned_program.cpp',
   'program.cpp',
+  'samples.cpp',
   'stretches.cpp',
   'torchscript.cpp',
   'torchvision.cpp',
