@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +42,7 @@ def test_an_old_libtorch(refusal, tmp_path):
     assert f"The LibTorch in {tmp_path} is 2.9. Install one from 2.10" in refusal(f"-Dlibtorch={tmp_path}")
 
 
+@pytest.mark.skipif(not Path(sys.prefix, "conda-meta").is_dir(), reason="Not in a conda environment")
 def test_the_libtorch_of_a_conda_environment_is_found(tmp_path):
     command = ["meson", "setup", tmp_path / "build", CHECKOUT, "-Dcuda=disabled", "-Dtests=disabled"]
     assert re.search(rf"LibTorch *: {re.escape(sys.prefix)}\n", run(*command))
