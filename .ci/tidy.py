@@ -5,6 +5,7 @@ Each file is read as the first of the builds that has it compiles it.
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -45,11 +46,19 @@ def check(source: Path, entry: dict[str, str]) -> bool:
     return result.returncode == 0
 
 
+def sources_in(compiled: Path) -> list[Path]:
+    """A unity build compiles a file that only includes the real ones."""
+    if "-unity" not in compiled.name:
+        return [compiled]
+    return [Path(name) for name in re.findall(r"#include ?<(.*)>", compiled.read_text())]
+
+
 def main(builds: list[str]) -> int:
     entries: dict[Path, dict[str, str]] = {}
     for build in builds:
         for entry in json.loads(Path(build, "compile_commands.json").read_text()):
-            entries.setdefault(Path(entry["directory"], entry["file"]).resolve(), entry)
+            for source in sources_in(Path(entry["directory"], entry["file"])):
+                entries.setdefault(source.resolve(), entry)
     listed = subprocess.check_output(["git", "ls-files", "*.c", "*.cpp", "*.cu"], cwd=CHECKOUT, text=True)
     sources = [CHECKOUT / name for name in listed.splitlines()]
     if unbuilt := [str(source) for source in sources if source not in entries]:
