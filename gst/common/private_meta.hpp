@@ -5,9 +5,9 @@
 
 #include <array>
 #include <memory>
-#include <string>
 #include <vector>
 
+#include "engine/text.hpp"
 #include "gst/common/pooled_relations.hpp"
 
 namespace gsttorch {
@@ -70,7 +70,7 @@ class PrivateMeta {
     };
     // With no tags, filters copy it whatever they do to the picture.
     std::array<const gchar*, 1> tags{};
-    const GType api = gst_meta_api_type_register((std::string(Value::kMetaName) + "API").c_str(), tags.data());
+    const GType api = gst_meta_api_type_register(concat(Value::kMetaName, "API").c_str(), tags.data());
     return gst_meta_register(api, Value::kMetaName, sizeof(Meta), init, release, transform);
   }
 };
