@@ -9,6 +9,7 @@ torch_sources = files(
   'program.cpp',
   'samples.cpp',
   'stretches.cpp',
+  'tf32.cpp',
   'torchscript.cpp',
   'torchvision.cpp',
   'torchvision_operators.cpp',
