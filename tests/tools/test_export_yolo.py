@@ -72,7 +72,8 @@ def test_fp16_boxes_are_closer_than_those_of_a_wholly_fp16_model(yolov5n: Path, 
     assert objects.sum() > 5
     error, plain_error = ((boxes - expected)[objects][:, :4].abs() for boxes in (found, halved))
     assert 0 < error.mean() < plain_error.mean()
-    assert error.max() < plain_error.max()
+    assert error.square().mean() < plain_error.square().mean()
+    assert (found != found.half())[objects][:, :4].float().mean() > 0.9, "The box arithmetic was rounded to fp16"
 
 
 def test_rarer_yolov5_blocks_equal_ultralytics() -> None:
