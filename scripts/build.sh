@@ -11,7 +11,7 @@ configure_build() {
   say "Configuring $folder"
   # Ninja would miss a new environment: its headers carry the dates of their packages.
   rm -rf "$folder"
-  meson setup "$folder" "$ROOT" "-Dlibtorch=$ENVIRONMENTS/$variant" "-Dcuda=$cuda" ||
+  quietly meson setup "$folder" "$ROOT" "-Dlibtorch=$ENVIRONMENTS/$variant" "-Dcuda=$cuda" ||
     fail "Could not configure the build; the reason is above."
   touch "$folder/.configured"
 }
@@ -19,8 +19,8 @@ configure_build() {
 build_targets() {
   configure_build "$1"
   [[ $(ninja -C "$GST_TORCH_BUILD_DIR" -n "${@:2}" 2>&1) == *"no work to do"* ]] && return
-  say "Building ${*:2}"
-  ninja -C "$GST_TORCH_BUILD_DIR" "${@:2}" || fail "The build failed; the reason is above."
+  say "Building ${*:2}. The first build takes a few minutes."
+  quietly ninja -C "$GST_TORCH_BUILD_DIR" "${@:2}" || fail "The build failed; the reason is above."
 }
 
 # ensure_built VARIANT TARGET...

@@ -69,7 +69,7 @@ create_environment() {
   # Starting afresh is cheap, since the package manager keeps what it has downloaded.
   rm -f "$prefix/.recipe"
   rm -rf "$prefix"
-  install_recipe "$manager" "$prefix" "$wanted" ||
+  quietly install_recipe "$manager" "$prefix" "$wanted" ||
     fail "Could not set up the $name environment; the reason is above." \
       "Check the network and the free disk space, then run this again."
   echo "$wanted" >"$prefix/.recipe"

@@ -73,6 +73,13 @@ def test_failed_build_does_not_run_the_command(machine: MockMachine) -> None:
     assert "build failed" in error_message(machine.run("printenv", FAIL_BUILD="1"))
 
 
+def test_tools_chatter_only_when_they_fail(machine: MockMachine) -> None:
+    def chatter(**variables: str) -> int:
+        return machine.run("printenv", **variables).stderr.count("chatter on standard output")
+
+    assert (chatter(FAIL_SET_UP="1"), chatter(FAIL_BUILD="1"), chatter()) == (1, 1, 0)
+
+
 def test_side_environment_needs_no_build(machine: MockMachine) -> None:
     path = machine.run("--in", "reference", "printenv", "PATH").stdout
     assert path.startswith(f"{machine.root}/.cache/environments/reference/bin:")
