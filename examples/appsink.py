@@ -22,7 +22,8 @@ def samples(pipeline: Gst.Pipeline) -> Iterator[Gst.Sample]:
             if sample := sink.emit("try-pull-sample", Gst.SECOND // 10):
                 yield sample
             elif message := bus.pop_filtered(Gst.MessageType.ERROR):
-                raise message.parse_error()[0]
+                error, detail = message.parse_error()
+                sys.exit("The file holds no video." if "not-linked" in (detail or "") else error.message)
             elif sink.get_property("eos"):
                 return
     finally:
@@ -52,12 +53,9 @@ def main(model: str, video: str) -> None:
     )
     pipeline.get_by_name("source").set_property("location", video)
     pipeline.get_by_name("detector").set_property("model", model)
-    try:
-        for frame, sample in enumerate(samples(pipeline)):
-            for label, confidence, x, y, width, height in objects(sample.get_buffer()):
-                print(f"frame {frame}: {label} {confidence:.2f} x={x} y={y} width={width} height={height}")
-    except GLib.Error as error:
-        sys.exit(error.message)
+    for frame, sample in enumerate(samples(pipeline)):
+        for label, confidence, x, y, width, height in objects(sample.get_buffer()):
+            print(f"frame {frame}: {label} {confidence:.2f} x={x} y={y} width={width} height={height}")
 
 
 if __name__ == "__main__":

@@ -23,13 +23,20 @@ static GstPadProbeReturn print_objects(GstPad* pad G_GNUC_UNUSED, GstPadProbeInf
   return GST_PAD_PROBE_OK;
 }
 
-// Plays to the end, and sets `error` if it does not get there.
-static void play(GstElement* pipeline, GError** error) {
+// Plays to the end, or says why it does not get there.
+static gboolean play(GstElement* pipeline) {
   g_autoptr(GstBus) bus = gst_element_get_bus(pipeline);
   gst_element_set_state(pipeline, GST_STATE_PLAYING);
   g_autoptr(GstMessage) end = gst_bus_timed_pop_filtered(bus, GST_CLOCK_TIME_NONE, GST_MESSAGE_EOS | GST_MESSAGE_ERROR);
-  if (GST_MESSAGE_TYPE(end) == GST_MESSAGE_ERROR) gst_message_parse_error(end, error, NULL);
   gst_element_set_state(pipeline, GST_STATE_NULL);
+  if (GST_MESSAGE_TYPE(end) == GST_MESSAGE_EOS) return TRUE;
+
+  g_autoptr(GError) error = NULL;
+  g_autofree gchar* detail = NULL;
+  gst_message_parse_error(end, &error, &detail);
+  const gboolean has_no_video = detail != NULL && g_strrstr(detail, "not-linked") != NULL;
+  g_printerr("%s\n", has_no_video ? "The file holds no video." : error->message);
+  return FALSE;
 }
 
 int main(int argc, char** argv) {
@@ -59,7 +66,5 @@ int main(int argc, char** argv) {
   g_autoptr(GstPad) pad = gst_element_get_static_pad(detector, "src");
   gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, print_objects, &frames_seen, NULL);
 
-  play(pipeline, &error);
-  if (error != NULL) g_printerr("%s\n", error->message);
-  return error == NULL ? 0 : 1;
+  return play(pipeline) ? 0 : 1;
 }

@@ -56,6 +56,13 @@ def test_a_missing_file_gets_one_line(example, model, street, wrong):
     assert "absent" in message
 
 
+def test_a_file_with_only_sound_gets_one_line(example, model, tmp_path):
+    run("ffmpeg", "-nostdin", "-f", "lavfi", "-i", "sine=d=1", tmp_path / "sound.m4a")
+    command = [example, model, tmp_path / "sound.m4a"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert (result.returncode, result.stderr) == (1, "The file holds no video.\n")
+
+
 @pytest.mark.parametrize("prelude", ["import torch", START_GSTREAMER + "import torch"], ids=["before", "after"])
 def test_python_may_import_torch(prelude, model, street):
     if not all(map(importlib.util.find_spec, ["gi", "torch"])):
