@@ -48,7 +48,7 @@ def test_boxes_are_pytorchs_own(model, family, device, tmp_path):
 
     pairs = [(a, b) for a, b in zip(found, expected, strict=True) if max(b["width"], b["height"]) == 640]
     assert sum(len(theirs["objects"]) for _, theirs in pairs) > 15
-    # On a GPU, PyTorch's fp32 convolutions round their inputs to ten bits.
+    # cuDNN chooses its own ways to add up, which differ between GPUs.
     tolerance = Tolerance(0.02, 0.0002) if device == "cpu" else Tolerance(0.5, 0.005)
     for ours, theirs in pairs:
         assert unmatched(theirs["objects"], ours["objects"], tolerance) == ([], [])
