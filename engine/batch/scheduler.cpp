@@ -149,10 +149,11 @@ const Job* Scheduler::Ticket::wait() {
 
 std::optional<Clock::duration> Scheduler::Ticket::wait_until_overdue() {
   if (!due_) return std::nullopt;
+  const Clock::time_point due = *due_;
   std::unique_lock lock(queue_.scheduler_.mutex_);
   wait_for_departure(lock);
-  if (queue_.job_ended_.wait_until(lock, *due_, [&] { return has_ended_unlocked(); })) return std::nullopt;
-  return *due_ - submitted_;
+  if (queue_.job_ended_.wait_until(lock, due, [&] { return has_ended_unlocked(); })) return std::nullopt;
+  return due - submitted_;
 }
 
 bool Scheduler::Ticket::is_running() const {
