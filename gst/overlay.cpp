@@ -99,8 +99,8 @@ class Masker {
     if (std::exchange(warned_, true)) return;
     post_warning(owner_,
                  "Frames that were neither inferred nor tracked are hidden whole, as are those in which a class to "
-                 "hide was not looked for. "
-                 "Put torchdetect before this element, and torchtrack between them if it skips frames.");
+                 "hide was not looked for. Put torchdetect before this element, and torchtrack between them if it "
+                 "skips frames.");
   }
 
   // Also backwards. Where timestamps are missing or stand still, the frame rate tells.

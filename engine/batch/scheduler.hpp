@@ -82,8 +82,7 @@ class Scheduler::Ticket {
 
   // The job once it has run or expired, or null if it was cancelled.
   const Job* wait();
-  // Waits as long as its stream's bound allows. If the job is still running then, gives the time since it was
-  // submitted.
+  // Waits as long as its stream's bound allows. If the job still runs then, gives the time since its submission.
   std::optional<Clock::duration> wait_until_overdue();
   bool is_running() const;
 

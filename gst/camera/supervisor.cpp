@@ -152,8 +152,7 @@ Supervisor::Next Supervisor::decide(const Outcome& outcome, bool had_frames) {
   using enum Outcome::Kind;
   const std::string text = concat(source_.shown_uri, ": ", outcome.reason);
   has_streamed_ = has_streamed_ || (had_frames && source_.kind == Source::Kind::camera);
-  // Once a camera has played, the pipeline is known to be sound, and the other cameras must not be stopped for its
-  // sake.
+  // Once a camera has played the pipeline is known to be sound, and an error would stop the other cameras too.
   if ((outcome.kind == unplayable && !has_streamed_) || outcome.kind == refused)
     throw Error(Error::Kind::bad_frame, text);
   if (outcome.kind == downstream_done) {
