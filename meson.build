@@ -2,7 +2,15 @@ project('gst-torch', 'cpp',
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>= 1.3',
-  default_options: ['cpp_std=c++20', 'cuda_std=c++20', 'buildtype=release', 'warning_level=2'],
+  default_options: [
+    'cpp_std=c++20',
+    'cuda_std=c++20',
+    'buildtype=release',
+    'warning_level=2',
+    # Most of a compiler's time goes to the libraries' headers, so each target's sources are compiled as one.
+    'unity=on',
+    'unity_size=1000',
+  ],
 )
 
 cpp = meson.get_compiler('cpp')

@@ -25,7 +25,6 @@ engine_deps += [
 
 engine_library = static_library('gsttorch-engine',
   engine_sources,
-  cpp_pch: '../precompiled/standard.hpp',
   dependencies: [engine_deps, json_dep],
   include_directories: root,
   implicit_include_directories: false,

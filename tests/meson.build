@@ -60,7 +60,6 @@ sanitizes_threads = get_option('b_sanitize').contains('thread')
 
 foreach name, sources : suites
   program = executable(name + '-tests', sources,
-    cpp_pch: name in ['engine', 'gst'] ? '../precompiled/tests.hpp' : [],
     dependencies: [engine_dep, json_dep, gtest_deps, name in ['camera', 'gst'] ? gst_deps : []],
     link_with: [samples, name == 'gst' ? gst_common : []],
     link_language: 'cpp',

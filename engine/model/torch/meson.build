@@ -22,7 +22,6 @@ endif
 
 torch_backend = static_library('gsttorch-backend',
   torch_sources,
-  cpp_pch: '../../../precompiled/libtorch.hpp',
   cpp_args: torch_compile_args,
   dependencies: [cuda_dep, libraries['libhwy']],
   include_directories: root,
