@@ -53,6 +53,7 @@ std::vector<c10::IValue> fuse_for_cpu(Graph& graph, const std::function<std::vec
   std::vector<c10::IValue> packed_weights;
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const ConvolutionStep& step = steps[i];
+    if (sizes[i].toIntList().size() != 4) continue;  // oneDNN takes only batches.
     const std::array geometry{step.argument("padding"), step.argument("stride"), step.argument("dilation"),
                               step.argument("groups")};
     jit::Stack stack{step.weight};
