@@ -98,6 +98,13 @@ TEST_P(Placed, RunsAtEachPrecisionHoweverItWasTraced) {
   }
 }
 
+TEST_P(Placed, RunsEveryFormOfConvolutionAtFullPrecision) {
+  for (const bool optimize : {true, false}) {
+    Stream stream = open("convolves-every-way", {.precision = Precision::fp32, .optimize = optimize});
+    expect_right(run_scenes(stream, 3));
+  }
+}
+
 TEST_P(Placed, RunsATraceInTheBatchesThatItHoldsFor) {
   for (const auto& [toy, right] : {std::pair{"first-slot-only", 1},
                                    {"batch-one-only", 1},

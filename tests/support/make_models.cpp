@@ -31,6 +31,25 @@ def forward(self, x):
     v8 = torch.cat([boxes, scores], 2).transpose(1, 2)
 )";
 
+// Finds nothing unless each form of convolution gives what sums and slices do.
+constexpr const char* kConvolveEveryWay = R"(red = x[:, :1]
+    ones = torch.ones([1, 1, 2, 2])
+    pairs = red[:, :, :, :-1] + red[:, :, :, 1:]
+    fours = pairs[:, :, :-1] + pairs[:, :, 1:]
+    edged = torch.constant_pad_nd(red, [1, 1, 0, 1])
+    apart = edged[:, :, :, :-2] + edged[:, :, :, 2:]
+    doubled = torch.constant_pad_nd(red.repeat_interleave(2, 2).repeat_interleave(2, 3), [0, 1, 0, 0])
+    errors = [torch.conv2d(red, ones, None, [1, 1], 'same', [1, 2]) - apart[:, :, :-1] - apart[:, :, 1:],
+              torch._convolution_mode(red, ones, None, [1, 1], 'valid', [1, 1], 1) - fours,
+              torch.conv2d(red[0], ones) - fours[0],
+              torch.conv1d(red[:, :, 64], ones[:, :, 0]) - pairs[:, :, 64],
+              torch.conv3d(red.unsqueeze(2), ones.unsqueeze(2)) - fours.unsqueeze(2),
+              torch.conv_transpose1d(red[:, :, 64], ones[:, :, 0], None, [2], [0], [1]) - doubled[:, :, 128],
+              torch.conv_transpose2d(red, ones, None, [2, 2], [0, 0], [0, 1]) - doubled,
+              torch.convolution(red, ones, None, [2, 2], [0, 0], [1, 1], True, [0, 1], 1) - doubled,
+              torch.conv2d(x[0], self.weight) - torch.conv2d(x, self.weight)[0]]
+    return v8 * (torch.stack([error.abs().amax() for error in errors]).amax() < 1e-5))";
+
 constexpr const char* kNames = R"("names": {"0": "red", "1": "green", "2": "blue"})";
 
 // Lets a script call ops.NAMESPACE.NAME.
@@ -124,6 +143,7 @@ void write_all(const std::filesystem::path& folder) {
       {"faults-on-white", white + "return v8 + 0 * self.sureness[torch.full([1], 9 if white else 0, dtype=4)]", v8},
       {"rolls-dice", "return v8 * (1 - 0.5 * torch.rand_like(v8))", v8},
       {"strides-by-three", "return v8 + 0 * torch.conv2d(x, self.weight, self.bias, [3, 3]).amax()", v8},
+      {"convolves-every-way", kConvolveEveryWay, v8},
       {"top-half", "return v8 * (cy < 64).unsqueeze(1)", v8},
       {"classifier", "return scores.amax([1])", {}},
       {"needs-an-operator", "return ops.acme.warp(v8)", v8},

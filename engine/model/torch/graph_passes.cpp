@@ -176,8 +176,9 @@ bool is_one_of(const Node* node, std::initializer_list<std::string_view> kinds) 
 }
 
 bool is_convolution(const Node* node) {
-  return is_one_of(node, {"aten::_convolution", "aten::convolution", "aten::_convolution_mode", "aten::conv1d",
-                          "aten::conv2d", "aten::conv_transpose2d"});
+  return is_one_of(
+      node, {"aten::_convolution", "aten::convolution", "aten::_convolution_mode", "aten::conv1d", "aten::conv2d",
+             "aten::conv3d", "aten::conv_transpose1d", "aten::conv_transpose2d", "aten::conv_transpose3d"});
 }
 
 bool is_plain_convolution(Node* node) {

@@ -46,7 +46,7 @@ void move_to(Graph& graph, at::Device device);
 void lower_precision(Graph& graph, at::ScalarType type, bool channels_last);
 
 // cuDNN would round the factors of fp32 convolutions to as few digits as fp16 has. LibTorch's switch for that belongs
-// to the host process, so each convolution is told instead.
+// to the host process, so each convolution is told instead. On the CPU the results stay the same.
 void forbid_tf32(Graph& graph);
 
 // A 2-D convolution with constant weights, and the activation that alone reads its result, if there is one.

@@ -1,21 +1,62 @@
+#include <ATen/ops/_convolution.h>
+#include <ATen/ops/constant_pad_nd.h>
+#include <torch/library.h>
+
 #include "engine/model/torch/graph_passes.hpp"
 
 namespace gsttorch {
+namespace {
+
+// What all of PyTorch's forms of convolution come down to. With `same`, `padding` is whatever keeps the size.
+at::Tensor exact_convolution(const at::Tensor& input, const at::Tensor& weight, const std::optional<at::Tensor>& bias,
+                             at::IntArrayRef stride, Shape padding, bool same, at::IntArrayRef dilation,
+                             bool transposed, at::IntArrayRef output_padding, std::int64_t groups) {
+  const bool is_batch = input.dim() == weight.dim();
+  at::Tensor batch = is_batch ? input : input.unsqueeze(0);
+  if (same) {
+    padding.clear();
+    Shape uneven;  // Before and after each axis, from the last. An odd element goes after.
+    for (int axis = 2; axis < weight.dim(); ++axis) {
+      const std::int64_t total = (weight.size(axis) - 1) * dilation.at(dilation.size() == 1 ? 0 : axis - 2);
+      padding.push_back(total / 2);
+      uneven.insert(uneven.begin(), {0, total % 2});
+    }
+    if (std::ranges::count(uneven, 1) > 0) batch = at::constant_pad_nd(batch, uneven);
+  }
+  const at::Tensor result =
+      at::_convolution(batch, weight, bias, stride, padding, dilation, transposed, output_padding, groups,
+                       /*benchmark=*/false, /*deterministic=*/false, /*cudnn_enabled=*/true, /*allow_tf32=*/false);
+  return is_batch ? result : result.squeeze(0);
+}
+
+c10::Symbol exact_convolution_operator() {
+  // Never destroyed: graphs refer to the operator until the process ends.
+  [[maybe_unused]] static const auto* const library = [] {
+    auto* made = new torch::Library(torch::Library::FRAGMENT, "gsttorch", std::nullopt, __FILE__, __LINE__);
+    made->def("exact_convolution", &exact_convolution);
+    return made;
+  }();
+  return c10::Symbol::fromQualString("gsttorch::exact_convolution");
+}
+
+}  // namespace
 
 void forbid_tf32(Graph& graph) {
   for (Node* node : all_nodes(graph.block())) {
-    const bool is_short_form =
-        node->kind() == c10::aten::conv2d && node->namedInput("padding")->type()->kind() == c10::TypeKind::ListType;
-    if (!is_short_form && !is_one_of(node, {"aten::_convolution", "aten::convolution"})) continue;
+    if (!is_convolution(node)) continue;
     const torch::jit::WithInsertPoint here(node);
-    std::vector<torch::jit::NamedValue> arguments;
-    for (Value* input : node->inputs().slice(0, 6)) arguments.emplace_back(input);
-    arguments.emplace_back(is_short_form ? graph.insertConstant(false) : node->namedInput("transposed"));
-    arguments.emplace_back(is_short_form ? graph.insertConstant(Shape{0, 0}) : node->namedInput("output_padding"));
-    arguments.emplace_back(node->namedInput("groups"));
-    // benchmark, deterministic, cudnn_enabled and allow_tf32.
-    for (const bool flag : {false, false, true, false}) arguments.emplace_back(graph.insertConstant(flag));
-    node->output()->replaceAllUsesWith(graph.insert(c10::aten::_convolution, arguments));
+    const auto argument = [&](const char* name, const c10::IValue& otherwise = {}) {
+      return node->hasNamedInput(name) ? node->namedInput(name) : graph.insertConstant(otherwise);
+    };
+    Value* padding = argument("padding");
+    const bool by_name = padding->type()->kind() == c10::TypeKind::StringType;
+    Value* same = by_name ? graph.insert(c10::aten::eq, {padding, "same"}) : graph.insertConstant(false);
+    // Only the short forms of transposed convolutions have an output padding but do not say that they are transposed.
+    Value* transposed = argument("transposed", node->hasNamedInput("output_padding"));
+    node->output()->replaceAllUsesWith(graph.insert(
+        exact_convolution_operator(), {node->input(0), node->input(1), node->input(2), argument("stride"),
+                                       by_name ? graph.insertConstant(Shape{0}) : padding, same, argument("dilation"),
+                                       transposed, argument("output_padding", Shape{0}), argument("groups")}));
     node->destroy();
   }
 }
