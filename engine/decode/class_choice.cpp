@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "engine/error.hpp"
 #include "engine/text.hpp"
@@ -34,12 +35,14 @@ std::string nearest(const std::string& entry, std::span<const std::string> label
   });
 }
 
+auto ids_named(const Vocabulary& detector, const std::string& entry) {
+  return std::views::iota(0, static_cast<int>(detector.labels.size())) |
+         std::views::filter(
+             [&, id = parse_natural(entry)](int i) { return id == i || fold_case(detector.labels[i]) == entry; });
+}
+
 bool reports(const Vocabulary& detector, const std::string& entry) {
-  const std::optional<int> id = parse_natural(entry);
-  for (int i = 0; i < std::ssize(detector.labels); ++i) {
-    if (detector.wanted[i] != 0 && (id == i || fold_case(detector.labels[i]) == entry)) return true;
-  }
-  return false;
+  return std::ranges::any_of(ids_named(detector, entry), [&](int id) { return detector.wanted[id] != 0; });
 }
 
 }  // namespace
@@ -73,9 +76,7 @@ bool ClassChoice::is_reported_by(std::span<const Vocabulary* const> detectors) c
 void ClassChoice::require_among(std::span<const Vocabulary> detectors) const {
   for (const std::string& entry : entries_) {
     const auto reports_it = [&](const Vocabulary& detector) { return reports(detector, entry); };
-    const auto knows_it = [&](const Vocabulary& detector) {
-      return reports({detector.labels, std::vector<std::uint8_t>(detector.labels.size(), 1)}, entry);
-    };
+    const auto knows_it = [&](const Vocabulary& detector) { return !ids_named(detector, entry).empty(); };
     if (detectors.empty() || std::ranges::any_of(detectors, reports_it)) continue;
     if (std::ranges::none_of(detectors, knows_it))
       ClassChoice(entry).mask(detectors.front().labels);  // Throws, with a suggestion.

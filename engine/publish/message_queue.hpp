@@ -37,10 +37,11 @@ class MessageQueue {
   // Those under way wait again, in their old places.
   void take_back();
 
-  std::size_t size() const { return waiting_[0].size() + waiting_[1].size() + under_way(); }
-  std::size_t under_way() const { return under_way_.size(); }
+  std::size_t size() const { return waiting_[0].size() + waiting_[1].size() + under_way_.size(); }
   // Those under way cannot make room for events, so they get only a share of it.
-  bool may_send_more() const { return under_way() < std::clamp<std::size_t>(bounds_.messages / 4, 1, kMostUnderWay); }
+  bool may_send_more() const {
+    return under_way_.size() < std::clamp<std::size_t>(bounds_.messages / 4, 1, kMostUnderWay);
+  }
 
  private:
   // Enough to fill a distant link, and few to send twice after an outage.
