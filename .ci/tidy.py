@@ -1,12 +1,13 @@
 """Runs clang-tidy once on every C, C++ and CUDA source: tidy.py BUILD_FOLDER...
 
-Each file is read as the first of the builds that has it compiles it.
+Each file is read as the first of the builds that has it compiles it, together with the others of its target.
 """
 
 import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -15,20 +16,21 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 ENVIRONMENTS = CHECKOUT / ".cache/environments"
+JOINED = CHECKOUT / "build/ci/tidy"
 
 
-def clang_arguments(command: list[str], source: Path, prefix: Path) -> list[str]:
+def clang_arguments(command: list[str], sources: list[Path], prefix: Path) -> list[str]:
     """Keeps what decides the meaning of the code, and points clang at the compiler's own headers."""
-    standard = "-std=c17" if source.suffix == ".c" else "-std=c++20"
+    standard = "-std=c17" if sources[0].suffix == ".c" else "-std=c++20"
     kept = [standard, f"--gcc-toolchain={prefix}", "--target=x86_64-conda-linux-gnu"]
     kept.append(f"--sysroot={prefix}/x86_64-conda-linux-gnu/sysroot")
     for before, argument in pairwise(command):
         if argument.startswith(("-I", "-D", "-isystem")) or before == "-isystem":
             kept.append(argument)
     kept += ["-isystem", f"{prefix}/include"]
-    if source.name.endswith("_test.cpp"):
+    if any(source.name.endswith("_test.cpp") for source in sources):
         kept += ["-include", str(CHECKOUT / ".ci/assertions.hpp")]
-    if source.suffix == ".cu":
+    if sources[0].suffix == ".cu":
         toolkit = prefix / "targets/x86_64-linux"
         kept += ["-xcuda", "--cuda-host-only", "-nocudalib", f"--cuda-path={toolkit}", "-Wno-unknown-cuda-version"]
         kept += ["-isystem", f"{toolkit}/include", "-isystem", f"{toolkit}/include/cccl"]
@@ -36,13 +38,31 @@ def clang_arguments(command: list[str], source: Path, prefix: Path) -> list[str]
     return kept
 
 
-def check(source: Path, entry: dict[str, str]) -> bool:
+def join(sources: list[Path], joined: Path) -> list[str]:
+    """Writes the sources as one, and gives each line's origin. Some checks would skip files that are only included."""
+    lines: list[str] = []
+    origins: list[str] = []
+    for source in sources:
+        included = {line for line in lines if line.startswith("#include")}
+        for number, line in enumerate(source.read_text().splitlines(), 1):
+            lines.append("" if line in included else line)
+            origins.append(f"{source}:{number}")
+    joined.parent.mkdir(parents=True, exist_ok=True)
+    joined.write_text("\n".join(lines) + "\n")
+    return origins
+
+
+def check(sources: list[Path], entry: dict[str, str]) -> bool:
     prefix = ENVIRONMENTS / Path(entry["directory"]).name
-    arguments = clang_arguments(shlex.split(entry["command"]), source, prefix)
-    command = ["clang-tidy", "--quiet", str(source), "--", *arguments]
+    arguments = clang_arguments(shlex.split(entry["command"]), sources, prefix)
+    arguments += ["-iquote", os.path.relpath(sources[0].parent, entry["directory"])]
+    joined = JOINED / sources[0].relative_to(CHECKOUT)
+    origins = join(sources, joined)
+    command = ["clang-tidy", "--quiet", str(joined), "--", *arguments]
     result = subprocess.run(command, cwd=entry["directory"], capture_output=True, text=True, check=False)
     if result.returncode != 0:
-        print(result.stdout or result.stderr, flush=True)
+        place = re.compile(re.escape(str(joined)) + r":(\d+)")
+        print(place.sub(lambda found: origins[int(found[1]) - 1], result.stdout or result.stderr), flush=True)
     return result.returncode == 0
 
 
@@ -54,19 +74,25 @@ def sources_in(compiled: Path) -> list[Path]:
 
 
 def main(builds: list[str]) -> int:
-    entries: dict[Path, dict[str, str]] = {}
+    listed = subprocess.check_output(["git", "ls-files", "*.c", "*.cpp", "*.cu"], cwd=CHECKOUT, text=True).splitlines()
+    left = {CHECKOUT / name for name in listed}
+    units: list[tuple[list[Path], dict[str, str]]] = []
     for build in builds:
         for entry in json.loads(Path(build, "compile_commands.json").read_text()):
-            for source in sources_in(Path(entry["directory"], entry["file"])):
-                entries.setdefault(source.resolve(), entry)
-    listed = subprocess.check_output(["git", "ls-files", "*.c", "*.cpp", "*.cu"], cwd=CHECKOUT, text=True)
-    sources = [CHECKOUT / name for name in listed.splitlines()]
-    if unbuilt := [str(source) for source in sources if source not in entries]:
-        sys.exit(f"No build compiles {', '.join(unbuilt)}")
+            compiled = (source.resolve() for source in sources_in(Path(entry["directory"], entry["file"])))
+            if sources := [source for source in compiled if source in left]:
+                units.append((sources, entry))
+                left.difference_update(sources)
+    if left:
+        sys.exit(f"No build compiles {', '.join(map(str, sorted(left)))}")
+    (JOINED / "tests").mkdir(parents=True, exist_ok=True)
+    shutil.copy(CHECKOUT / "tests/.clang-tidy", JOINED / "tests")
+    units.sort(key=lambda unit: -len(unit[0]))  # The longest first, so that the cores end together.
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda source: check(source, entries[source]), sources))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
-    return 0 if all(results) else 1
+        if not all(list(pool.map(lambda unit: check(*unit), units))):
+            return 1
+    print(f"clang-tidy: all {len(listed)} files are clean")
+    return 0
 
 
 if __name__ == "__main__":
