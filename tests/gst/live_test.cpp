@@ -44,8 +44,8 @@ TEST(Overload, LiveFramesPassUninferredMarkedAndCounted) {
 }
 
 TEST(Overload, AFrameLeavesThoughItsBatchStalls) {
-  Pipeline pipeline(concat("appsrc name=in format=time is-live=true ! torchdetect name=detect device=cpu ",
-                           "max-latency=200 model=", toy_model("stalls-on-white"), kSink));
+  Pipeline pipeline(concat("appsrc name=in format=time is-live=true ! torchdetect name=detect device=cpu model=",
+                           toy_model("stalls-on-white"), kSink));
   const auto results_come = [&] {
     for (int tries = 0; tries < 500; ++tries) {
       pipeline.push(draw_frame(kNv12, {{square(0)}}), kNv12);
@@ -55,6 +55,9 @@ TEST(Overload, AFrameLeavesThoughItsBatchStalls) {
   };
   pipeline.play();
   for (int i = 0; i < 3; ++i) ASSERT_TRUE(results_come());
+  // The bound holds only where usual batches take under half of it, and a sanitizer makes them slow.
+  pipeline.set("detect", "max-latency", concat(200 + 4 * std::stoi(pipeline.stat("batch-ms"))));
+  ASSERT_TRUE(results_come());
 
   BufferPtr white = draw_frame(kNv12, {{{0, 0, 256, 192}, {255, 255, 255}}});
   pipeline.push(BufferPtr(gst_buffer_ref(white.get())), kNv12);

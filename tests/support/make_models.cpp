@@ -139,7 +139,9 @@ void write_all(const std::filesystem::path& folder) {
        v8},
       {"greedy-on-white", white + "return v8 + torch.zeros([x.size(0), 67108864 if white else 1]).amax()", v8},
       {"stalls-on-white",
-       white + "for i in range(100000 if white else 0):\n        x = x.sin()\n    return v8 + 0 * x.amax()", v8},
+       white +
+           "y = x.clone()\n    for i in range(100000 if white else 0):\n        y.sin_()\n    return v8 + 0 * y.amax()",
+       v8},
       {"faults-on-white", white + "return v8 + 0 * self.sureness[torch.full([1], 9 if white else 0, dtype=4)]", v8},
       {"rolls-dice", "return v8 * (1 - 0.5 * torch.rand_like(v8))", v8},
       {"strides-by-three", "return v8 + 0 * torch.conv2d(x, self.weight, self.bias, [3, 3]).amax()", v8},
