@@ -91,9 +91,14 @@ def throughput() -> None:
     )
     compiled = streams(STREAMS, f'torchdetect model="{real_package("cuda")}" device=cuda ! ')
     compare(f"{STREAMS} streams, yolov5n.pt2", compiled, ceiling)
-    # Seeded weights find over a thousand objects a frame at the default threshold, and about 15 at this one.
-    larger = streams(STREAMS, f'torchdetect model="{model_speed.model_file("yolov8s")}" device=cuda threshold=0.7 ! ')
-    compare(f"{STREAMS} streams, YOLOv8s", larger, ceiling, 95)
+    # Seeded weights find over a thousand objects a frame at the default threshold, and a dozen at 0.7.
+    larger = f'torchdetect model="{model_speed.model_file("yolov8s")}" device=cuda'
+    for what, properties, least in (
+        ("", "threshold=0.7", 95),
+        (", batch-timeout=2", "threshold=0.7 batch-timeout=2", None),
+        (", in a crowd", "", None),
+    ):
+        compare(f"{STREAMS} streams, YOLOv8s{what}", streams(STREAMS, f"{larger} {properties} ! "), ceiling, least)
     compare("1 stream", streams(1, f"{detector('device=cuda')} ! "), streams(1, ""))
 
     still = "videotestsrc num-buffers=1 ! video/x-raw,format=NV12,width=1920,height=1080 ! imagefreeze num-buffers=2000"
