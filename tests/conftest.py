@@ -5,6 +5,9 @@ import pytest
 
 from reference import run
 
+# Tests that run side by side would starve one another with threads that spin.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
 
 @pytest.fixture(scope="session")
 def run_folder(tmp_path_factory):

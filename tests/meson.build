@@ -71,7 +71,12 @@ foreach name, sources : suites
   test(name, program,
     protocol: 'gtest',
     depends: [plugin, toy_models],
-    env: {'GST_TORCH_TOY_MODELS': toy_models.full_path(), 'GST_PLUGIN_PATH': plugin_dir},
+    env: {
+      'GST_TORCH_TOY_MODELS': toy_models.full_path(),
+      'GST_PLUGIN_PATH': plugin_dir,
+      # On a busy machine, threads that spin make the models of many small steps take minutes.
+      'OMP_WAIT_POLICY': 'passive',
+    },
     is_parallel: false,
     timeout: 600,
   )
