@@ -146,7 +146,7 @@ class Publish final : public Element {
     while (!outbox_ && !writer_) {
       if (flushing_) return false;
       std::this_thread::sleep_for(kBetweenTries);
-      writer_ = LineWriter::open(started_with_.location, started_with_.append);
+      writer_ = LineWriter::open_pipe(started_with_.location);
     }
     return true;
   }

@@ -19,6 +19,7 @@ namespace {
 
 // How often a stalled write looks whether it should give up.
 constexpr std::chrono::milliseconds kGlance(50);
+constexpr int kForLines = O_WRONLY | O_APPEND | O_CLOEXEC;
 
 [[noreturn]] void fail(const std::string& name, int code) {
   const char* remedy = "Set location= to a file that you may write, in a folder that exists.";
@@ -50,29 +51,12 @@ class PipeSignalShield {
   sigset_t before_{};
 };
 
-}  // namespace
+std::string name_of(const std::string& location) {
+  return location == "-" ? "standard output" : concat('"', location, '"');
+}
 
-std::shared_ptr<LineWriter> LineWriter::open(const std::string& location, bool append) {
-  if (const std::size_t scheme = location.find("://"); scheme != std::string::npos) {
-    // The rest of an address may hold a password.
-    throw Error(Error::Kind::bad_setting,
-                concat("Cannot publish to ", location.substr(0, scheme),
-                       ":// addresses. Set location= to a file's path, - for standard output, or mqtt://HOST/TOPIC."));
-  }
-  const bool standard_output = location == "-";
-  const std::string name = standard_output ? "standard output" : concat('"', location, '"');
-  std::error_code ignored;
-  const bool is_pipe = !standard_output && std::filesystem::is_fifo(location, ignored);
-  // Opening a pipe would otherwise wait for its reader, and nothing could end that wait.
-  const int flags = O_WRONLY | O_APPEND | O_CLOEXEC | (is_pipe ? O_NONBLOCK : O_CREAT);
-  const int descriptor =
-      standard_output ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : ::open(location.c_str(), flags, 0666);
-  if (descriptor < 0 && is_pipe && errno == ENXIO) return nullptr;
-  if (descriptor < 0 && location.find('@', location.find(':')) != std::string::npos) {
-    throw Error(Error::Kind::bad_setting,
-                "Cannot write results to a location that looks like a login. For a broker, write "
-                "mqtt://USER:PASSWORD@HOST/TOPIC. For a file, name one in a folder that exists.");
-  }
+// The process's one writer for what `descriptor` leads to. If that is negative, errno says why.
+std::shared_ptr<LineWriter> writer_for(int descriptor, const std::string& name, bool append) {
   if (descriptor < 0) fail(name, errno);
   auto writer = std::make_shared<LineWriter>(descriptor, name);
   struct stat file{};
@@ -83,10 +67,39 @@ std::shared_ptr<LineWriter> LineWriter::open(const std::string& location, bool a
   const std::scoped_lock lock(mutex);
   std::erase_if(in_use, [](const auto& entry) { return entry.second.expired(); });
   std::weak_ptr<LineWriter>& entry = in_use[{file.st_dev, file.st_ino}];
-  if (std::shared_ptr<LineWriter> shared = entry.lock()) return shared;
-  if (!append && !standard_output && S_ISREG(file.st_mode) && ftruncate(descriptor, 0) != 0) fail(name, errno);
+  if (std::shared_ptr<LineWriter> earlier = entry.lock()) return earlier;
+  if (!append && S_ISREG(file.st_mode) && ftruncate(descriptor, 0) != 0) fail(name, errno);
   entry = writer;
   return writer;
+}
+
+}  // namespace
+
+std::shared_ptr<LineWriter> LineWriter::open(const std::string& location, bool append) {
+  if (const std::size_t scheme = location.find("://"); scheme != std::string::npos) {
+    // The rest of an address may hold a password.
+    throw Error(Error::Kind::bad_setting,
+                concat("Cannot publish to ", location.substr(0, scheme),
+                       ":// addresses. Set location= to a file's path, - for standard output, or mqtt://HOST/TOPIC."));
+  }
+  const std::string name = name_of(location);
+  if (location == "-") return writer_for(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), name, true);
+  if (std::error_code ignored; std::filesystem::is_fifo(location, ignored)) return open_pipe(location);
+  const int descriptor = ::open(location.c_str(), kForLines | O_CREAT, 0666);
+  if (descriptor < 0 && location.find('@', location.find(':')) != std::string::npos) {
+    throw Error(Error::Kind::bad_setting,
+                "Cannot write results to a location that looks like a login. For a broker, write "
+                "mqtt://USER:PASSWORD@HOST/TOPIC. For a file, name one in a folder that exists.");
+  }
+  return writer_for(descriptor, name, append);
+}
+
+std::shared_ptr<LineWriter> LineWriter::open_pipe(const std::string& path) {
+  const std::string name = name_of(path);
+  // A blocking open would wait for the reader, and nothing could end that wait.
+  const int descriptor = ::open(path.c_str(), kForLines | O_NONBLOCK);
+  if (descriptor < 0 && (errno == ENXIO || errno == ENOENT)) return nullptr;
+  return writer_for(descriptor, name, true);
 }
 
 LineWriter::LineWriter(int descriptor, std::string name)

@@ -15,6 +15,8 @@ class LineWriter {
   // then the callers share one writer, and their lines never mix. Null for a named pipe that has no reader yet.
   // Throws Error.
   static std::shared_ptr<LineWriter> open(const std::string& location, bool append);
+  // For trying such a pipe again. Null too while it is missing, since its reader may be making it anew.
+  static std::shared_ptr<LineWriter> open_pipe(const std::string& path);
 
   // Takes over the descriptor.
   LineWriter(int descriptor, std::string name);

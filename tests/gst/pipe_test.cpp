@@ -61,6 +61,19 @@ TEST(PipeReader, ThatComesLateGetsEveryLineAndTheEnd) {
   }
 }
 
+TEST(PipeReader, MayMakeThePipeAnewBeforeItReads) {
+  const TempFolder folder;
+  const std::string path = named_pipe(folder);
+  const Pipeline pipeline(concat(frames(5), "torchpublish location=", path, " ! fakesink"));
+  pipeline.play();
+  ASSERT_EQ(unlink(path.c_str()), 0);
+  std::this_thread::sleep_for(200ms);
+  auto reader = std::async(std::launch::async, read_file, named_pipe(folder));
+  EXPECT_NE(pipeline.wait_for(GST_MESSAGE_EOS), "");
+  EXPECT_TRUE(pipeline.reach(GST_STATE_NULL));
+  EXPECT_EQ(std::ranges::count(reader.get(), '\n'), 5);
+}
+
 TEST(PipeReader, ThatNeverComesDoesNotHoldUpTheStop) {
   for (const int count : {0, -1}) {
     const TempFolder folder;
