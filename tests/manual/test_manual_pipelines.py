@@ -9,9 +9,9 @@ from itertools import pairwise
 import pytest
 
 from broker import Broker, free_port
-from camera_site import FFMPEG, PATIENCE, Server, wait_for
+from camera_site import FFMPEG, PATIENCE, Server, kill, wait_for
 from manual_pages import PAGES, commands
-from reference import CHECKOUT, json_lines
+from reference import CHECKOUT, json_lines, run
 
 PICTURE_WIDTHS = [256, 320, 192]
 STAND_INS = {
@@ -134,6 +134,33 @@ def test_the_wall_plays_on_while_one_camera_is_offline(camera, files, start, tmp
         return [pixels[3 * (y * 1280 + x)] > 64 for y in (340, 700) for x in (320, 960)]
 
     wait_for(lambda: quarters_with_a_picture() == [False, True, True, True], "three quarters of the wall")
+
+
+def test_a_recording_stays_whole_when_its_camera_returns_as_another(street, files, start, tmp_path, request):
+    (words,) = (words for page in PAGES for words in commands(page) if {"torchcamerasrc", "x264enc"} <= set(words))
+    skip_without_hardware_or_codec(words)
+    shutil.copytree(files, tmp_path, symlinks=True, dirs_exist_ok=True)
+    results, recording = (tmp_path / word.removeprefix("location=") for word in words if word.startswith("location="))
+    other = tmp_path / "other.mkv"
+    coding = ["-s", "320x240", "-r", "15", "-c:v", "mjpeg", "-pix_fmt", "yuvj420p", "-huffman", "0"]
+    run(*FFMPEG, "-i", street, *coding, other)
+    server = Server(tmp_path)
+    request.addfinalizer(server.kill)
+    server.start()
+    process, log = start(*(f"uri={server.uri()}" if word.startswith("uri=") else word for word in words))
+
+    def frames():
+        return results.read_text().count("\n") if results.exists() else 0
+
+    for clip in (street, other, street):
+        publisher, enough = server.publish(clip), frames() + 10
+        wait_for(lambda enough=enough: frames() >= enough or process.poll() is not None, "the camera's frames")
+        kill(publisher)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(PATIENCE) == 0, log.read_text()
+    assert {line["width"] for line in json_lines(results.read_text())} == {256, 320}
+    shapes = run("ffprobe", "-show_entries", "frame=width,height,sample_aspect_ratio", "-of", "flat", recording)
+    assert re.findall(r"=(.*)", shapes) == ["1280", "720", '"1:1"'] * frames()
 
 
 @pytest.mark.parametrize("words", starting_with("torch"))
