@@ -149,18 +149,20 @@ def test_a_recording_stays_whole_when_its_camera_returns_as_another(street, file
     server.start()
     process, log = start(*(f"uri={server.uri()}" if word.startswith("uri=") else word for word in words))
 
-    def frames():
-        return results.read_text().count("\n") if results.exists() else 0
+    def last_frames_have(width):
+        whole_lines = results.read_text().rpartition("\n")[0] if results.exists() else ""
+        return [line["width"] for line in json_lines(whole_lines)[-10:]] == [width] * 10
 
-    for clip in (street, other, street):
-        publisher, enough = server.publish(clip), frames() + 10
-        wait_for(lambda enough=enough: frames() >= enough or process.poll() is not None, "the camera's frames")
+    for clip, width in ((street, 256), (other, 320), (street, 256)):
+        publisher = server.publish(clip)
+        wait_for(lambda width=width: last_frames_have(width) or process.poll() is not None, "the camera's frames")
         kill(publisher)
     process.send_signal(signal.SIGINT)
     assert process.wait(PATIENCE) == 0, log.read_text()
-    assert {line["width"] for line in json_lines(results.read_text())} == {256, 320}
+    lines = json_lines(results.read_text())
+    assert {line["width"] for line in lines} == {256, 320}
     shapes = run("ffprobe", "-show_entries", "frame=width,height,sample_aspect_ratio", "-of", "flat", recording)
-    assert re.findall(r"=(.*)", shapes) == ["1280", "720", '"1:1"'] * frames()
+    assert re.findall(r"=(.*)", shapes) == ["1280", "720", '"1:1"'] * len(lines)
 
 
 @pytest.mark.parametrize("words", starting_with("torch"))
