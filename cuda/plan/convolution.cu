@@ -136,7 +136,7 @@ __device__ void multiply_tiles(const Arguments& p, Control& control, unsigned ba
   Ring ring;
   for (int tile = static_cast<int>(blockIdx.x) / p.column_ranges; tile < p.tiles;
        tile += static_cast<int>(gridDim.x) / p.column_ranges) {
-    const auto position_of = [&](int i) { return tile * p.tile_rows + own_row + i / 2 * kBlockRows + i % 2 * 8; };
+    const auto position_of = [&](int i) { return p.start_of(tile) + own_row + i / 2 * kBlockRows + i % 2 * 8; };
     if (p.layer.residual != Residual::none) {
 #pragma unroll
       for (int i = 0; i < 2 * Blocks; ++i) prefetch_addend<Columns>(p, position_of(i), first_column);

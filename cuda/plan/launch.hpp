@@ -38,6 +38,7 @@ struct Layer {
   DevicePointer<const float> bias;
   Activation activation = Activation::none;
   Residual residual = Residual::none;
+  bool backwards = false;  // A dense convolution then begins with its last pixels. The result is the same.
 };
 
 }  // namespace gsttorch::cuda

@@ -14,7 +14,7 @@ __device__ inline void list_pixels(const Arguments& p, int tile, int thread, int
   const int parities = (1 << p.line_bits) - 1;
 #pragma unroll 2
   for (int entry = thread; entry < p.entries; entry += kTeam) {
-    const Line::Place place = p.line.place_of(tile * p.tile_rows + (entry >> p.line_bits));
+    const Line::Place place = p.line.place_of(p.start_of(tile) + (entry >> p.line_bits));
     const int y = p.layer.window.y.source(place.y, 0) + ((entry & parities) >> 1);
     const int x = p.layer.window.x.source(place.x, 0) + (entry & parities & 1);
     const bool inside = place.image < input.count && y >= 0 && y < input.height && x >= 0 && x < input.width;
@@ -124,7 +124,7 @@ __device__ void copy_tiles_in_bulk(const Arguments& p, Control& control, unsigne
       Barrier& filled = control.filled[ring.slot];
       if (copies_input) {
         arrive_and_announce(filled, p.input_bytes);
-        copy_box(base + ring.slot * p.input_bytes, p.pixels, step * p.depth * kChunk, tile * p.tile_rows, filled);
+        copy_box(base + ring.slot * p.input_bytes, p.pixels, step * p.depth * kChunk, p.start_of(tile), filled);
       } else if (p.resident && tile != first_tile) {
         filled.arrive();
       } else {

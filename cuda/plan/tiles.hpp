@@ -68,6 +68,9 @@ struct Arguments {
   CUtensorMap pixels;  // If so.
   std::array<int, kMostTaps> tap_distance;
   std::array<int, kMostTaps * kMostDepth> product_units;  // Where each tap of each chunk starts within a stage.
+
+  // Tiles are numbered in the order in which they are taken.
+  __device__ int start_of(int tile) const { return (layer.backwards ? tiles - 1 - tile : tile) * tile_rows; }
 };
 
 struct Control {

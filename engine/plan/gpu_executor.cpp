@@ -9,7 +9,7 @@
 namespace gsttorch::plan {
 namespace {
 
-// Turns steps into launches.
+// Turns a step into a launch.
 struct Binder {
   const Plan& plan;
   Stretches* stretches;
@@ -17,6 +17,7 @@ struct Binder {
   GpuWeights& weights;
   int gpu;
   StreamHandle stream;
+  bool backwards = false;
 
   void* address(const View& view) const {
     // Kernels count in 32 bits, and padded tiles count somewhat further than a tensor reaches.
@@ -52,7 +53,8 @@ struct Binder {
                       .output = images(step.output),
                       .window = convolution.window,
                       .activation = convolution.activation,
-                      .residual = convolution.residual};
+                      .residual = convolution.residual,
+                      .backwards = backwards};
     if (layer.residual != Residual::none) layer.addend = images(step.inputs[1]);
     const bool stem = is_stem(convolution, step.inputs[0]);
     weights.lend(convolution, stem, layer);
@@ -103,8 +105,11 @@ struct Binder {
 GpuExecutor::GpuExecutor(const Plan& plan, std::shared_ptr<Stretches> stretches, const GpuMemory& memory,
                          GpuWeights& weights, int gpu, StreamHandle stream)
     : stretches_(std::move(stretches)) {
-  const Binder binder{plan, stretches_.get(), memory, weights, gpu, stream};
-  for (const Step& step : plan.steps) {
+  Binder binder{plan, stretches_.get(), memory, weights, gpu, stream};
+  const std::vector<bool> backwards = backward_steps(plan);
+  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+    const Step& step = plan.steps[i];
+    binder.backwards = backwards[i];
     launches_.push_back(
         std::visit([&](const auto& operation) { return binder.bind(step, operation); }, step.operation));
     is_kernel_.push_back(!std::holds_alternative<Stretch>(step.operation) &&

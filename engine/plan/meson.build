@@ -8,6 +8,7 @@ engine_sources += files(
   'passes.cpp',
   'shape_rules.cpp',
   'share_memory.cpp',
+  'sweeps.cpp',
   'view.cpp',
 )
 if have_cuda

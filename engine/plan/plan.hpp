@@ -42,6 +42,10 @@ Plan compile(Graph graph, Type least = Type::f16);
 // Whether a convolution reads the pictures as they come, three channels to a pixel.
 bool is_stem(const Convolution& layer, const View& input);
 
+// For each step, whether a GPU takes its pixels from last to first. A dense convolution begins where the last step to
+// touch its input ended, since that part is still in the cache.
+std::vector<bool> backward_steps(const Plan& plan);
+
 // A view, and the address of its first value.
 struct Bound {
   void* data = nullptr;

@@ -78,7 +78,7 @@ TEST_F(PlanKernels, ArithmeticAndHeads) {
 
 // So that tuning, which depends on timing, cannot change a box. There is a gap between pixels, which must stay as it
 // is. The widest 1x1 layer has more steps than stages, and ends in part of a step and of a range of columns.
-TEST_F(PlanKernels, EveryTilingGivesTheSameBits) {
+TEST_F(PlanKernels, EveryTilingGivesTheSameBitsBothWays) {
   struct Case {
     int from, to, size, stride;
   };
@@ -103,14 +103,18 @@ TEST_F(PlanKernels, EveryTilingGivesTheSameBits) {
     weights.lend(*node.as<plan::Convolution>(), false, layer);
     std::vector<HalfBits> first;
     for (const cuda::Tiling& tiling : plan::tilings_for(layer)) {
-      const std::optional<cuda::Launch> launch = cuda::dense_convolution(layer, tiling);
-      if (!launch) continue;
-      cuda::zero(output.data(), output.size(), stream());
-      (*launch)(stream(), false);
-      const std::vector<HalfBits> found = download<HalfBits>(output.data(), output.size());
-      if (first.empty()) first = found;
-      ASSERT_EQ(std::memcmp(found.data(), first.data(), 2 * found.size()), 0)
-          << from << " to " << to << " in " << tiling.columns << " columns, depth " << tiling.depth;
+      for (const bool backwards : {false, true}) {
+        layer.backwards = backwards;
+        const std::optional<cuda::Launch> launch = cuda::dense_convolution(layer, tiling);
+        if (!launch) continue;
+        cuda::zero(output.data(), output.size(), stream());
+        (*launch)(stream(), false);
+        const std::vector<HalfBits> found = download<HalfBits>(output.data(), output.size());
+        if (first.empty()) first = found;
+        ASSERT_EQ(std::memcmp(found.data(), first.data(), 2 * found.size()), 0)
+            << from << " to " << to << " in " << tiling.columns << " columns, depth " << tiling.depth
+            << (backwards ? ", backwards" : "");
+      }
     }
     ASSERT_FALSE(first.empty());
     for (std::size_t i = to; i < first.size(); i += pitch) ASSERT_EQ(first[i], HalfBits{}) << i;

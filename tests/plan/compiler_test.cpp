@@ -123,6 +123,24 @@ TEST(Plan, ALongLineOfLayersNeedsMemoryForTwo) {
   EXPECT_EQ(checked(net, net.layer(x, 1, {})).arena_bytes, 2 * (2 * 16 * 8 * 8));
 }
 
+TEST(Plan, ADenseLayerBeginsWhereItsInputWasLastTouched) {
+  Sketch net(1, 8, 8);
+  const Tensor fork = net.layer(net.layer(net.input, 8, {3, 2}), 8, {});
+  const Tensor depthwise = net.layer(net.layer(fork, 8, {3}), 8, {.size = 3, .groups = 8});
+  const Tensors branches{net.layer(depthwise, 8, {}), net.layer(fork, 8, {5})};
+  const plan::Plan plan = net.compile(net("cat", {branches, number(1)}));
+  const std::vector<std::string> steps = steps_of(plan);
+  const std::vector<bool> backwards = plan::backward_steps(plan);
+  std::vector<std::string> found;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    if (!steps[i].starts_with("copy")) found.push_back((backwards[i] ? "< " : "> ") + steps[i]);
+  }
+  EXPECT_THAT(found, ElementsAre(StartsWith("> stem"), StartsWith("< convolution 1x8x4x4 from 8 by 1/1"),
+                                 StartsWith("> convolution 1x8x4x4 from 8 by 3/1"), StartsWith("> depthwise"),
+                                 StartsWith("< convolution 1x8x4x4 from 8 by 1/1"),
+                                 StartsWith("< convolution 1x8x4x4 from 8 by 5/1")));
+}
+
 TEST(Plan, WhatNothingReadsIsDropped) {
   Sketch net(1, 8, 8);
   const Tensor x = net.layer(net.input, 8, {3, 2});
