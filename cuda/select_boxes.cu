@@ -2,14 +2,15 @@
 #include "cuda/memory.hpp"
 #include "cuda/select_boxes.hpp"
 
-#include <cub/block/block_reduce.cuh>
+#include <cub/util_ptx.cuh>
 
 namespace gsttorch::cuda {
 namespace {
 
 constexpr int kReadThreads = 128;
+constexpr int kRankThreads = 256;
 constexpr int kPickThreads = 512;
-constexpr float kSpent = -1;  // The score of a box that has been kept or suppressed.
+constexpr int kLanes = 32;  // Of a warp.
 
 // One thread for each row: appends those that pass the threshold to the image's scratch list.
 __global__ void read_kernel(Head<Space::device> head, Selection selection) {
@@ -26,54 +27,99 @@ __global__ void read_kernel(Head<Space::device> head, Selection selection) {
   }
 }
 
-struct Better {
-  __device__ Candidate operator()(const Candidate& a, const Candidate& b) const { return outranks(a, b) ? a : b; }
+// One thread for each box: its place in the order is the number of boxes that outrank it. Unlike a sort, that takes one
+// launch however many there are.
+__global__ void __launch_bounds__(kRankThreads) rank_kernel(int capacity, Selection selection) {
+  struct alignas(8) Rival {
+    float score;
+    int row;
+  };
+  __shared__ std::array<Rival, kRankThreads> rivals;
+
+  const int image = static_cast<int>(blockIdx.y);
+  const int count = selection.scratch_tallies.get()[image].count;
+  const int thread = static_cast<int>(threadIdx.x);
+  const int own = static_cast<int>(blockIdx.x) * kRankThreads + thread;
+  if (own - thread >= count) return;
+  const Candidate* boxes = selection.scratch.get() + std::ptrdiff_t{image} * capacity;
+  const Candidate box = own < count ? boxes[own] : Candidate{};
+  int rank = 0;
+  for (int first = 0; first < count; first += kRankThreads) {
+    const int loaded = min(kRankThreads, count - first);
+    if (thread < loaded) rivals[thread] = {boxes[first + thread].score, boxes[first + thread].row};
+    __syncthreads();
+#pragma unroll 16
+    for (int i = 0; i < loaded; ++i) rank += outranks({.score = rivals[i].score, .row = rivals[i].row}, box) ? 1 : 0;
+    __syncthreads();
+  }
+  if (own < count) selection.ranked.get()[std::ptrdiff_t{image} * capacity + rank] = box;
+}
+
+// What the threads of a block have kept of one image, best first.
+struct Picks {
+  Candidate* boxes;
+  int most;
+  bool suppress;
+  float most_iou;
+  int count = 0;
+
+  __device__ bool hides(const Candidate& kept, const Candidate& box) const {
+    return suppress && suppresses(kept, box, most_iou);
+  }
+
+  // For a whole warp, whose boxes are in order. Stores those that are `standing` and that no better one among them
+  // hides, after the `count` there are. Returns whether this thread's is one.
+  __device__ bool append_from_warp(const Candidate& box, bool standing) const {
+    const int lane = static_cast<int>(threadIdx.x) % kLanes;
+    bool kept = false;
+    for (int place = count; place < most; ++place) {
+      const int best = __ffs(static_cast<int>(__ballot_sync(~0U, standing))) - 1;
+      if (best < 0) break;
+      const Candidate winner = cub::ShuffleIndex<kLanes>(box, best, ~0U);
+      if (lane == best) boxes[place] = box;
+      kept = kept || lane == best;
+      standing = standing && lane != best && !hides(winner, box);
+    }
+    return kept;
+  }
 };
 
-// One block for each image. Each round keeps the best box left and strikes out those that it suppresses. A scene
-// has few objects, so these rounds cost less than sorting the candidates would.
+// One block for each image, which goes down the ranks with a box for each thread. The warps take turns to keep theirs,
+// and between turns the later ones drop what those hide.
 __global__ void __launch_bounds__(kPickThreads) pick_kernel(HeadRules rules, Selection selection) {
-  using Reduce = cub::BlockReduce<Candidate, kPickThreads>;
-  __shared__ Reduce::TempStorage reduction;
-  __shared__ cub::Uninitialized<Candidate> announced;
-
   const int image = static_cast<int>(blockIdx.x);
+  const int thread = static_cast<int>(threadIdx.x);
   const Limits limits = selection.limits.get()[image];
   const Tally found = selection.scratch_tallies.get()[image];
-  Candidate* candidates = selection.scratch.get() + std::ptrdiff_t{image} * rules.candidates;
-  const float most_iou = fminf(limits.iou_threshold, rules.most_iou);
-  const int most = min(limits.max_detections, selection.kept_capacity);
+  const std::ptrdiff_t start = std::ptrdiff_t{image} * rules.candidates;
+  Picks picks{selection.scratch.get() + start, min(limits.max_detections, selection.kept_capacity), rules.suppress,
+              fminf(limits.iou_threshold, rules.most_iou)};
 
-  Candidate winner{.score = kSpent, .class_id = -1, .row = -1};
-  int kept = 0;
-  for (; kept < most; ++kept) {
-    Candidate best{.score = kSpent};
-    for (int i = static_cast<int>(threadIdx.x); i < found.count; i += kPickThreads) {
-      const Candidate candidate = candidates[i];
-      if (candidate.score == kSpent) continue;
-      if (candidate.row == winner.row || (rules.suppress && suppresses(winner, candidate, most_iou))) {
-        candidates[i].score = kSpent;
-      } else if (outranks(candidate, best)) {
-        best = candidate;
-      }
+  for (int first = 0; first < found.count && picks.count < picks.most; first += kPickThreads) {
+    const int loaded = min(kPickThreads, found.count - first);
+    bool standing = thread < loaded;
+    const Candidate box = standing ? selection.ranked.get()[start + first + thread] : Candidate{};
+    int compared = 0;
+    for (int turn = 0; turn * kLanes < loaded && picks.count < picks.most; ++turn) {
+      for (; standing && compared < picks.count; ++compared) standing = !picks.hides(picks.boxes[compared], box);
+      const bool has_turn = thread / kLanes == turn;
+      picks.count += __syncthreads_count(has_turn && picks.append_from_warp(box, standing));
+      standing = standing && !has_turn;
     }
-    best = Reduce(reduction).Reduce(best, Better{});
-    if (threadIdx.x == 0) announced.Alias() = best;
-    __syncthreads();
-    winner = announced.Alias();
-    __syncthreads();
-    if (winner.score == kSpent) break;
-    if (threadIdx.x == 0) selection.kept.get()[image * selection.kept_capacity + kept] = winner;
   }
-  if (threadIdx.x == 0) selection.kept_tallies.get()[image] = {kept, found.not_a_number};
+  for (int i = thread; i < picks.count; i += kPickThreads) {
+    selection.kept.get()[image * selection.kept_capacity + i] = picks.boxes[i];
+  }
+  if (thread == 0) selection.kept_tallies.get()[image] = {picks.count, found.not_a_number};
 }
 
 }  // namespace
 
 void select_boxes(const Head<Space::device>& head, int count, const Selection& selection, StreamHandle stream) {
   zero(selection.scratch_tallies, count, stream);
-  const dim3 grid(blocks_for(head.rules.candidates, kReadThreads), count);
-  read_kernel<<<grid, kReadThreads, 0, stream>>>(head, selection);
+  const int rows = head.rules.candidates;
+  read_kernel<<<dim3(blocks_for(rows, kReadThreads), count), kReadThreads, 0, stream>>>(head, selection);
+  rank_kernel<<<dim3(blocks_for(rows, kRankThreads), count), kRankThreads, 0, stream>>>(rows, selection);
   pick_kernel<<<count, kPickThreads, 0, stream>>>(head.rules, selection);
   check(cudaGetLastError(), "selecting boxes");
 }

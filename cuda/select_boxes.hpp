@@ -16,6 +16,7 @@ struct Selection {
   DevicePointer<const Limits> limits;
   DevicePointer<const std::uint8_t> wanted;  // `classes` bytes each.
   DevicePointer<Candidate> scratch;          // `candidates` boxes each.
+  DevicePointer<Candidate> ranked;           // Likewise.
   DevicePointer<Tally> scratch_tallies;
   DevicePointer<Candidate> kept;  // `kept_capacity` boxes each, best first.
   DevicePointer<Tally> kept_tallies;

@@ -42,6 +42,7 @@ class GpuDecoder final : public Decoder<Space::device> {
         limits_(largest_batch),
         wanted_(largest_batch * rules.classes),
         scratch_(largest_batch * rules.candidates),
+        ranked_(scratch_.size()),
         scratch_tallies_(largest_batch),
         kept_(largest_batch * capacity_),
         kept_tallies_(largest_batch) {}
@@ -56,8 +57,8 @@ class GpuDecoder final : public Decoder<Space::device> {
     wanted_.upload(jobs.size() * classes, stream_);
     // The kernel writes straight to host memory, so that only final boxes cross the bus.
     cuda::select_boxes(head, static_cast<int>(jobs.size()),
-                       {limits_.device.data(), wanted_.device.data(), scratch_.data(), scratch_tallies_.data(),
-                        kept_.mapped(), kept_tallies_.mapped(), capacity_},
+                       {limits_.device.data(), wanted_.device.data(), scratch_.data(), ranked_.data(),
+                        scratch_tallies_.data(), kept_.mapped(), kept_tallies_.mapped(), capacity_},
                        stream_);
     done_.drain(stream_);
     for (std::size_t i = 0; i < jobs.size(); ++i) {
@@ -73,6 +74,7 @@ class GpuDecoder final : public Decoder<Space::device> {
   cuda::Mirror<Limits> limits_;
   cuda::Mirror<std::uint8_t> wanted_;
   cuda::DeviceArray<Candidate> scratch_;
+  cuda::DeviceArray<Candidate> ranked_;
   cuda::DeviceArray<cuda::Tally> scratch_tallies_;
   cuda::PinnedArray<Candidate> kept_;
   cuda::PinnedArray<cuda::Tally> kept_tallies_;

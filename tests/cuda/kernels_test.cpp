@@ -136,6 +136,24 @@ TEST_F(Kernel, SelectionMatchesTheCpu) {
   }
 }
 
+// The limits fall within a warp's boxes, between two warps, between two rounds of a block, and past all the boxes.
+TEST_F(Kernel, SelectionOfACrowdWithTiedScoresMatchesTheCpu) {
+  std::vector<Filter> filters;
+  for (const float iou_threshold : {0.1F, 0.7F, 1.0F}) {
+    for (const int most : {1, 31, 32, 33, 512, 513, kMostDetections}) {
+      filters.push_back({{0, iou_threshold, most}, {1, 1, 1}});
+    }
+  }
+  const SampleOutput output("yolov8", static_cast<int>(filters.size()), 3000, 3, 1);
+  const std::vector<Job> jobs = select(output, filters);
+  for (int i = 0; i < std::ssize(jobs); ++i) {
+    EXPECT_THAT(jobs[i].selected.boxes,
+                testing::Pointwise(is_same_box(), select_on_cpu(output.head(), i, filters[i]).boxes))
+        << "image " << i;
+  }
+  EXPECT_GT(jobs.back().selected.boxes.size(), 2900);
+}
+
 TEST_F(Kernel, SelectionReportsNanForItsImageAlone) {
   SampleOutput output("yolov8", 2, 300, 3, 1);
   output.tensors[0].back() = NAN;
