@@ -95,7 +95,7 @@ def throughput() -> None:
     larger = f'torchdetect model="{model_speed.model_file("yolov8s")}" device=cuda'
     for what, properties, least in (
         ("", "threshold=0.7", 95),
-        (", batch-timeout=2", "threshold=0.7 batch-timeout=2", None),
+        (", batch-timeout=10", "threshold=0.7 batch-timeout=10", None),
         (", in a crowd", "", None),
     ):
         compare(f"{STREAMS} streams, YOLOv8s{what}", streams(STREAMS, f"{larger} {properties} ! "), ceiling, least)

@@ -186,6 +186,14 @@ TEST_P(Placed, AFailedBatchIsReportedAndTheNextOneRuns) {
   }
 }
 
+TEST_P(Placed, TheAutomaticTimeoutFollowsTheSourceAndTheModelsDevice) {
+  const Stream given = open("v8");
+  const Stream automatic(given.grant(), {}, std::nullopt);
+  EXPECT_EQ(automatic.timeout(true), 2ms);
+  EXPECT_EQ(automatic.timeout(false), GetParam() == Where::gpu ? 1ms : 10ms);
+  EXPECT_EQ(given.timeout(false), 1h);
+}
+
 TEST_P(Placed, StreamsInOneBatchKeepTheirOwnFilters) {
   Stream all = open("v8");
   Stream blue_only(all.grant(), {}, 1h);
