@@ -28,7 +28,7 @@ __global__ void read_kernel(Head<Space::device> head, Selection selection) {
 }
 
 // One thread for each box: its place in the order is the number of boxes that outrank it. Unlike a sort, that takes one
-// launch however many there are.
+// launch however many there are. Its cost grows with their square, which shows only at a threshold near 0.
 __global__ void __launch_bounds__(kRankThreads) rank_kernel(int capacity, Selection selection) {
   struct alignas(8) Rival {
     float score;
@@ -92,6 +92,7 @@ __global__ void __launch_bounds__(kPickThreads) pick_kernel(HeadRules rules, Sel
   const Limits limits = selection.limits.get()[image];
   const Tally found = selection.scratch_tallies.get()[image];
   const std::ptrdiff_t start = std::ptrdiff_t{image} * rules.candidates;
+  // The picks take the place of the unranked list, which is no longer needed.
   Picks picks{selection.scratch.get() + start, min(limits.max_detections, selection.kept_capacity), rules.suppress,
               fminf(limits.iou_threshold, rules.most_iou)};
 
@@ -103,6 +104,7 @@ __global__ void __launch_bounds__(kPickThreads) pick_kernel(HeadRules rules, Sel
     for (int turn = 0; turn * kLanes < loaded && picks.count < picks.most; ++turn) {
       for (; standing && compared < picks.count; ++compared) standing = !picks.hides(picks.boxes[compared], box);
       const bool has_turn = thread / kLanes == turn;
+      // The barrier counts the turn's picks, and shows them to the later warps.
       picks.count += __syncthreads_count(has_turn && picks.append_from_warp(box, standing));
       standing = standing && !has_turn;
     }

@@ -9,11 +9,11 @@ using namespace std::chrono_literals;
 
 // A camera's frames wait only for those that are about to come.
 constexpr Clock::duration kLiveTimeout = 2ms;
-// A file's can wait for a batch that has a picture for each thread.
-constexpr Clock::duration kCpuFileTimeout = 10ms;
-// A large batch spills out of a GPU's cache, and that traffic slows the video decoder. Batches still fill when the
-// model is what holds the streams back.
-constexpr Clock::duration kGpuFileTimeout = 1ms;
+// A file's frames can wait for a full batch.
+constexpr Clock::duration kFileTimeout = 10ms;
+// But a large batch spills out of a GPU's cache, and that traffic slows the video decoder. So they wait less where a
+// small batch is cheap. Batches still fill when the model is what holds the streams back.
+constexpr Clock::duration kShortFileTimeout = 1ms;
 
 std::vector<std::string> labels_for(const Model& model, const std::optional<LabelsFile>& file) {
   if (!file) return model.labels;
@@ -37,7 +37,8 @@ void Stream::set_live(bool live, std::optional<Clock::duration> bound) {
 }
 
 Clock::duration Stream::timeout(bool live) const {
-  const Clock::duration for_files = grant_.detector->model().device.gpu ? kGpuFileTimeout : kCpuFileTimeout;
+  const bool small_batches_are_cheap = grant_.readiness.graphs && grant_.detector->model().least_batch == 1;
+  const Clock::duration for_files = small_batches_are_cheap ? kShortFileTimeout : kFileTimeout;
   return timeout_.value_or(live ? kLiveTimeout : for_files);
 }
 

@@ -1,4 +1,4 @@
-// The end of a batch at which each step begins.
+// The direction in which each step goes through a batch.
 #include "engine/plan/plan.hpp"
 
 namespace gsttorch::plan {

@@ -186,12 +186,14 @@ TEST_P(Placed, AFailedBatchIsReportedAndTheNextOneRuns) {
   }
 }
 
-TEST_P(Placed, TheAutomaticTimeoutFollowsTheSourceAndTheModelsDevice) {
+TEST_P(Placed, AFileWaitsLessWhereSmallBatchesAreCheap) {
   const Stream given = open("v8");
-  const Stream automatic(given.grant(), {}, std::nullopt);
-  EXPECT_EQ(automatic.timeout(true), 2ms);
-  EXPECT_EQ(automatic.timeout(false), GetParam() == Where::gpu ? 1ms : 10ms);
+  const auto automatic = [](const Stream& like, bool live) { return Stream(like.grant(), {}, {}).timeout(live); };
   EXPECT_EQ(given.timeout(false), 1h);
+  EXPECT_EQ(automatic(given, true), 2ms);
+  EXPECT_EQ(automatic(given, false), GetParam() == Where::gpu ? 1ms : 10ms);
+  EXPECT_EQ(automatic(open("v8", {}, false), false), 10ms);
+  EXPECT_EQ(automatic(open("batch-four-only"), false), 10ms);
 }
 
 TEST_P(Placed, StreamsInOneBatchKeepTheirOwnFilters) {
