@@ -1,5 +1,6 @@
 #include "engine/publish/json_line.hpp"
 
+#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -21,6 +22,21 @@ OrderedJson or_null(const std::optional<T>& value) {
   return value ? OrderedJson(*value) : OrderedJson(nullptr);
 }
 
+// As GStreamer's image-orientation tag names it.
+const char* name_of(const Orientation& orientation) {
+  constexpr std::array kNames{"rotate-0",        "flip-rotate-0", "flip-rotate-180", "rotate-180",
+                              "flip-rotate-270", "rotate-270",    "rotate-90",       "flip-rotate-90"};
+  return kNames.at((orientation.mirror_x ? 1 : 0) + (orientation.mirror_y ? 2 : 0) + (orientation.transpose ? 4 : 0));
+}
+
+void add_attributes(OrderedJson& to, const std::vector<Attribute>& attributes) {
+  for (const Attribute& attribute : attributes) {
+    to["attributes"][attribute.name] = {{"label", attribute.label},
+                                        {"class_id", nullptr},
+                                        {"confidence", to_nearest(attribute.confidence, kConfidenceSteps)}};
+  }
+}
+
 OrderedJson json_of(const Detection& detection, bool tracked) {
   OrderedJson object = OrderedJson::object();
   object["label"] = detection.label;
@@ -34,6 +50,7 @@ OrderedJson json_of(const Detection& detection, bool tracked) {
     object["track_id"] = or_null(detection.track_id);
     object["predicted"] = detection.predicted;
   }
+  add_attributes(object, detection.attributes);
   return object;
 }
 
@@ -55,6 +72,7 @@ OrderedJson json_of(const FrameRecord& record, const ZoneEvent& event) {
   OrderedJson out = OrderedJson::object();
   out["id"] = event.id;
   out["stream"] = record.stream;
+  if (!record.source.empty()) out["source"] = record.source;
   out["time"] = event.time;
   out["frame"] = record.frame;
   out["pts"] = or_null(record.pts);
@@ -78,6 +96,9 @@ std::string as_line(const OrderedJson& json) {
 std::string json_line(const FrameRecord& record) {
   OrderedJson line = {{"stream", record.stream},    {"frame", record.frame},        {"pts", or_null(record.pts)},
                       {"width", record.size.width}, {"height", record.size.height}, {"inferred", record.inferred}};
+  if (!record.source.empty()) line["source"] = record.source;
+  if (record.orientation != Orientation{}) line["orientation"] = name_of(record.orientation);
+  add_attributes(line, record.attributes);
   OrderedJson& objects = line["objects"] = OrderedJson::array();
   for (const Detection& detection : record.objects) objects.push_back(json_of(detection, record.tracked));
   if (record.counted) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cuda/portable/frame.hpp"
+#include "cuda/portable/sampling.hpp"
 #include "engine/detection.hpp"
 #include "engine/zones/report.hpp"
 
@@ -14,10 +14,13 @@ namespace gsttorch {
 struct FrameRecord {
   std::string stream;
   std::uint64_t frame = 0;
-  std::optional<std::uint64_t> pts;  // Nanoseconds.
+  std::string source;                // The file's path, if it is known.
+  std::optional<std::uint64_t> pts;  // Nanoseconds of stream time.
   Size size;
+  Orientation orientation;
   bool inferred = false;
   std::vector<Detection> objects;
+  std::vector<Attribute> attributes;  // Of the frame as a whole.
   bool tracked = false;               // Every object then has the keys of tracking, even one with no id yet.
   std::optional<ZoneReport> counted;  // Nothing if no zones were counted.
 };

@@ -1,5 +1,7 @@
 #include "gst/common/element.hpp"
 
+#include <utility>
+
 #include "gst/common/messages.hpp"
 #include "gst/common/pooled_relations.hpp"
 
@@ -90,7 +92,10 @@ struct PadCallbacks {
     EventPtr owned(event);
     Element& element = element_of(parent);
     return guarded(element.self_, FALSE, [&] {
-      if (pad == element.sink_pad_) element.follow_format(event);
+      if (pad == element.sink_pad_ && GST_EVENT_IS_STICKY(event)) {
+        element.follow_format(event);
+        element.follow_stream(event);
+      }
       return element.event(pad, std::move(owned)) ? TRUE : FALSE;
     });
   }
@@ -144,6 +149,27 @@ void Element::follow_format(GstEvent* event) {
   if (!changed) return;
   changed->orientation = orientation_;
   format_ = std::make_shared<const VideoFormat>(*changed);
+}
+
+void Element::follow_stream(GstEvent* event) {
+  if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
+    const gchar* id = nullptr;
+    gst_event_parse_stream_start(event, &id);
+    const std::string text = id != nullptr ? id : "";
+    if (std::exchange(stream_id_, text) != text) origin_ = {};
+  } else if (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT) {
+    gst_event_copy_segment(event, &segment_);
+  } else if (std::optional<StreamOrigin> origin = parse_origin_event(event, stream_id_)) {
+    origin_ = std::move(*origin);
+  }
+}
+
+std::optional<std::uint64_t> Element::stream_time(GstBuffer* buffer) const {
+  if (!GST_BUFFER_PTS_IS_VALID(buffer)) return std::nullopt;
+  if (segment_.format != GST_FORMAT_TIME) return GST_BUFFER_PTS(buffer);
+  guint64 time = 0;
+  // A frame that begins before the video does is shown at its start.
+  return gst_segment_to_stream_time_full(&segment_, GST_FORMAT_TIME, GST_BUFFER_PTS(buffer), &time) > 0 ? time : 0;
 }
 
 bool Element::event(GstPad* pad, EventPtr event) {

@@ -6,6 +6,7 @@
 
 #include "gst/common/owned.hpp"
 #include "gst/common/settings.hpp"
+#include "gst/common/stream_origin.hpp"
 #include "gst/common/video_format.hpp"
 
 namespace gsttorch {
@@ -40,17 +41,25 @@ class Element {
  protected:
   // Of the latest caps. For the streaming thread only.
   const std::shared_ptr<const VideoFormat>& format() const { return format_; }
+  // Likewise. It is empty unless one of our sources made the stream.
+  const StreamOrigin& origin() const { return origin_; }
+  // Likewise. The place in the video that a player would show for the buffer, in nanoseconds.
+  std::optional<std::uint64_t> stream_time(GstBuffer* buffer) const;
 
  private:
   friend struct PadCallbacks;
   virtual PropertyStore& properties() = 0;
   void follow_format(GstEvent* event);
+  void follow_stream(GstEvent* event);
 
   GstElement* self_;
   GstPad* sink_pad_;
   GstPad* source_pad_;
   std::shared_ptr<const VideoFormat> format_;
   Orientation orientation_;
+  std::string stream_id_;
+  StreamOrigin origin_;
+  GstSegment segment_{};
 };
 
 struct ElementKind {

@@ -34,7 +34,6 @@ std::optional<ZoneReport> read_zone_report(GstBuffer* buffer) {
 FrameRecord read_record(GstBuffer* buffer, Size frame) {
   FrameObjects found = read_objects(buffer, frame);
   FrameRecord record;
-  if (GST_BUFFER_PTS_IS_VALID(buffer)) record.pts = GST_BUFFER_PTS(buffer);
   record.size = frame;
   record.inferred = found.analysis == Analysis::inferred;
   record.objects = std::move(found.objects);

@@ -12,7 +12,7 @@ void attach_zone_report(GstBuffer* buffer, ZoneReport report);
 // Those of every torchzones that the buffer has passed, as one.
 std::optional<ZoneReport> read_zone_report(GstBuffer* buffer);
 
-// Fills in all but `stream` and `frame`.
+// Fills in what the buffer's metadata tells.
 FrameRecord read_record(GstBuffer* buffer, Size frame);
 
 // torchzones asks downstream for the name that torchpublish gives the stream, so that one setting names it everywhere.

@@ -27,4 +27,5 @@ torch_backend = static_library('gsttorch-backend',
   include_directories: root,
   implicit_include_directories: false,
   gnu_symbol_visibility: 'hidden',
+  override_options: ['unity=on'], # Each file would take half a minute to read LibTorch's headers.
 )

@@ -89,7 +89,7 @@ class Zones final : public Element {
 
     ZoneReport report = counter_.update(tick.seconds, found.objects, format->view_of(buffer.get()));
     if (!std::exchange(checked_classes_, true)) check_classes(report.zones);
-    post(report.events, GST_BUFFER_PTS(buffer.get()));
+    post(report.events, stream_time(buffer.get()).value_or(GST_CLOCK_TIME_NONE));
     buffer = writable(std::move(buffer));
     attach_zone_report(buffer.get(), std::move(report));
     return gst_pad_push(source_pad(), buffer.release());

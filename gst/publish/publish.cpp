@@ -11,7 +11,7 @@
 #include "gst/common/messages.hpp"
 #include "gst/common/results.hpp"
 #include "gst/elements.hpp"
-#include "gst/publish_settings.hpp"
+#include "gst/publish/settings.hpp"
 
 namespace gsttorch {
 namespace {
@@ -118,7 +118,11 @@ class Publish final : public Element {
   GstFlowReturn chain(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) override {
     if (!await_reader()) return GST_FLOW_FLUSHING;
     FrameRecord record = read_record(buffer.get(), format->size_of(buffer.get()));
-    record.stream = stream_name_;
+    const bool source_names_it = started_with_.stream_name.empty() && !origin().name.empty();
+    record.stream = source_names_it ? origin().name : stream_name_;
+    if (origin().is_file) record.source = origin().place;
+    record.pts = stream_time(buffer.get());
+    record.orientation = format->orientation;
     record.frame = frames_++;
     const bool sent = started_with_.events_alone() ? send_events(record) : send_frame(record);
     return sent ? gst_pad_push(source_pad(), buffer.release()) : GST_FLOW_FLUSHING;

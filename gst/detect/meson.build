@@ -1,0 +1,9 @@
+plugin_sources += files(
+  'detect.cpp',
+  'fifo.cpp',
+  'flow.cpp',
+  'model_slot.cpp',
+  'report.cpp',
+  'settings.cpp',
+  'stats_timer.cpp',
+)
