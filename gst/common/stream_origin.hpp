@@ -9,8 +9,8 @@
 namespace gsttorch {
 
 struct StreamOrigin {
-  std::string name;     // The source's stream-name. Empty if it has none.
-  std::string place;    // A file's path, or a camera's address without its password.
+  std::string name;      // The source's stream-name. Empty if it has none.
+  std::string place;     // A file's path, or a camera's address without its password.
   bool is_file = false;  // The place is then the `source` of each JSON line.
 };
 

@@ -3,11 +3,11 @@
 
 #include "engine/image/mask_memory.hpp"
 #include "engine/image/masks.hpp"
-#include "gst/overlay/class_guard.hpp"
 #include "gst/common/box_painter.hpp"
 #include "gst/common/mapped_frame.hpp"
 #include "gst/common/metadata.hpp"
 #include "gst/elements.hpp"
+#include "gst/overlay/class_guard.hpp"
 
 namespace gsttorch {
 namespace {

@@ -85,10 +85,10 @@ TEST_P(Results, SurviveScalingWithTheirFractionsAndClass) {
   const Detection before = through(detect(), uneven()).detections().value_or(std::vector<Detection>()).at(0);
   const std::string scale = " ! videoscale ! video/x-raw,width=768,height=576";
   const auto tripled = [](float value) { return testing::FloatNear(3 * value, 0.01F); };
-  EXPECT_THAT(
-      through(detect() + scale, uneven()).detections(),
-      Optional(ElementsAre(testing::FieldsAre("red", 0, before.confidence, tripled(before.x), tripled(before.y),
-                                              tripled(before.width), tripled(before.height), std::nullopt, false))));
+  EXPECT_THAT(through(detect() + scale, uneven()).detections(),
+              Optional(ElementsAre(testing::FieldsAre("red", 0, before.confidence, tripled(before.x), tripled(before.y),
+                                                      tripled(before.width), tripled(before.height), std::nullopt,
+                                                      false, IsEmpty(), testing::_))));
   EXPECT_THAT(through(detect() + scale, {}).detections(), Optional(IsEmpty()));
 }
 

@@ -42,7 +42,7 @@ inline auto refuses_with(const std::string& text) {
 inline auto is_object(const std::string& label, Rect box, float tolerance) {
   const auto near = [&](int value) { return testing::FloatNear(static_cast<float>(value), tolerance); };
   return testing::FieldsAre(label, testing::_, testing::_, near(box.x), near(box.y), near(box.width), near(box.height),
-                            testing::_, testing::_);
+                            testing::_, testing::_, testing::_, testing::_);
 }
 
 class TempFolder {
