@@ -1,41 +1,36 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 
 namespace gsttorch {
 
-// A file, or standard output, that takes whole lines and buffers none. Thread-safe.
+// A file, a pipe or standard output, which takes whole lines and buffers none. Thread-safe.
 class LineWriter {
  public:
-  // "-" is standard output. A file is emptied first, unless `append` is set or the process is already writing to it:
-  // then the callers share one writer, and their lines never mix. Null for a named pipe that has no reader yet.
-  // Throws Error.
+  // "-" is standard output. Callers that name the same file share one writer, and their lines never mix. Null for a
+  // named pipe that has no reader yet. Throws Error.
   static std::shared_ptr<LineWriter> open(const std::string& location, bool append);
   // For trying such a pipe again. Null too while it is missing, since its reader may be making it anew.
   static std::shared_ptr<LineWriter> open_pipe(const std::string& path);
 
-  // Takes over the descriptor.
-  LineWriter(int descriptor, std::string name);
-  ~LineWriter();
-  LineWriter(const LineWriter&) = delete;
-  LineWriter& operator=(const LineWriter&) = delete;
+  virtual ~LineWriter() = default;
 
-  // Waits for a slow reader until `give_up` is set, and then returns false. The rest of a line that was begun goes
-  // before the next one. Throws Error: a closed pipe is one, and not a signal.
-  bool write(std::string_view line, const std::atomic<bool>& give_up = {});
+  // Waits for a slow reader until `give_up` is set, and then returns false. Throws Error: a closed pipe or a full disk
+  // is one, and not a signal.
+  virtual bool write(std::string_view line, const std::atomic<bool>& give_up) = 0;
+  // The run has ended well. If it had no line to write, that is its result, and replaces an earlier one. Throws Error.
+  virtual void commit() {}
 
- private:
-  bool send_unlocked(const std::atomic<bool>& give_up);
+ protected:
+  // How often a stalled write looks whether it should give up.
+  static constexpr std::chrono::milliseconds kGlance{50};
 
-  int descriptor_;
-  std::string name_;
-  bool may_stall_;  // It is a pipe, a terminal or the like.
-  std::timed_mutex mutex_;
-  std::string unsent_;
+  // Throws the Error for an errno.
+  [[noreturn]] static void fail(const std::string& name, int code);
 };
 
 }  // namespace gsttorch

@@ -1,1 +1,1 @@
-plugin_sources += files('publish.cpp')
+plugin_sources += files('publish.cpp', 'run_watch.cpp')

@@ -11,6 +11,7 @@
 #include "gst/common/messages.hpp"
 #include "gst/common/results.hpp"
 #include "gst/elements.hpp"
+#include "gst/publish/run_watch.hpp"
 #include "gst/publish/settings.hpp"
 
 namespace gsttorch {
@@ -71,6 +72,7 @@ class Publish final : public Element {
     }
     stream_name_ = name_from(started_with_);
     frames_ = 0;
+    has_camera_ = false;
     std::shared_ptr<Outbox> outbox;
     if (is_mqtt_address(started_with_.location)) {
       outbox = open_outbox();
@@ -81,12 +83,15 @@ class Publish final : public Element {
                                     "\" yet, so frames wait. Start its reader, or set location= to a file."));
       }
     }
+    run_ = std::make_unique<RunWatch>(self());
     const std::scoped_lock lock(mutex_);
     outbox_.swap(outbox);
   }
 
   void stop() override {
-    writer_.reset();
+    const std::unique_ptr<RunWatch> run = std::move(run_);
+    const std::shared_ptr<LineWriter> writer = std::move(writer_);
+    if (writer && frames_ > 0 && !run->has_failed()) writer->commit();
     if (!outbox_) return;
     const std::uint64_t left = outbox_->close(std::min(kLastChance, milliseconds(started_with_.drain_timeout)));
     if (left == 0) return;
@@ -104,6 +109,8 @@ class Publish final : public Element {
     // Before the end goes on, since applications stop the pipeline as soon as they hear of it.
     if (type == GST_EVENT_EOS && outbox_) outbox_->drain(milliseconds(started_with_.drain_timeout), flush_token());
     if (type == GST_EVENT_EOS && !await_reader()) return false;
+    if (type == GST_EVENT_EOS && writer_ && has_ended_well()) writer_->commit();
+    if (parse_camera_event(event.get())) has_camera_ = true;
     return Element::event(pad, std::move(event));
   }
 
@@ -142,6 +149,11 @@ class Publish final : public Element {
     };
     return std::make_shared<Outbox>(make_mqtt_transport(mqtt_settings(started_with_)),
                                     MessageQueue::Bounds{static_cast<std::size_t>(started_with_.queue_size)}, tell);
+  }
+
+  // A video may be empty, but a camera that gave no frame has failed to start.
+  bool has_ended_well() const {
+    return !run_->has_failed() && (frames_ > 0 || (run_->hears_pipeline() && !has_camera_));
   }
 
   // These four return false if a flush cut them short.
@@ -210,6 +222,8 @@ class Publish final : public Element {
   std::string stream_name_;
   std::uint64_t frames_ = 0;
   std::shared_ptr<LineWriter> writer_;
+  std::unique_ptr<RunWatch> run_;
+  std::atomic<bool> has_camera_{false};
   std::atomic<bool> flushing_{false};
 
   mutable std::mutex mutex_;  // Comes before the outbox's own.

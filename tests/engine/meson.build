@@ -5,6 +5,7 @@ engine_tests += files(
   'image_test.cpp',
   'labels_test.cpp',
   'layout_test.cpp',
+  'line_writer_test.cpp',
   'loading_test.cpp',
   'mask_test.cpp',
   'publish_test.cpp',

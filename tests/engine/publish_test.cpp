@@ -5,10 +5,8 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <future>
 
 #include "engine/publish/json_line.hpp"
-#include "engine/publish/line_writer.hpp"
 #include "engine/publish/mqtt_transport.hpp"
 #include "engine/publish/outbox.hpp"
 #include "engine/text.hpp"
@@ -44,53 +42,6 @@ TEST(JsonLine, IsTheSameInALocaleWithDecimalCommas) {
   const std::locale before = std::locale::global({std::locale::classic(), new Commas});
   EXPECT_EQ(json_line(record), usual);
   std::locale::global(before);
-}
-
-TEST(LineWriter, ReplacesOrAppendsAndHoldsNothingBack) {
-  const TempFolder folder;
-  const std::string path = folder.write("out", "old\n");
-  LineWriter::open(path, true)->write("more\n");
-  EXPECT_EQ(read_file(path), "old\nmore\n");
-  const auto writer = LineWriter::open(path, false);
-  writer->write("new\n");
-  EXPECT_EQ(read_file(path), "new\n");
-  LineWriter::open(folder / "./out", false)->write("second\n");
-  EXPECT_EQ(read_file(path), "new\nsecond\n") << "a second stream joins the first";
-}
-
-TEST(LineWriter, NamesEachFailure) {
-  const TempFolder folder;
-  EXPECT_THAT([&] { LineWriter::open(folder / "no/such", false); }, refuses_with("a folder that exists"));
-  EXPECT_THAT([] { LineWriter::open("/dev/full", false)->write("x\n"); }, refuses_with("Make room"));
-  EXPECT_THAT([] { LineWriter::open("kafka://user:secret@127.0.0.1/t", false); },
-              refuses_with("Cannot publish to kafka:// addresses"));
-}
-
-TEST(LineWriter, GivesUpOnAStalledReaderAndLaterEndsItsLine) {
-  std::array<int, 2> ends{};
-  ASSERT_EQ(pipe(ends.data()), 0);
-  const std::string long_line = std::string(200000, 'a') + '\n';
-  auto writer = std::make_unique<LineWriter>(ends[1], "a pipe");
-  EXPECT_FALSE(writer->write(long_line, true));
-  auto reader = std::async(std::launch::async, read_file, "/dev/fd/" + std::to_string(ends[0]));
-  EXPECT_TRUE(writer->write("b\n"));
-  writer.reset();
-  EXPECT_TRUE(reader.get() == long_line + "b\n");
-  close(ends[0]);
-}
-
-TEST(LineWriter, KeepsQuietThePasswordOfAMistypedAddress) {
-  for (const char* location : {"ann:hunter2@host:1883/topic", "mqtt//ann:hunter2@host/topic"}) {
-    EXPECT_THAT([&] { LineWriter::open(location, false); }, refuses_with("mqtt://USER:PASSWORD@HOST/TOPIC"));
-    EXPECT_THAT([&] { LineWriter::open(location, false); }, testing::Not(refuses_with("hunter2")));
-  }
-}
-
-TEST(LineWriter, SurvivesAClosedPipe) {
-  std::array<int, 2> ends{};
-  ASSERT_EQ(pipe(ends.data()), 0);
-  close(ends[0]);
-  EXPECT_THAT([&] { LineWriter(ends[1], "a pipe").write("x\n"); }, refuses_with("has gone"));
 }
 
 TEST(MqttAddress, HasDefaultPortsAndEscapes) {

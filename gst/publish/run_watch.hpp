@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/error.hpp"
+#include "gst/common/owned.hpp"
+
+namespace gsttorch {
+
+// Follows the messages of the pipeline that an element is in, to tell how the run ends. Thread-safe.
+class RunWatch {
+ public:
+  explicit RunWatch(GstElement* element);
+  ~RunWatch();
+  RunWatch(const RunWatch&) = delete;
+  RunWatch& operator=(const RunWatch&) = delete;
+
+  // False outside a pipeline, and if the application's synchronous handler takes all of the messages.
+  bool hears_pipeline() const;
+  // Whether any element has posted an error. A source ends its stream after one, so the end alone does not tell.
+  bool has_failed() const;
+
+  // Posts the error just before the pipeline's end, or else when this is destroyed. Applications stop at an error, so
+  // posting it now would cut short other streams, and recordings that have yet to write their index.
+  void fail_at_end(const Error& error);
+
+ private:
+  struct Shared;
+
+  std::shared_ptr<Shared> shared_;
+  ObjectPtr<GstBus> bus_;
+  gulong handler_ = 0;
+};
+
+}  // namespace gsttorch
