@@ -9,6 +9,14 @@ from reference import run
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
+@pytest.fixture(autouse=True)
+def state_home(tmp_path_factory, monkeypatch):
+    """torchpublish's spool goes here, so that no test writes to the user's home or finds another's events."""
+    folder = tmp_path_factory.mktemp("state")
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))
+    return folder
+
+
 @pytest.fixture(scope="session")
 def run_folder(tmp_path_factory):
     """A temporary folder that all of pytest-xdist's workers share."""

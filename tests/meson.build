@@ -74,6 +74,7 @@ foreach name, sources : suites
     env: {
       'GST_TORCH_TOY_MODELS': toy_models.full_path(),
       'GST_PLUGIN_PATH': plugin_dir,
+      'XDG_STATE_HOME': meson.current_build_dir() / 'state', # For torchpublish's spool.
       # On a busy machine, threads that spin make the models of many small steps take minutes.
       'OMP_WAIT_POLICY': 'passive',
     },

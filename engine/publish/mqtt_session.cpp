@@ -1,6 +1,5 @@
 #include "engine/publish/mqtt_session.hpp"
 
-#include <mosquitto.h>
 #include <mqtt_protocol.h>
 #include <poll.h>
 
@@ -16,7 +15,7 @@ namespace {
 
 // A broker that has frozen, or a cable that was pulled, is noticed within twice this.
 constexpr int kKeepAliveSeconds = 10;
-constexpr int kAtLeastOnce = 1;
+constexpr std::chrono::seconds kForFirstFence(3);
 constexpr int kFirstFailingReason = MQTT_RC_UNSPECIFIED;
 
 const char* or_null(const std::string& text) {
@@ -50,9 +49,20 @@ std::string explain_verdict(int reason) {
   }
 }
 
-std::string explain_refusal(int reason) {
-  return concat("The broker refuses them (", mosquitto_reason_string(reason),
-                "). Check its limits, and its rules for this user and topic.");
+Receipt receipt_for(std::uint64_t id, int reason) {
+  if (reason < kFirstFailingReason) return {id};
+  Receipt::Verdict verdict = Receipt::Verdict::unclear;
+  if (reason == MQTT_RC_QUOTA_EXCEEDED || reason == MQTT_RC_PACKET_ID_IN_USE) verdict = Receipt::Verdict::busy;
+  if (reason == MQTT_RC_NOT_AUTHORIZED || reason == MQTT_RC_TOPIC_NAME_INVALID) verdict = Receipt::Verdict::forbidden;
+  if (reason == MQTT_RC_PACKET_TOO_LARGE || reason == MQTT_RC_PAYLOAD_FORMAT_INVALID)
+    verdict = Receipt::Verdict::refused;
+  return {id, verdict, mosquitto_reason_string(reason)};
+}
+
+// Of the reason with which a broker hangs up. It is 0 if it gave none.
+bool may_blame_a_message(int reason) {
+  return reason <= MQTT_RC_IMPLEMENTATION_SPECIFIC || reason == MQTT_RC_PACKET_TOO_LARGE ||
+         reason == MQTT_RC_PAYLOAD_FORMAT_INVALID;
 }
 
 // A callback that runs out of memory leaves its message without a receipt, and C code without an exception.
@@ -64,19 +74,27 @@ void in_callback(void* owner, const Work& work) noexcept try {
 
 }  // namespace
 
-MqttSession::MqttSession(MqttSettings settings, MqttVersion version)
-    : settings_(std::move(settings)), client_(new_client(settings_.client_id, this), mosquitto_destroy) {
+MqttSession::MqttSession(MqttSettings settings, MqttVersion version, MqttAbilities assumed,
+                         const std::optional<Status>& status)
+    : settings_(std::move(settings)),
+      version_(version),
+      abilities_(assumed),
+      client_(new_client(settings_.client_id, this), mosquitto_destroy) {
   if (!client_) require(MOSQ_ERR_ERRNO);
   mosquitto* client = client_.get();
   require(mosquitto_int_option(client, MOSQ_OPT_PROTOCOL_VERSION,
                                version == MqttVersion::v5 ? MQTT_PROTOCOL_V5 : MQTT_PROTOCOL_V311));
   require(mosquitto_int_option(client, MOSQ_OPT_TCP_NODELAY, 1));
   require(mosquitto_username_pw_set(client, or_null(settings_.user), or_null(settings_.password)));
+  if (status) {
+    require(mosquitto_will_set(client, status->topic.c_str(), static_cast<int>(status->last_will.size()),
+                               status->last_will.data(), assumed.qos_1 ? 1 : 0, assumed.retain));
+  }
   if (settings_.address.tls) secure();
   listen();
 }
 
-MqttSession::~MqttSession() {
+void MqttSession::say_goodbye() {
   if (is_admitted()) mosquitto_disconnect(client_.get());
 }
 
@@ -93,8 +111,9 @@ void MqttSession::secure() {
 }
 
 void MqttSession::listen() {
-  mosquitto_connect_callback_set(client_.get(), [](mosquitto* /*client*/, void* owner, int reason) {
-    static_cast<MqttSession*>(owner)->verdict_ = reason;
+  mosquitto_connect_v5_callback_set(client_.get(), [](mosquitto* /*client*/, void* owner, int reason, int /*flags*/,
+                                                      const mosquitto_property* properties) {
+    static_cast<MqttSession*>(owner)->note_login(reason, properties);
   });
   mosquitto_disconnect_callback_set(client_.get(), [](mosquitto* /*client*/, void* owner, int reason) {
     if (reason >= kFirstFailingReason) static_cast<MqttSession*>(owner)->verdict_ = reason;
@@ -103,7 +122,15 @@ void MqttSession::listen() {
                                                       const mosquitto_property* /*more*/) {
     in_callback(owner, [&](MqttSession& self) {
       const auto sent = self.ids_.extract(number);
-      if (sent) self.receipts_.push_back({sent.mapped(), reason < kFirstFailingReason ? "" : explain_refusal(reason)});
+      if (!sent) return;
+      self.has_answered_qos_1_ = true;
+      self.receipts_.push_back(receipt_for(sent.mapped(), reason));
+    });
+  });
+  mosquitto_unsubscribe_callback_set(client_.get(), [](mosquitto* /*client*/, void* owner, int /*number*/) {
+    in_callback(owner, [](MqttSession& self) {
+      self.answers_fences_ = true;
+      self.pass_fence();
     });
   });
   // Only its log says what was wrong with a certificate.
@@ -114,6 +141,19 @@ void MqttSession::listen() {
   });
 }
 
+void MqttSession::note_login(int reason, const mosquitto_property* properties) {
+  verdict_ = reason;
+  if (reason != 0) return;
+  admitted_at_ = std::chrono::steady_clock::now();
+  if (version_ != MqttVersion::v5) return;
+  const auto offers = [&](int property) {
+    std::uint8_t value = 1;
+    mosquitto_property_read_byte(properties, property, &value, false);
+    return value != 0;
+  };
+  abilities_ = {offers(MQTT_PROP_MAXIMUM_QOS), offers(MQTT_PROP_RETAIN_AVAILABLE)};
+}
+
 void MqttSession::dial() {
   // Unlike its asynchronous twin, this tries each of the host's addresses.
   require(mosquitto_connect(client_.get(), settings_.address.host.c_str(), settings_.address.port, kKeepAliveSeconds));
@@ -122,6 +162,8 @@ void MqttSession::dial() {
 // mosquitto_loop() would do, but it uses select(), which fails in a process with over 1024 descriptors.
 void MqttSession::pump(int alarm, std::chrono::milliseconds patience) {
   mosquitto* client = client_.get();
+  if (admitted_at_ && !abilities_.qos_1) send_fence();
+  if (has_receipts()) patience = {};
   const auto wanted = static_cast<short>(mosquitto_want_write(client) ? POLLIN | POLLOUT : POLLIN);
   std::array<pollfd, 2> watched{{{mosquitto_socket(client), wanted, 0}, {alarm, POLLIN, 0}}};
   if (watched[0].fd < 0) require(MOSQ_ERR_CONN_LOST);
@@ -135,17 +177,44 @@ void MqttSession::pump(int alarm, std::chrono::milliseconds patience) {
   if (verdict_.value_or(0) != 0) require(MOSQ_ERR_CONN_REFUSED);
 }
 
-void MqttSession::send(std::uint64_t id, std::string_view payload) {
+void MqttSession::send(std::uint64_t id, const std::string& topic, std::string_view payload, bool retain) {
   int number = 0;
-  const int status = mosquitto_publish(client_.get(), &number, settings_.address.topic.c_str(),
-                                       static_cast<int>(payload.size()), payload.data(), kAtLeastOnce, false);
-  if (status == MOSQ_ERR_OVERSIZE_PACKET || status == MOSQ_ERR_QOS_NOT_SUPPORTED) {
-    const bool too_large = status == MOSQ_ERR_OVERSIZE_PACKET;
-    receipts_.push_back({id, explain_refusal(too_large ? MQTT_RC_PACKET_TOO_LARGE : MQTT_RC_QOS_NOT_SUPPORTED)});
+  const int status = mosquitto_publish(client_.get(), &number, topic.c_str(), static_cast<int>(payload.size()),
+                                       payload.data(), abilities_.qos_1 ? 1 : 0, retain && abilities_.retain);
+  if (status == MOSQ_ERR_OVERSIZE_PACKET || status == MOSQ_ERR_PAYLOAD_SIZE) {
+    receipts_.push_back(receipt_for(id, MQTT_RC_PACKET_TOO_LARGE));
     return;
   }
+  // Noted first, since the write that fails may be this message's own.
+  if (abilities_.qos_1) {
+    ids_[number] = id;
+  } else {
+    unfenced_.push_back(id);
+  }
   require(status);
-  ids_[number] = id;
+}
+
+// The first one goes straight after the login, when the broker is known to be awake. A server that only takes messages
+// leaves it unanswered, and then a message that has left us is all that we can ask for.
+void MqttSession::send_fence() {
+  if (!fenced_ && (!unfenced_.empty() || !answers_fences_)) {
+    fenced_ = std::exchange(unfenced_, {});
+    require(mosquitto_unsubscribe(client_.get(), nullptr, settings_.address.topic.c_str()));
+  }
+  const auto now = std::chrono::steady_clock::now();
+  const bool ignores_fences =
+      !answers_fences_ && version_ == MqttVersion::v5 && now > admitted_at_.value_or(now) + kForFirstFence;
+  if (!ignores_fences || mosquitto_want_write(client_.get())) return;
+  pass_fence();
+  fenced_ = std::exchange(unfenced_, {});
+  pass_fence();
+  fenced_.emplace();
+}
+
+void MqttSession::pass_fence() {
+  if (!fenced_) return;
+  for (const std::uint64_t id : *fenced_) receipts_.push_back({id});
+  fenced_.reset();
 }
 
 bool MqttSession::may_lack_version() const {
@@ -158,7 +227,10 @@ std::vector<Receipt> MqttSession::take_receipts() {
 }
 
 void MqttSession::require(int status) const {
-  if (status != MOSQ_ERR_SUCCESS) throw Disconnected(explain(status, errno));
+  if (status == MOSQ_ERR_SUCCESS) return;
+  const std::string reason = explain(status, errno);
+  if (admitted_at_ && may_blame_a_message(verdict_.value_or(0))) throw HungUp(reason);
+  throw Disconnected(reason);
 }
 
 std::string MqttSession::explain(int status, int system_error) const {

@@ -96,6 +96,22 @@ MqttAddress parse_mqtt_address(std::string_view location) {
   return address;
 }
 
+void check_topic(const char* property, const std::string& topic) {
+  if (topic.find_first_of("+#") == kNowhere && is_mqtt_text(topic)) return;
+  refuse_setting(concat(property, " must be printable UTF-8, without + or #. Choose another."));
+}
+
+// Some brokers tell customers apart by the user or the certificate alone, and some take a token for a user.
+std::string spool_name(const MqttSettings& settings) {
+  constexpr std::size_t kDigits = 16;
+  const MqttAddress& to = settings.address;
+  const std::string identity =
+      concat(lower_case(to.host), '\n', to.port, '\n', to.topic, '\n', settings.user, '\n', settings.cert_file);
+  const std::unique_ptr<gchar, decltype(&g_free)> digest(
+      g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity.c_str(), -1), g_free);
+  return concat("mqtt-", std::string_view(digest.get(), kDigits));
+}
+
 std::string read_password(const std::string& file) {
   std::string line(kLongestText + 1, '\0');
   open_file("password-file", file).read(line.data(), std::ssize(line));

@@ -35,4 +35,10 @@ std::string read_password(const std::string& file);
 // Throws Error for what no broker could accept, and for files that cannot be used.
 void check(const MqttSettings& settings);
 
+// Throws Error unless the property's value can begin a topic.
+void check_topic(const char* property, const std::string& topic);
+
+// A folder's name that is the same for all who publish to this broker and topic as this user. It holds no secret.
+std::string spool_name(const MqttSettings& settings);
+
 }  // namespace gsttorch

@@ -7,7 +7,8 @@
 
 namespace gsttorch {
 
-// Publishes at QoS 1 through libmosquitto. It does not connect yet. Throws Error for bad settings.
+// Publishes through libmosquitto, at QoS 1 if the broker has that. It does not connect yet.
+// Throws Error for bad settings.
 std::unique_ptr<Transport> make_mqtt_transport(MqttSettings settings);
 
 }  // namespace gsttorch

@@ -4,42 +4,19 @@
 #include "engine/error.hpp"
 #include "engine/publish/json_line.hpp"
 #include "engine/publish/line_writer.hpp"
-#include "engine/publish/mqtt_transport.hpp"
-#include "engine/publish/outbox.hpp"
+#include "engine/publish/mqtt_settings.hpp"
 #include "engine/text.hpp"
-#include "gst/camera/uri.hpp"
 #include "gst/common/messages.hpp"
 #include "gst/common/results.hpp"
 #include "gst/elements.hpp"
+#include "gst/publish/broker_output.hpp"
 #include "gst/publish/run_watch.hpp"
 #include "gst/publish/settings.hpp"
 
 namespace gsttorch {
 namespace {
 
-using std::chrono::milliseconds;
-
-// A stop that is not preceded by the stream's end waits no longer than this for a broker.
-constexpr milliseconds kLastChance(500);
-constexpr milliseconds kBetweenTries(20);
-
-// A path is shown as it is, whatever it looks like.
-std::string shown(const std::string& location) {
-  if (!is_mqtt_address(location) && !mentions(location, "://")) return location;
-  return TextPtr(g_utf8_make_valid(camera::redact(location).c_str(), -1)).get();
-}
-
-MqttSettings mqtt_settings(const PublishSettings& settings) {
-  camera::Login login = camera::split_login(settings.location);
-  if (!settings.password_file.empty()) login.password = read_password(settings.password_file);
-  return {parse_mqtt_address(login.location),
-          login.user,
-          login.password,
-          settings.client_id,
-          settings.ca_file,
-          settings.cert_file,
-          settings.key_file};
-}
+constexpr std::chrono::milliseconds kBetweenTries(20);
 
 class Publish final : public Element {
  public:
@@ -57,7 +34,7 @@ class Publish final : public Element {
     if (index == PublishSettings::properties().size()) {
       g_value_take_boxed(value, stats());
     } else if (index == PublishSettings::kLocationIndex) {
-      const std::string location = shown(settings_.snapshot().location);
+      const std::string location = shown_location(settings_.snapshot().location);
       g_value_set_string(value, location.empty() ? nullptr : location.c_str());
     } else {
       Element::get_property(index, value);
@@ -70,12 +47,13 @@ class Publish final : public Element {
       throw Error(Error::Kind::bad_setting,
                   "There is nowhere to write. Set location= to a file, - for standard output, or mqtt://HOST/TOPIC.");
     }
-    stream_name_ = name_from(started_with_);
+    stream_name_ = name_from(started_with_, "");
     frames_ = 0;
     has_camera_ = false;
-    std::shared_ptr<Outbox> outbox;
+    knows_if_live_ = false;
+    std::shared_ptr<BrokerOutput> broker;
     if (is_mqtt_address(started_with_.location)) {
-      outbox = open_outbox();
+      broker = std::make_shared<BrokerOutput>(self(), started_with_, stream_name_);
     } else {
       writer_ = LineWriter::open(started_with_.location, started_with_.append);
       if (!writer_) {
@@ -85,20 +63,16 @@ class Publish final : public Element {
     }
     run_ = std::make_unique<RunWatch>(self());
     const std::scoped_lock lock(mutex_);
-    outbox_.swap(outbox);
+    broker_.swap(broker);
   }
 
   void stop() override {
     const std::unique_ptr<RunWatch> run = std::move(run_);
     const std::shared_ptr<LineWriter> writer = std::move(writer_);
     if (writer && frames_ > 0 && !run->has_failed()) writer->commit();
-    if (!outbox_) return;
-    const std::uint64_t left = outbox_->close(std::min(kLastChance, milliseconds(started_with_.drain_timeout)));
-    if (left == 0) return;
-    // The bus is told too, but few applications still read it by now.
-    const std::string text =
-        concat(shown(started_with_.location), ": Stopping lost ", left, " of the messages of \"", stream_name_, "\".");
-    g_log("torchpublish", G_LOG_LEVEL_MESSAGE, "%s", text.c_str());
+    if (!broker_) return;
+    broker_->close(stream_name_);
+    broker_->require_delivery();
   }
 
   void set_source_active(bool active) override { set_flushing(!active); }
@@ -106,17 +80,17 @@ class Publish final : public Element {
   bool event(GstPad* pad, EventPtr event) override {
     const GstEventType type = GST_EVENT_TYPE(event.get());
     if (type == GST_EVENT_FLUSH_START || type == GST_EVENT_FLUSH_STOP) set_flushing(type == GST_EVENT_FLUSH_START);
+    if (const std::optional<CameraReport> camera = parse_camera_event(event.get())) note_camera(*camera);
+    if (pad == sink_pad() && GST_EVENT_IS_STICKY(event.get())) follow_origin();
+    if (type == GST_EVENT_STREAM_START) knows_if_live_ = false;
     // Before the end goes on, since applications stop the pipeline as soon as they hear of it.
-    if (type == GST_EVENT_EOS && outbox_) outbox_->drain(milliseconds(started_with_.drain_timeout), flush_token());
-    if (type == GST_EVENT_EOS && !await_reader()) return false;
-    if (type == GST_EVENT_EOS && writer_ && has_ended_well()) writer_->commit();
-    if (parse_camera_event(event.get())) has_camera_ = true;
+    if (type == GST_EVENT_EOS && !end_output()) return false;
     return Element::event(pad, std::move(event));
   }
 
   bool query(GstPad* pad, GstQuery* query) override {
     if (pad == sink_pad() && GST_QUERY_TYPE(query) == GST_QUERY_CUSTOM &&
-        answer_stream_name_query(query, name_from(settings_.snapshot()))) {
+        answer_stream_name_query(query, name_from(settings_.snapshot(), source_name()))) {
       return true;
     }
     return Element::query(pad, query);
@@ -124,9 +98,9 @@ class Publish final : public Element {
 
   GstFlowReturn chain(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) override {
     if (!await_reader()) return GST_FLOW_FLUSHING;
+    follow_liveness();
     FrameRecord record = read_record(buffer.get(), format->size_of(buffer.get()));
-    const bool source_names_it = started_with_.stream_name.empty() && !origin().name.empty();
-    record.stream = source_names_it ? origin().name : stream_name_;
+    record.stream = stream_name_;
     if (origin().is_file) record.source = origin().place;
     record.pts = stream_time(buffer.get());
     record.orientation = format->orientation;
@@ -138,17 +112,34 @@ class Publish final : public Element {
  private:
   PropertyStore& properties() override { return settings_; }
 
-  std::string name_from(const PublishSettings& settings) const {
-    return settings.stream_name.empty() ? TextPtr(gst_element_get_name(self())).get() : settings.stream_name;
+  std::string name_from(const PublishSettings& settings, const std::string& of_source) const {
+    if (!settings.stream_name.empty()) return settings.stream_name;
+    return of_source.empty() ? TextPtr(gst_element_get_name(self())).get() : of_source;
   }
 
-  std::shared_ptr<Outbox> open_outbox() const {
-    const auto tell = [element = self(), place = shown(started_with_.location)](Outbox::News news,
-                                                                                const std::string& text) {
-      guarded(element, [&] { (news == Outbox::News::good ? post_info : post_warning)(element, place + ": " + text); });
-    };
-    return std::make_shared<Outbox>(make_mqtt_transport(mqtt_settings(started_with_)),
-                                    MessageQueue::Bounds{static_cast<std::size_t>(started_with_.queue_size)}, tell);
+  void follow_origin() {
+    stream_name_ = name_from(started_with_, origin().name);
+    const std::scoped_lock lock(mutex_);
+    source_name_ = origin().name;
+  }
+
+  std::string source_name() const {
+    const std::scoped_lock lock(mutex_);
+    return source_name_;
+  }
+
+  void follow_liveness() {
+    if (!broker_ || knows_if_live_) return;
+    const QueryPtr query(gst_query_new_latency());
+    knows_if_live_ = gst_pad_peer_query(sink_pad(), query.get()) != FALSE;
+    gboolean live = FALSE;
+    gst_query_parse_latency(query.get(), &live, nullptr, nullptr);
+    if (knows_if_live_) broker_->set_live(live != FALSE);
+  }
+
+  void note_camera(const CameraReport& camera) {
+    has_camera_ = true;
+    if (const std::shared_ptr<BrokerOutput> output = broker()) output->report(camera);
   }
 
   // A video may be empty, but a camera that gave no frame has failed to start.
@@ -156,14 +147,24 @@ class Publish final : public Element {
     return !run_->has_failed() && (frames_ > 0 || (run_->hears_pipeline() && !has_camera_));
   }
 
-  // These four return false if a flush cut them short.
+  // These five return false if a flush cut them short.
   // The wait comes even with nothing to write, since the reader of a pipe that we never opened would wait for ever.
   bool await_reader() {
-    while (!outbox_ && !writer_) {
+    while (!broker_ && !writer_) {
       if (flushing_) return false;
       std::this_thread::sleep_for(kBetweenTries);
       writer_ = LineWriter::open_pipe(started_with_.location);
     }
+    return true;
+  }
+
+  bool end_output() {
+    if (!await_reader()) return false;
+    if (writer_ && has_ended_well()) writer_->commit();
+    if (!broker_) return true;
+    follow_liveness();
+    if (!broker_->end(flush_token())) return false;
+    run_->check_at_end([output = broker_] { output->require_delivery(); });
     return true;
   }
 
@@ -185,8 +186,7 @@ class Publish final : public Element {
   bool send(std::string line, Worth worth) {
     if (writer_) return writer_->write(line, flushing_);
     line.pop_back();  // A message needs no newline to end it.
-    outbox_->post(std::move(line), worth);
-    return true;
+    return broker_->send(std::move(line), worth, flush_token());
   }
 
   void set_flushing(bool flushing) {
@@ -204,13 +204,19 @@ class Publish final : public Element {
     return flush_.get_token();
   }
 
-  GstStructure* stats() const {
+  std::shared_ptr<BrokerOutput> broker() const {
     const std::scoped_lock lock(mutex_);
-    const Deliveries counts = outbox_ ? outbox_->deliveries() : Deliveries();
+    return broker_;
+  }
+
+  GstStructure* stats() const {
+    const std::shared_ptr<BrokerOutput> output = broker();
+    const Deliveries counts = output ? output->deliveries() : Deliveries();
     // clang-format off
     return gst_structure_new("torchpublish-stats",
         "connected", G_TYPE_BOOLEAN, counts.connected ? TRUE : FALSE,
         "queued", G_TYPE_UINT64, guint64{counts.queued},
+        "spooled", G_TYPE_UINT64, guint64{counts.spooled},
         "delivered", G_TYPE_UINT64, guint64{counts.delivered},
         "lost", G_TYPE_UINT64, guint64{counts.lost},
         nullptr);
@@ -221,15 +227,17 @@ class Publish final : public Element {
   PublishSettings started_with_;
   std::string stream_name_;
   std::uint64_t frames_ = 0;
+  bool knows_if_live_ = false;
   std::shared_ptr<LineWriter> writer_;
   std::unique_ptr<RunWatch> run_;
   std::atomic<bool> has_camera_{false};
   std::atomic<bool> flushing_{false};
 
-  mutable std::mutex mutex_;  // Comes before the outbox's own.
+  mutable std::mutex mutex_;
+  std::string source_name_;
   std::stop_source flush_;
   // Only start() changes it, so the streaming thread reads it freely. It outlasts a stop, for the sake of its counts.
-  std::shared_ptr<Outbox> outbox_;
+  std::shared_ptr<BrokerOutput> broker_;
 };
 
 }  // namespace

@@ -21,16 +21,18 @@ ObjectPtr<GstBus> bus_of_pipeline_around(GstElement* element) {
 
 // A handler that is running may outlast its disconnection, so it owns a share of this.
 struct RunWatch::Shared {
-  struct Failure {
+  struct Check {
     ObjectPtr<GstElement> element;
-    Error error;
+    std::function<void()> work;
   };
 
-  void post_failure() noexcept {
-    std::unique_lock lock(mutex);
-    const std::optional<Failure> due = std::exchange(failure, std::nullopt);
-    lock.unlock();
-    if (due) guarded(due->element.get(), [&] { throw Error(due->error); });
+  std::optional<Check> replace_check(std::optional<Check> next) {
+    const std::scoped_lock lock(mutex);
+    return std::exchange(check, std::move(next));
+  }
+
+  void run_check() noexcept {
+    if (const std::optional<Check> due = replace_check(std::nullopt)) guarded(due->element.get(), due->work);
   }
 
   // It runs before the message joins the bus's queue, so an error that it posts gets there first.
@@ -38,14 +40,14 @@ struct RunWatch::Shared {
     Shared& self = **static_cast<std::shared_ptr<Shared>*>(share);
     self.has_heard = true;
     if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR) self.has_failed = true;
-    if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS) self.post_failure();
+    if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS) self.run_check();
   }
 
   GstElement* element = nullptr;
   std::atomic<bool> has_heard{false};
   std::atomic<bool> has_failed{false};
   std::mutex mutex;
-  std::optional<Failure> failure;
+  std::optional<Check> check;
 };
 
 RunWatch::RunWatch(GstElement* element) : shared_(std::make_shared<Shared>()), bus_(bus_of_pipeline_around(element)) {
@@ -60,7 +62,7 @@ RunWatch::RunWatch(GstElement* element) : shared_(std::make_shared<Shared>()), b
 }
 
 RunWatch::~RunWatch() {
-  shared_->post_failure();
+  shared_->replace_check(std::nullopt);
   if (!bus_) return;
   gst_bus_disable_sync_message_emission(bus_.get());
   g_signal_handler_disconnect(bus_.get(), handler_);
@@ -74,12 +76,10 @@ bool RunWatch::has_failed() const {
   return shared_->has_failed;
 }
 
-void RunWatch::fail_at_end(const Error& error) {
-  Shared::Failure failure{ObjectPtr<GstElement>(GST_ELEMENT(gst_object_ref(shared_->element))), error};
-  std::unique_lock lock(shared_->mutex);
-  shared_->failure = std::move(failure);
-  lock.unlock();
-  if (!hears_pipeline()) shared_->post_failure();
+void RunWatch::check_at_end(std::function<void()> check) {
+  ObjectPtr<GstElement> element(GST_ELEMENT(gst_object_ref(shared_->element)));
+  shared_->replace_check(Shared::Check{std::move(element), std::move(check)});
+  if (!hears_pipeline()) shared_->run_check();
 }
 
 }  // namespace gsttorch

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
-#include "engine/error.hpp"
 #include "gst/common/owned.hpp"
 
 namespace gsttorch {
@@ -20,9 +20,9 @@ class RunWatch {
   // Whether any element has posted an error. A source ends its stream after one, so the end alone does not tell.
   bool has_failed() const;
 
-  // Posts the error just before the pipeline's end, or else when this is destroyed. Applications stop at an error, so
-  // posting it now would cut short other streams, and recordings that have yet to write their index.
-  void fail_at_end(const Error& error);
+  // Calls `check` just before the pipeline's end, and posts what it throws. Applications stop at an error, so posting
+  // one now would cut short other streams, and recordings that have yet to write their index.
+  void check_at_end(std::function<void()> check);
 
  private:
   struct Shared;

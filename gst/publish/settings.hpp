@@ -15,6 +15,8 @@ struct PublishSettings {
   int content = 0;
   int queue_size = 0;
   int drain_timeout = 0;
+  std::string spool;
+  std::string state_topic;
   std::string password_file;
   std::string client_id;
   std::string ca_file;
@@ -35,20 +37,29 @@ struct PublishSettings {
                              "back without its password",
                              "-", kBeforeStart),
          &PublishSettings::location},
-        {text("stream-name", "Stream name", "The \"stream\" of each line; the element's name if unset"),
+        {text("stream-name", "Stream name",
+              "The \"stream\" of each line; the source's stream-name or the element's name if unset"),
          &PublishSettings::stream_name},
-        {g_param_spec_boolean("append", "Append", "Keep what the file at location already holds", FALSE, kBeforeStart),
+        {g_param_spec_boolean("append", "Append", "Keep the results that the file already holds", FALSE, kBeforeStart),
          &PublishSettings::append},
         {g_param_spec_enum("content", "Content", "What each line or message stands for",
                            g_enum_register_static("GstTorchPublishContent", kContents.data()), 0, kBeforeStart),
          &PublishSettings::content},
-        {g_param_spec_int("queue-size", "Queue size", "The most messages that wait in memory for a broker", 1,
-                          1'000'000, 10'000, kBeforeStart),
+        {g_param_spec_int("queue-size", "Queue size",
+                          "The most messages that wait for a broker, apart from events in the spool", 1, 1'000'000,
+                          10'000, kBeforeStart),
          &PublishSettings::queue_size},
         {g_param_spec_int("drain-timeout", "Drain timeout",
-                          "The most milliseconds that the stream's end waits for a broker to take what is queued", 0,
-                          G_MAXINT, 5000, kBeforeStart),
+                          "The most milliseconds to wait for a broker that takes nothing; -1 is 5000 for a live source "
+                          "and 30000 for any other",
+                          -1, G_MAXINT, -1, kBeforeStart),
          &PublishSettings::drain_timeout},
+        {text("spool", "Spool",
+              "The folder in which events wait for a broker, or none; one in the user's state folder if unset"),
+         &PublishSettings::spool},
+        {text("state-topic", "State topic",
+              "The topic under which a camera's state is published, or none; camera-state/TOPIC if unset"),
+         &PublishSettings::state_topic},
         {text("password-file", "Password file", "A file whose first line is the password for the broker"),
          &PublishSettings::password_file},
         {text("client-id", "Client id", "The name to give the broker; a random one if unset"),

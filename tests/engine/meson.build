@@ -2,6 +2,7 @@ engine_tests += files(
   'description_test.cpp',
   'detector_test.cpp',
   'device_test.cpp',
+  'dispatcher_test.cpp',
   'image_test.cpp',
   'labels_test.cpp',
   'layout_test.cpp',
@@ -12,4 +13,5 @@ engine_tests += files(
   'scheduling_test.cpp',
   'select_test.cpp',
   'shortage_test.cpp',
+  'spool_test.cpp',
 )

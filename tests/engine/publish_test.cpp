@@ -17,7 +17,11 @@ namespace {
 
 TEST(JsonLine, HasTheDocumentedKeysInOrder) {
   EXPECT_EQ(
-      json_line({"door", 0, 0, {768, 576}, true, {{"person", 0, 0.91F, 252.4F, 219.1F, 33.2F, 88.7F}}}),
+      json_line({.stream = "door",
+                 .pts = 0,
+                 .size = {768, 576},
+                 .inferred = true,
+                 .objects = {{"person", 0, 0.91F, 252.4F, 219.1F, 33.2F, 88.7F}}}),
       R"({"stream":"door","frame":0,"pts":0,"width":768,"height":576,"inferred":true,"objects":[{"label":"person",)"
       R"("class_id":0,"confidence":0.91,"x":252.4,"y":219.1,"width":33.2,"height":88.7}]})"
       "\n");
@@ -25,7 +29,7 @@ TEST(JsonLine, HasTheDocumentedKeysInOrder) {
 
 TEST(JsonLine, StaysStrictWhateverItIsGiven) {
   EXPECT_EQ(
-      json_line({"a\"\\\n\xFF", 7, {}, {1, 1}, false, {{"é", {}, NAN, 1, 2, 3, 4}}}),
+      json_line({.stream = "a\"\\\n\xFF", .frame = 7, .size = {1, 1}, .objects = {{"é", {}, NAN, 1, 2, 3, 4}}}),
       R"({"stream":"a\"\\\n�","frame":7,"pts":null,"width":1,"height":1,"inferred":false,"objects":[{"label":"é",)"
       R"("class_id":null,"confidence":null,"x":1.0,"y":2.0,"width":3.0,"height":4.0}]})"
       "\n");
@@ -37,7 +41,8 @@ TEST(JsonLine, IsTheSameInALocaleWithDecimalCommas) {
     char do_thousands_sep() const override { return '.'; }
     std::string do_grouping() const override { return "\3"; }
   };
-  const FrameRecord record{"door", 12345, 0, {1920, 1080}, true, {{"<b>\"&", 0, 0.5F, 1234.5F, 1, 1, 1}}};
+  const FrameRecord record{
+      .stream = "door", .frame = 12345, .size = {1920, 1080}, .objects = {{"<b>\"&", 0, 0.5F, 1234.5F, 1, 1, 1}}};
   const std::string usual = json_line(record);
   const std::locale before = std::locale::global({std::locale::classic(), new Commas});
   EXPECT_EQ(json_line(record), usual);
@@ -49,6 +54,13 @@ TEST(MqttAddress, HasDefaultPortsAndEscapes) {
   EXPECT_THAT(parse_mqtt_address("mqtt://host/a/b"), FieldsAre(false, "host", 1883, "a/b"));
   EXPECT_THAT(parse_mqtt_address("MQTTS://host//a%20%40"), FieldsAre(true, "host", 8883, "/a @"));
   EXPECT_THAT(parse_mqtt_address("mqtt://[::1]:7/t"), FieldsAre(false, "::1", 7, "t"));
+}
+
+TEST(MqttAddress, KeepsItsSpoolWhenThePasswordChanges) {
+  const MqttAddress address{false, "host", 1883, "t"};
+  EXPECT_EQ(spool_name({address, "ann", "old"}), "mqtt-8f763ecf3ef93915") << "a later release must find it too";
+  EXPECT_EQ(spool_name({address, "ann", "new"}), spool_name({address, "ann", "old"}));
+  EXPECT_NE(spool_name({address, "bob", "old"}), spool_name({address, "ann", "old"}));
 }
 
 TEST(MqttAddress, NamesEachMistake) {
@@ -73,35 +85,40 @@ std::string take_all(MessageQueue& queue) {
   return payloads;
 }
 
+std::uint64_t push(MessageQueue& queue, const std::string& payload, Worth worth) {
+  queue.push(payload, worth);
+  return queue.trim();
+}
+
 TEST(MessageQueue, GivesUpFramesBeforeEventsAndKeepsTheOrder) {
   MessageQueue queue({.messages = 3});
   std::uint64_t lost = 0;
   for (const char letter : std::string("aBcDe"))
-    lost += queue.push({letter}, letter < 'a' ? Worth::event : Worth::frame);
+    lost += push(queue, {letter}, letter < 'a' ? Worth::event : Worth::frame);
   EXPECT_EQ(lost, 2);
   EXPECT_EQ(take_all(queue), "BDe");
   queue.take_back();
-  for (const char* event : {"F", "G"}) EXPECT_EQ(queue.push(event, Worth::event), 1);
-  EXPECT_EQ(queue.push("h", Worth::frame), 1);
+  for (const char* event : {"F", "G"}) EXPECT_EQ(push(queue, event, Worth::event), 1);
+  EXPECT_EQ(push(queue, "h", Worth::frame), 1);
   EXPECT_EQ(take_all(queue), "DFG");
 }
 
 TEST(MessageQueue, KeepsRoomForEventsWhileNothingIsConfirmed) {
   MessageQueue queue({.messages = 8});
-  for (int i = 0; i < 8; ++i) queue.push("a", Worth::frame);
+  for (int i = 0; i < 8; ++i) push(queue, "a", Worth::frame);
   while (queue.may_send_more()) queue.take();
-  for (int i = 0; i < 6; ++i) queue.push("B", Worth::event);
+  for (int i = 0; i < 6; ++i) push(queue, "B", Worth::event);
   EXPECT_EQ(take_all(queue), "BBBBBB");
 }
 
 TEST(MessageQueue, IsBoundedInBytesAndKeepsWhatIsUnderWay) {
   MessageQueue queue({.messages = 99, .bytes = 5});
-  queue.push("aa", Worth::frame);
+  push(queue, "aa", Worth::frame);
   const std::uint64_t first = queue.take().value_or(MessageQueue::Message{99}).id;
-  queue.push("bb", Worth::frame);
-  EXPECT_EQ(queue.push("cc", Worth::frame), 1);
+  push(queue, "bb", Worth::frame);
+  EXPECT_EQ(push(queue, "cc", Worth::frame), 1);
   queue.settle(first);
-  EXPECT_EQ(queue.push("ddd", Worth::frame), 0);
+  EXPECT_EQ(push(queue, "ddd", Worth::frame), 0);
   EXPECT_EQ(take_all(queue), "ccddd");
 }
 
@@ -150,22 +167,36 @@ class Mosquitto {
 TEST(Outbox, AccountsForEveryMessageAcrossRestartsOfTheBroker) {
   if (Mosquitto::program().empty()) GTEST_SKIP() << "mosquitto is not installed";
   const int port = Mosquitto::free_port();
-  Outbox outbox(make_mqtt_transport({{false, "127.0.0.1", port, "t"}}), {.messages = 1000}, [](auto, const auto&) {});
-  const auto post_some = [&] {
-    for (int i = 0; i < 200; ++i) outbox.post("{}", Worth::event);
+  const TempFolder folder;
+  const auto start = [&] {
+    return Outbox(make_mqtt_transport({{false, "127.0.0.1", port, "t"}}), {.messages = 1000},
+                  std::make_unique<Spool>(folder / "spool"), [](auto, const auto&) {});
   };
-  for (std::uint64_t round = 1; round <= 2; ++round) {
+  const auto has_counts = [](int queued, int delivered, int lost, int spooled) {
+    return testing::FieldsAre(queued, delivered, lost, spooled, testing::_, testing::_, testing::_);
+  };
+  Outbox outbox = start();
+  const auto post_some = [&] {
+    for (int i = 0; i < 200; ++i) outbox.post("{}", i % 4 == 0 ? Worth::event : Worth::frame, Outbox::Overflow::drop);
+  };
+  for (int round = 1; round <= 2; ++round) {
     post_some();
     const Mosquitto broker(port);
+    outbox.set_status({"state", "up", "gone"});
     std::jthread another_stream(post_some);
     post_some();
     another_stream.join();
     outbox.drain(std::chrono::minutes(1), {});
-    EXPECT_THAT(outbox.deliveries(), testing::FieldsAre(0, 600 * round, 0, true));
+    EXPECT_THAT(outbox.deliveries(), has_counts(0, 600 * round, 0, 0));
   }
   post_some();
   outbox.close({});
-  EXPECT_THAT(outbox.deliveries(), testing::FieldsAre(0, 1200, 200, false));
+  EXPECT_THAT(outbox.deliveries(), has_counts(50, 1200, 150, 50));
+
+  const Mosquitto broker(port);
+  Outbox next = start();
+  next.drain(std::chrono::minutes(1), {});
+  EXPECT_THAT(next.deliveries(), has_counts(0, 50, 0, 0));
 }
 
 }  // namespace

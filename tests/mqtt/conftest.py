@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from broker import Broker
@@ -14,6 +16,13 @@ def broker(tmp_path):
 def inbox(broker):
     with broker.subscribe() as subscribed:
         yield subscribed
+
+
+@pytest.fixture
+def counting(tmp_path):
+    zones = tmp_path / "zones.json"
+    zones.write_text(json.dumps({"version": 1, "zones": [{"name": "door", "line": [[0.5, 0], [0.5, 1]]}]}))
+    return f"torchtrack ! torchzones config={zones} !"
 
 
 @pytest.fixture

@@ -7,17 +7,19 @@ import gi
 from broker import PATIENCE, wait_until
 
 gi.require_version("Gst", "1.0")
-from gi.repository import Gst  # noqa: E402
+gi.require_version("GstVideo", "1.0")
+from gi.repository import Gst, GstVideo  # noqa: E402
 
 Gst.init(None)
 SIDE = 220
+CROSSING = 25  # Frames, which last a second.
 CAPS = f"video/x-raw,format=GRAY8,width={SIDE},height={SIDE},framerate=25/1"
 
 
 class Publisher:
-    def __init__(self, location: str, settings: str = "", before: str = "") -> None:
+    def __init__(self, location: str, settings: str = "", before: str = "", live: bool = True) -> None:
         self.pipeline = Gst.parse_launch(
-            f"appsrc name=in format=time max-bytes=0 caps={CAPS} ! {before} "
+            f"appsrc name=in format=time is-live={live} max-bytes=0 caps={CAPS} ! {before} "
             f'torchpublish name=publish location="{location}" {settings} '
             "! fakesink name=out signal-handoffs=true async=false sync=false"
         )
@@ -31,16 +33,28 @@ class Publisher:
     def start(self) -> None:
         self.pipeline.set_state(Gst.State.PLAYING)
 
-    def push(self, frames: int = 1) -> None:
-        """Returns once they have come out again."""
+    def feed(self, frames: int) -> None:
         for _ in range(frames):
             self.push_buffer(Gst.Buffer.new_wrapped(bytes(SIDE * SIDE)))
+
+    def push(self, frames: int = 1) -> None:
+        """Returns once they have come out again."""
+        self.feed(frames)
         self.wait_for_video()
 
     def push_buffer(self, buffer: Gst.Buffer) -> None:
         buffer.pts = self.pushed * Gst.SECOND // 25
         self.pushed += 1
         self.pipeline.get_by_name("in").emit("push-buffer", buffer)
+
+    def report_camera(self, state: str, name: str = "", reason: str = "", scheme: str = "rtsp") -> None:
+        """As torchcamerasrc does."""
+        report = Gst.Structure.new_empty("GstTorchCameraState")
+        address = f"{scheme}://camera/{name}"
+        for field, value in {"state": state, "reason": reason, "name": name, "address": address}.items():
+            report.set_value(field, value)
+        event = Gst.Event.new_custom(Gst.EventType.CUSTOM_DOWNSTREAM_OOB, report)
+        self.element.get_static_pad("sink").send_event(event)
 
     def wait_for_video(self) -> None:
         wait_until(lambda: self.passed == self.pushed, "the video to pass")
@@ -93,3 +107,14 @@ class Publisher:
 
     def _count(self, *_: object) -> None:
         self.passed += 1
+
+
+def cross(publisher: Publisher, times: int = 1) -> None:
+    """Someone walks to and fro across the middle. Returns once the frames have passed."""
+    for _ in range(times * CROSSING):
+        leg, step = divmod(publisher.pushed, CROSSING)
+        x = 40 + 4 * (CROSSING - step if leg % 2 else step)
+        buffer = Gst.Buffer.new_wrapped(bytes(SIDE * SIDE))
+        GstVideo.buffer_add_video_region_of_interest_meta(buffer, "person", x, 60, 40, 80)
+        publisher.push_buffer(buffer)
+    publisher.wait_for_video()

@@ -77,7 +77,9 @@ def test_a_full_queue_loses_the_oldest_and_says_how_many(broker, inbox, publish)
     publisher.wait_for_warning("The queue is full")
     broker.start()
     publisher.end()
+    (error,) = publisher.errors()
     publisher.wait_for_warning("40 in all")
+    assert "This run lost 40 messages. The queue is full" in error
     assert [message["frame"] for message in inbox.wait_for(10)] == list(range(40, 50))
 
 
@@ -91,7 +93,8 @@ def test_a_frozen_broker_holds_up_neither_video_nor_a_stop(broker, publish):
     assert not publisher.has_ended()
     assert publisher.stop() < PATIENCE / 6
     assert publisher.counts() == (0, 0, 1000)
-    publisher.wait_for_warning("1000 in all. The element was stopped")
+    (error,) = publisher.errors()
+    assert "This run lost 1000 messages. The element was stopped" in error
 
 
 def test_the_end_waits_only_so_long_and_tells_what_is_left(publish, capfd):
@@ -99,8 +102,9 @@ def test_the_end_waits_only_so_long_and_tells_what_is_left(publish, capfd):
     publisher.push(7)
     publisher.end()
     publisher.wait_for_warning("ended with 7 messages not delivered")
-    assert not publisher.errors()
     publisher.stop()
+    (error,) = publisher.errors()
+    assert "with 7 messages not delivered. Cannot reach the broker" in error
     assert 'Stopping lost 7 of the messages of "publish"' in capfd.readouterr().err
 
 
@@ -126,6 +130,7 @@ def test_messages_that_the_broker_refuses_count_as_lost(tmp_path, publish, limit
         publisher.end()
         assert publisher.counts() == (0, 0, 5)
         publisher.wait_for_warning(f"5 in all. The broker refuses them ({words})")
+        assert len(publisher.errors()) == 1
 
 
 def test_a_broker_that_lacks_mqtt_5_is_asked_again_in_3_1_1(publish):

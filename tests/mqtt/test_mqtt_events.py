@@ -3,35 +3,10 @@ import os
 import time
 from datetime import UTC, datetime, timedelta
 
-import gi
-import pytest
-
 from broker import wait_until
-from publisher import SIDE, Gst
-
-gi.require_version("GstVideo", "1.0")
-from gi.repository import GstVideo  # noqa: E402
+from publisher import cross
 
 OUTAGE = 60 if os.environ.get("GST_TORCH_ALL_TESTS") else 1
-CROSSING = 25  # Frames, which last a second.
-
-
-@pytest.fixture
-def counting(tmp_path):
-    zones = tmp_path / "zones.json"
-    zones.write_text(json.dumps({"version": 1, "zones": [{"name": "door", "line": [[0.5, 0], [0.5, 1]]}]}))
-    return f"torchtrack ! torchzones config={zones} !"
-
-
-def cross(publisher, times=1):
-    """Someone walks to and fro across the middle. Returns once the frames have passed."""
-    for _ in range(times * CROSSING):
-        leg, step = divmod(publisher.pushed, CROSSING)
-        x = 40 + 4 * (CROSSING - step if leg % 2 else step)
-        buffer = Gst.Buffer.new_wrapped(bytes(SIDE * SIDE))
-        GstVideo.buffer_add_video_region_of_interest_meta(buffer, "person", x, 60, 40, 80)
-        publisher.push_buffer(buffer)
-    publisher.wait_for_video()
 
 
 def test_every_event_arrives_after_an_outage(tmp_path, broker, inbox, publish, counting):
@@ -62,7 +37,16 @@ def test_every_event_arrives_after_an_outage(tmp_path, broker, inbox, publish, c
 
 def test_a_full_queue_keeps_the_frames_that_have_events(broker, inbox, publish, counting):
     broker.stop()
-    publisher = publish(broker.uri(), "queue-size=6", counting)
+    publisher = publish(broker.uri(), "queue-size=6 spool=none", counting)
+    cross(publisher, 4)
+    broker.start()
+    publisher.end()
+    assert [len(line["events"]) for line in inbox.wait_for(6)] == [1, 1, 1, 1, 0, 0]
+
+
+def test_spooled_events_take_no_room_in_the_queue(broker, inbox, publish, counting):
+    broker.stop()
+    publisher = publish(broker.uri(), "queue-size=2", counting)
     cross(publisher, 4)
     broker.start()
     publisher.end()

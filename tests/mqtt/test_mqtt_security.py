@@ -138,6 +138,7 @@ def test_tls_to_a_plain_port_is_named(broker, publish):
         ("mqtts", "ca-file={keys}/ours.key", "holds no certificate"),
         ("mqtts", "cert-file={keys}/client.crt", "Set both cert-file and key-file"),
         ("mqtts", "cert-file={keys}/client.crt key-file={keys}/shut.key", "needs a passphrase"),
+        ("mqtt", "state-topic=shop/+", "state-topic must be printable UTF-8, without + or #"),
         ("mqtt", "password-file={keys}", "Cannot read password-file"),
         ("mqtt", "password-file={keys}/ours.crt", "has a password and no user"),
     ],

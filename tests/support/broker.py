@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 PATIENCE = 30
+STATES = "camera-state/"
 USER, PASSWORD = "ann", "hunter2@x"
 
 
@@ -38,8 +39,8 @@ def _program() -> str:
 class Inbox:
     """Everything that is published from now on, to any topic."""
 
-    def __init__(self, port: int, file: Path) -> None:
-        self._file = file
+    def __init__(self, port: int, file: Path, log: Path) -> None:
+        self._file, self._log = file, log
         command = ["mosquitto_sub", "-h", "127.0.0.1", "-p", str(port), "-c", "-i", file.stem, "-q", "1", "-t", "#"]
         command += ["-u", USER, "-P", PASSWORD]
         # The first call only subscribes, so the broker keeps whatever comes before the second has connected.
@@ -54,8 +55,18 @@ class Inbox:
         self._process.kill()
         self._process.wait()
 
+    def wait_until_connected(self) -> None:
+        """For messages at QoS 0, which the broker keeps for no one."""
+        wait_until(lambda: self._log.read_text().count(f" as {self._file.stem} ") > 1, "the subscriber")
+
     def envelopes(self) -> list[list[str]]:
-        """The QoS, topic and payload of each."""
+        """The QoS, topic and payload of each, but for the states of cameras."""
+        return [envelope for envelope in self._received() if not envelope[1].startswith(STATES)]
+
+    def states(self) -> list[tuple[str, dict[str, Any]]]:
+        return [(topic, json.loads(payload)) for _, topic, payload in self._received() if topic.startswith(STATES)]
+
+    def _received(self) -> list[list[str]]:
         return [line.split("\t", 2) for line in self._file.read_text(errors="replace").split("\n")[:-1]]
 
     def messages(self) -> list[dict[str, Any]]:
@@ -95,7 +106,7 @@ class Broker:
         return f"{scheme}://{login}{host}:{self.port}/{topic}"
 
     def subscribe(self) -> Inbox:
-        return Inbox(self._plain_port, self._folder / f"inbox-{time.monotonic_ns()}")
+        return Inbox(self._plain_port, self._folder / f"inbox-{time.monotonic_ns()}", self.log)
 
     def start(self) -> None:
         with self.log.open("wb") as log:

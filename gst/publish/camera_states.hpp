@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "engine/publish/stream_status.hpp"
+#include "gst/common/stream_origin.hpp"
+
+namespace gsttorch {
+
+// Turns the reports of the cameras upstream into the state of one stream. Each method returns the states to publish,
+// in order. Not thread-safe.
+class CameraStates {
+ public:
+  // The stream's name is the first of `own_name`, a lone camera's name, and `element_name`.
+  CameraStates(std::string own_name, std::string element_name)
+      : own_name_(std::move(own_name)), element_name_(std::move(element_name)) {}
+
+  std::vector<StreamState> report(const CameraReport& camera);
+  // A file has a state only once it has shown that it stands in for a camera, by being live.
+  std::vector<StreamState> note_live();
+  std::vector<StreamState> stop();
+
+ private:
+  std::vector<StreamState> changes();
+
+  const std::string own_name_;
+  const std::string element_name_;
+  std::map<std::string, CameraReport> running_;  // By address.
+  CameraReport latest_;
+  bool is_mixed_ = false;  // A compositor has joined several cameras.
+  bool is_camera_ = false;
+  std::optional<StreamState> published_;
+};
+
+}  // namespace gsttorch
