@@ -18,10 +18,12 @@ __global__ void read_kernel(Head<Space::device> head, Selection selection) {
   const int row = static_cast<int>(blockIdx.x * kReadThreads + threadIdx.x);
   if (row >= head.rules.candidates) return;
   Candidate candidate;
-  const Verdict verdict = read_candidate(head, image, row, selection.limits.get()[image].threshold,
+  const float threshold = selection.limits.get()[image].threshold;
+  const Verdict verdict = read_candidate(head, image, row, threshold,
                                          selection.wanted + std::ptrdiff_t{image} * head.rules.classes, candidate);
   Tally& tally = selection.scratch_tallies.get()[image];
   if (verdict == Verdict::not_a_number) atomicOr(&tally.not_a_number, 1);
+  if (head.rules.scoring == Scoring::given && candidate.score > threshold) atomicAdd(&tally.sure_rows, 1);
   if (verdict == Verdict::accepted) {
     selection.scratch.get()[image * head.rules.candidates + atomicAdd(&tally.count, 1)] = candidate;
   }
@@ -112,7 +114,7 @@ __global__ void __launch_bounds__(kPickThreads) pick_kernel(HeadRules rules, Sel
   for (int i = thread; i < picks.count; i += kPickThreads) {
     selection.kept.get()[image * selection.kept_capacity + i] = picks.boxes[i];
   }
-  if (thread == 0) selection.kept_tallies.get()[image] = {picks.count, found.not_a_number};
+  if (thread == 0) selection.kept_tallies.get()[image] = {picks.count, found.not_a_number, found.sure_rows};
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ namespace gsttorch::cuda {
 struct Tally {
   int count = 0;
   int not_a_number = 0;  // Nonzero if the model's output held NaN.
+  int sure_rows = 0;     // Those over the threshold, of any class. Counted for Scoring::given alone.
 };
 
 // Each pointer leads to one part for each image, side by side.

@@ -38,7 +38,7 @@ class GpuDecoder final : public Decoder<Space::device> {
  public:
   GpuDecoder(const HeadRules& rules, std::size_t largest_batch, StreamHandle stream)
       : stream_(stream),
-        capacity_(std::min(rules.candidates, kMostDetections)),
+        capacity_(std::min(rules.candidates, kMostSelected)),
         limits_(largest_batch),
         wanted_(largest_batch * rules.classes),
         scratch_(largest_batch * rules.candidates),
@@ -64,7 +64,8 @@ class GpuDecoder final : public Decoder<Space::device> {
     for (std::size_t i = 0; i < jobs.size(); ++i) {
       const cuda::Tally tally = kept_tallies_.span()[i];
       const std::span<const Candidate> boxes = kept_.span().subspan(i * capacity_, tally.count);
-      jobs[i]->selected = {{boxes.begin(), boxes.end()}, tally.not_a_number != 0};
+      jobs[i]->selected = {
+          {boxes.begin(), boxes.end()}, tally.not_a_number != 0, tally.sure_rows == head.rules.candidates};
     }
   }
 

@@ -1,6 +1,9 @@
 #include "engine/batch/stream.hpp"
 
+#include <utility>
+
 #include "engine/image/colour.hpp"
+#include "engine/model/selection.hpp"
 
 namespace gsttorch {
 namespace {
@@ -29,7 +32,7 @@ Stream::Stream(DetectorGrant grant, const std::optional<LabelsFile>& labels_file
       labels_(labels_for(grant_.detector->model(), labels_file)),
       timeout_(timeout),
       queue_(grant_.detector->scheduler(), rules(false)) {
-  set_filter({}, ClassChoice());
+  replace_filter_unlocked({}, ClassChoice().mask(labels_));
 }
 
 void Stream::set_live(bool live, std::optional<Clock::duration> bound) {
@@ -43,14 +46,29 @@ Clock::duration Stream::timeout(bool live) const {
 }
 
 void Stream::set_filter(const Limits& limits, const ClassChoice& classes) {
-  auto filter = std::make_shared<const Filter>(Filter{limits, classes.mask(labels_)});
+  std::vector<std::uint8_t> wanted = classes.mask(labels_);
   const std::scoped_lock lock(filter_mutex_);
-  filter_ = std::move(filter);
+  replace_filter_unlocked(apply_limits(grant_.detector->model(), limits), std::move(wanted));
 }
 
 void Stream::set_limits(const Limits& limits) {
   const std::scoped_lock lock(filter_mutex_);
-  filter_ = std::make_shared<const Filter>(Filter{limits, filter_->wanted});
+  replace_filter_unlocked(apply_limits(grant_.detector->model(), limits), filter_->wanted);
+}
+
+void Stream::set_keep_surplus(bool keep) {
+  const std::scoped_lock lock(filter_mutex_);
+  if (std::exchange(keep_surplus_, keep) == keep) return;
+  Limits limits = filter_->limits;
+  limits.max_detections = filter_->reported;
+  replace_filter_unlocked(limits, filter_->wanted);
+}
+
+// A job selects one box more than is kept, which shows whether any was left out.
+void Stream::replace_filter_unlocked(Limits limits, std::vector<std::uint8_t> wanted) {
+  const int reported = std::min(limits.max_detections, kMostDetections);
+  limits.max_detections = keep_surplus_ ? kMostSelected : reported + 1;
+  filter_ = std::make_shared<const Filter>(Filter{limits, std::move(wanted), reported});
 }
 
 std::vector<std::uint8_t> Stream::wanted() {
@@ -107,10 +125,13 @@ std::optional<FrameResult> Stream::collect(const Ticket& ticket) const {
     throw not_a_number_error(grant_.detector->model());
   }
   FrameResult result{{}, job->batch, job->elapsed, job->queued, job->expired, job->shortage};
-  for (const Candidate& box : job->selected.boxes) {
-    if (std::optional<Detection> object = to_frame(box, job->letterbox)) {
-      object->label = labels_[box.class_id];
-      result.objects.push_back(std::move(*object));
+  const std::vector<Candidate>& boxes = job->selected.boxes;
+  const bool more_left = std::ssize(boxes) == job->filter->limits.max_detections;
+  result.truncated = more_left || (job->selected.fills_rows && grant_.detector->model().caps_boxes);
+  for (int rank = 0; rank < std::ssize(boxes) - (more_left ? 1 : 0); ++rank) {
+    if (std::optional<Detection> object = to_frame(boxes[rank], job->letterbox)) {
+      object->label = labels_[boxes[rank].class_id];
+      (rank < job->filter->reported ? result.objects : result.surplus).push_back(std::move(*object));
     }
   }
   return result;

@@ -17,6 +17,11 @@ struct FrameResult {
   Clock::duration queued{};
   bool expired = false;  // It was not inferred.
   std::string shortage;  // Of GPU memory, if its batch had to be split.
+  // The objects past max-detections, best first, up to kMostDetections in all. Empty unless set_keep_surplus is on.
+  std::vector<Detection> surplus;
+  // Objects over the threshold may be in neither list: more were left, or a model that caps its own boxes has filled
+  // every row. A model that neither ranks nor suppresses its rows has no cap.
+  bool truncated = false;
 };
 
 // One element's handle on a shared detector, with its own labels and thresholds. Thread-safe.
@@ -35,9 +40,10 @@ class Stream {
   // The longest that a frame waits for others.
   Clock::duration timeout(bool live) const;
 
-  // For frames submitted from now on. Throws Error, and then changes nothing.
+  // For frames submitted from now on. The first two throw Error, and then change nothing.
   void set_filter(const Limits& limits, const ClassChoice& classes);
   void set_limits(const Limits& limits);
+  void set_keep_surplus(bool keep);
 
   const std::vector<std::string>& labels() const { return labels_; }
   // A byte for each label: whether it is reported.
@@ -61,6 +67,7 @@ class Stream {
   Ticket submit(JobSource source, const View& view);
   Ticket repeat(const Job& ended, JobSource source);
   JobSource as_model_sees_it(JobSource source) const;
+  void replace_filter_unlocked(Limits limits, std::vector<std::uint8_t> wanted);
 
   const DetectorGrant grant_;
   const std::vector<std::string> labels_;
@@ -68,6 +75,7 @@ class Stream {
   Scheduler::Queue queue_;
   std::mutex filter_mutex_;
   std::shared_ptr<const Filter> filter_;
+  bool keep_surplus_ = false;
 };
 
 }  // namespace gsttorch

@@ -7,13 +7,14 @@ namespace gsttorch {
 Selected select_on_cpu(const Head<Space::host>& head, int image, const Filter& filter) {
   const Limits& limits = filter.limits;
   const HostPointer<const std::uint8_t> wanted(filter.wanted.data());
-  Selected selected;
+  Selected selected{.fills_rows = head.rules.scoring == Scoring::given};
   std::vector<Candidate> candidates;
   for (int row = 0; row < head.rules.candidates; ++row) {
     Candidate candidate;
     const Verdict verdict = read_candidate(head, image, row, limits.threshold, wanted, candidate);
     if (verdict == Verdict::accepted) candidates.push_back(candidate);
     if (verdict == Verdict::not_a_number) selected.not_a_number = true;
+    selected.fills_rows = selected.fills_rows && candidate.score > limits.threshold;
   }
   const float most_iou = std::min(limits.iou_threshold, head.rules.most_iou);
   std::ranges::sort(candidates, outranks);

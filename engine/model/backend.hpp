@@ -11,6 +11,7 @@
 
 #include "engine/device/device.hpp"
 #include "engine/model/model_file.hpp"
+#include "engine/model/own_selection.hpp"
 #include "engine/model/runner.hpp"
 
 namespace gsttorch {
@@ -40,6 +41,9 @@ bool runs_pictures_singly(const Program& program);
 
 // Whether it writes to tensors of its own, so that two runs must not overlap.
 bool keeps_state(const Program& program);
+
+// Nothing for a program whose operators cannot be seen.
+std::optional<GraphSelection> graph_selection(const Program& program);
 
 // One of a series of made-up pictures, as the model takes it. Its channels are interleaved.
 std::vector<float> trial_picture(const Program& program, int picture);

@@ -45,6 +45,13 @@ bool has_extras(const std::string& task) {
   return false;
 }
 
+std::optional<float> fraction(const Json& notes, const char* key) {
+  if (notes.value(key, Json()).is_null()) return std::nullopt;
+  const auto value = notes.at(key).get<float>();
+  if (value < 0 || value > 1) damaged(concat("its ", key, " is not from 0 to 1"));
+  return value;
+}
+
 Description describe_own(const Json& notes) {
   if (const int version = notes.at("version").get<int>(); version > kNewestVersion) {
     refuse(concat("The model's metadata has version ", version, ", and this plugin reads up to version ",
@@ -56,8 +63,6 @@ Description describe_own(const Json& notes) {
   const Normalisation normalisation{input.at("mean").get<Triple>(), input.at("std").get<Triple>(),
                                     input.at("pad").get<float>(), channels == "bgr"};
   if (std::ranges::min(normalisation.deviation) <= 0) damaged("its std is not positive");
-  const float most_iou = notes.value("nms_iou", 1.0F);
-  if (most_iou < 0 || most_iou > 1) damaged("its nms_iou is not from 0 to 1");
   return {.layouts = {notes.at("layout").get<std::string>()},
           .input = input_size(input.at("width"), input.at("height")),
           .preprocessing =
@@ -65,8 +70,10 @@ Description describe_own(const Json& notes) {
           .labels = notes.at("labels").get<std::vector<std::string>>(),
           .any_size = false,
           .has_extras = has_extras(notes.value("task", "detect")),
-          .most_iou = most_iou,
-          .pytorch = notes.value("pytorch", "")};
+          .most_iou = fraction(notes, "nms_iou").value_or(1),
+          .pytorch = notes.value("pytorch", ""),
+          .is_ours = true,
+          .least_threshold = fraction(notes, "score_threshold")};
 }
 
 // A list, or an object with the ids as its keys.
@@ -79,12 +86,15 @@ std::vector<std::string> class_names(const Json& names) {
   return labels;
 }
 
+bool selects_boxes(const Json& config, const Json& arguments) {
+  return config.value("end2end", Json()) == true || arguments.value("nms", Json()) == true;
+}
+
 std::vector<std::string> ultralytics_layouts(const Json& config, const Json& arguments) {
   const Json head = config.value("head", Json());
   if (head.is_string() && head.get<std::string>().starts_with("RTDETR")) return {"rtdetr-ultralytics"};
   // Files that do not name their head leave the rest to shapes and values.
-  if (config.value("end2end", Json()) == true || arguments.value("nms", Json()) == true)
-    return {"rtdetr-ultralytics", "end2end"};
+  if (selects_boxes(config, arguments)) return {"rtdetr-ultralytics", "end2end"};
   return {"yolov8", "rtdetr-ultralytics", "end2end"};
 }
 
@@ -107,7 +117,9 @@ Description describe_ultralytics(const Json& config) {
           .any_size = arguments.value("dynamic", Json()) == true,
           .channels = config.value("channels", 0),
           .own_batch = config.value("batch", 0),
-          .has_extras = extras};
+          .has_extras = extras,
+          .selects_boxes = selects_boxes(config, arguments),
+          .least_threshold = arguments.value("nms", Json()) == true ? fraction(arguments, "conf") : std::nullopt};
 }
 
 Description describe_extra_files(const ArchiveNotes& notes) {

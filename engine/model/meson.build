@@ -8,6 +8,7 @@ engine_sources += files(
   'model_file.cpp',
   'package.cpp',
   'planning.cpp',
+  'selection.cpp',
   'traced_input.cpp',
 )
 if have_cuda

@@ -6,6 +6,7 @@
 #include "engine/decode/labels_file.hpp"
 #include "engine/error.hpp"
 #include "engine/model/planning.hpp"
+#include "engine/model/selection.hpp"
 #include "engine/text.hpp"
 
 namespace gsttorch {
@@ -91,7 +92,11 @@ Preprocessing preprocessing_for(const Preprocessing& family, const Description& 
 class Loader {
  public:
   Loader(const std::filesystem::path& path, const Device& device, const ModelOptions& options)
-      : file_(open_model_file(path)), description_(describe_file(file_)), device_(device), options_(options) {
+      : file_(open_model_file(path)),
+        as_stated_(describe_file(file_)),
+        description_(as_stated_),
+        device_(device),
+        options_(options) {
     if (file_.package) check_package(file_, *file_.package, device, options);
     input_ = input_size(file_, description_, options);
     if (!options.layout.empty()) description_.layouts = {options.layout};
@@ -201,13 +206,12 @@ class Loader {
     model.layout = layout->name;
     model.preprocessing = preprocessing_for(layout->preprocessing, description_, options_);
     model.head = head;
-    model.head.rules.most_iou = description_.most_iou;
-    model.head.rules.suppress = head.rules.suppress || description_.most_iou < 1;
     for (int i = 0; i < head.outputs_used(); ++i) model.output_shapes.push_back(outputs[i].shape);
     model.counts_classes = head.rules.scoring != Scoring::given || !description_.labels.empty();
     model.labels = one_for_each_class(description_.labels, head.rules.classes);
     if (!std::all_of(outputs.begin(), outputs.begin() + head.outputs_used(), is_finite))
       throw not_a_number_error(model);
+    settle_selection(model, as_stated_, outputs);
     if (head.has_extras || description_.has_extras) {
       model.warnings.emplace_back(
           "The model also gives masks or keypoints. They are unused: only its boxes are attached.");
@@ -215,7 +219,8 @@ class Loader {
   }
 
   ModelFile file_;
-  Description description_;
+  Description as_stated_;
+  Description description_;  // With what the user has said, and what trials have shown.
   Device device_;
   ModelOptions options_;
   Size input_;

@@ -50,7 +50,12 @@ struct Model {
   bool is_compiled = false;    // A package, whose device and precision are fixed.
   int least_batch = 1;         // Smaller batches cost as much.
   int most_batch = std::numeric_limits<int>::max();
-  int trusted_batch = 1;  // The largest that it was made for.
+  int trusted_batch = 1;               // The largest that it was made for.
+  bool caps_boxes = false;             // It gives only its best boxes, so more may be left when every row is filled.
+  bool suppresses_on_request = false;  // Nothing tells whether its rows need NMS, so iou-threshold decides.
+  std::shared_ptr<InnerThreshold> inner_threshold;  // What its graph reads in place of some constants, if anything.
+  bool lowers_threshold = false;                    // Those have proved to be its confidence threshold.
+  float least_threshold = 0;                        // It drops boxes below this, whatever is asked.
 };
 
 Error not_a_number_error(const Model& model);

@@ -1,5 +1,7 @@
 #include "engine/model/model_file.hpp"
 
+#include <algorithm>
+#include <array>
 #include <fstream>
 
 #include "engine/error.hpp"
@@ -111,13 +113,27 @@ std::string bytes_at(const fs::path& path, std::ios::seekdir end) {
   return bytes;
 }
 
+// optimize_for_mobile turns each layer's weights into an object of one of these classes.
+bool is_for_phones(std::string_view pickle) {
+  return std::ranges::any_of(std::array{"xnnpack", "vulkan", "metal"}, [&](const char* library) {
+    return mentions(pickle, concat("__torch__.torch.classes.", library, '\n'));
+  });
+}
+
 ModelFile open_archive(const fs::path& path) {
   const Archive archive(path);
   ModelFile file{
       path,
       {archive.read("extra/gst-torch.json"), archive.read("extra/config.txt"), archive.read("traced_inputs.pkl")}};
   const std::string pickle = archive.read("data.pkl");
-  if (!archive.find("constants.pkl").empty() && !pickle.empty()) return file;
+  if (!archive.find("constants.pkl").empty() && !pickle.empty()) {
+    if (is_for_phones(pickle) || is_for_phones(archive.read("constants.pkl"))) {
+      refuse(path, "was optimized for mobile phones, and its weights are packed for their libraries",
+             "Export it again without optimize=True or optimize_for_mobile, as in: yolo export model=MODEL.pt "
+             "format=torchscript");
+    }
+    return file;
+  }
   file.package = read_package(archive, path);
   if (file.package) return file;
   if (!pickle.empty()) refuse_checkpoint(path, pickle);

@@ -140,7 +140,7 @@ TEST_F(Kernel, SelectionMatchesTheCpu) {
 TEST_F(Kernel, SelectionOfACrowdWithTiedScoresMatchesTheCpu) {
   std::vector<Filter> filters;
   for (const float iou_threshold : {0.1F, 0.7F, 1.0F}) {
-    for (const int most : {1, 31, 32, 33, 512, 513, kMostDetections}) {
+    for (const int most : {1, 31, 32, 33, 512, 513, kMostSelected}) {
       filters.push_back({{0, iou_threshold, most}, {1, 1, 1}});
     }
   }
@@ -152,6 +152,22 @@ TEST_F(Kernel, SelectionOfACrowdWithTiedScoresMatchesTheCpu) {
         << "image " << i;
   }
   EXPECT_GT(jobs.back().selected.boxes.size(), 2900);
+}
+
+TEST_F(Kernel, SelectionTellsWhetherEveryRowIsOverTheThreshold) {
+  SampleOutput output("end2end", 3, 300, 3, 1);
+  std::vector<float>& rows = output.tensors[0];
+  for (std::size_t score = 4; score < rows.size(); score += 6) rows[score] = 0.5F;
+  rows[rows.size() - 2] = 0.25F;
+  const std::vector<Job> jobs = select(output, {{{}, {1, 1, 1}}, {{}, {0, 0, 0}}, {{}, {1, 1, 1}}});
+  EXPECT_TRUE(jobs[0].selected.fills_rows);
+  EXPECT_TRUE(jobs[1].selected.fills_rows);
+  EXPECT_FALSE(jobs[2].selected.fills_rows);
+}
+
+TEST_F(Kernel, SelectionHasRoomForOneBoxMoreThanIsEverReported) {
+  const SampleOutput output("yolov8", 1, 12000, 3, 1);
+  EXPECT_EQ(select(output, {{{0, 1, kMostSelected}, {1, 1, 1}}})[0].selected.boxes.size(), kMostDetections + 1);
 }
 
 TEST_F(Kernel, SelectionReportsNanForItsImageAlone) {

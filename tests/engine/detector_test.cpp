@@ -209,9 +209,10 @@ TEST_P(Placed, StreamsInOneBatchKeepTheirOwnFilters) {
   const auto blue = is_object("blue", {150, 100, 80, 60}, kTolerance);
   EXPECT_THAT(all.collect(first),
               testing::Optional(testing::FieldsAre(ElementsAre(is_object("red", square(0), kTolerance), blue), 2,
-                                                   testing::_, testing::_, false, "")));
-  EXPECT_THAT(blue_only.collect(second),
-              testing::Optional(testing::FieldsAre(ElementsAre(blue), 2, testing::_, testing::_, false, "")));
+                                                   testing::_, testing::_, false, "", IsEmpty(), false)));
+  EXPECT_THAT(
+      blue_only.collect(second),
+      testing::Optional(testing::FieldsAre(ElementsAre(blue), 2, testing::_, testing::_, false, "", IsEmpty(), false)));
 }
 
 #if GSTTORCH_CUDA

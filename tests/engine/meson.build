@@ -9,6 +9,7 @@ engine_tests += files(
   'line_writer_test.cpp',
   'loading_test.cpp',
   'mask_test.cpp',
+  'own_selection_test.cpp',
   'publish_test.cpp',
   'scheduling_test.cpp',
   'select_test.cpp',

@@ -112,6 +112,12 @@ void write_all(const std::filesystem::path& folder) {
       "torch.cat([boxes[:, :, :2] - boxes[:, :, 2:] / 2, boxes[:, :, :2] + boxes[:, :, 2:] / 2], 2)";
   const std::string rows =
       "rows = torch.cat([" + corners + ", scores.amax([2], True), scores.argmax(2, True).float()], 2)\n    ";
+  const auto nms_after = [&](const std::string& filter) {
+    return rows + "out = torch.zeros_like(rows)\n    for i in range(x.size(0)):\n        r = rows[i]\n        " +
+           filter +
+           "\n        r = r[ops.torchvision.nms(r[:, :4], r[:, 4], 0.7)]\n        out[i, :r.size(0)] = r\n    return "
+           "out";
+  };
   const std::string white = "white = float(x.mean([1, 2, 3]).amax()) > 0.65\n    ";
   const std::vector<Toy> toys{
       {"v8-from-gpu", "return v8", v8, at::kHalf, "cuda:0"},
@@ -127,6 +133,19 @@ void write_all(const std::filesystem::path& folder) {
       {"calls-nms",
        rows + "return torch.stack([r[ops.torchvision.nms(r[:, :4], r[:, 4], 1.0)] for r in rows.unbind()])",
        v8_with(R"("args": {"nms": true})")},
+      {"nms-at-0.75", nms_after("r = r[r[:, 4] > 0.75]"), v8_with(R"("args": {"nms": true})")},
+      {"nms-at-unreadable-0.75", nms_after("r = r[r[:, 4] - 0.75 > 0]"),
+       v8_with(R"("args": {"nms": true, "conf": 0.75})")},
+      {"nms-at-unknown", nms_after("r = r[r[:, 4] - 0.95 > 0]"), v8_with(R"("args": {"nms": true})")},
+      {"zeroes-below-0.75", rows + "return rows * (rows[:, :, 4:5] > 0.75)", v8_with(R"("end2end": true)")},
+      {"compares-its-boxes", rows + "units = rows / 128\n    return 128 * units * (units[:, :, 0:1] > 0.75)", {}},
+      {"best-two", rows + "return rows.gather(1, rows[:, :, 4:5].topk(2, 1)[1].expand([-1, -1, 6]))", {}},
+      {"rows-twice", rows + "return rows.repeat([1, 2, 1])", {}},
+      {"rows-for-each-cell", rows + "return rows.repeat([1, 112, 1])", {}},
+      {"rows-400-times", rows + "return rows.repeat([1, 400, 1])", {}},
+      {"end2end-twice", rows + "return rows.repeat([1, 2, 1])", v8_with(R"("end2end": true)")},
+      {"ranks-400-times", rows + "return rows.repeat([1, 400, 1]) + 0 * scores.topk(1)[0].amax()", {}},
+      {"v8-4000-times", "return v8.repeat([1, 1, 4000])", v8},
       {"empty-or-first-slot",
        rows + "rows[1:].zero_()\n    return rows * (mask[:, 2].amax([1, 2]) < 0.01).reshape(-1, 1, 1)",
        v8_with(R"("args": {"nms": true})")},

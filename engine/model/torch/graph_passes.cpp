@@ -157,6 +157,8 @@ bool is_private(const Value* value) {
   return true;
 }
 
+}  // namespace
+
 std::unordered_set<const Value*> reachable(std::vector<const Value*> pending,
                                            const std::unordered_multimap<const Value*, const Value*>& links) {
   std::unordered_set<const Value*> reached;
@@ -168,8 +170,6 @@ std::unordered_set<const Value*> reachable(std::vector<const Value*> pending,
   }
   return reached;
 }
-
-}  // namespace
 
 bool is_one_of(const Node* node, std::initializer_list<std::string_view> kinds) {
   return std::ranges::count(kinds, std::string_view(node->kind().toQualString())) > 0;

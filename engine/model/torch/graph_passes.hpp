@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -20,6 +21,10 @@ using Value = torch::jit::Value;
 
 // Every node in order, those in branches and loops too.
 std::vector<Node*> all_nodes(torch::jit::Block* block);
+
+// These values, and all that the links lead to from them.
+std::unordered_set<const Value*> reachable(std::vector<const Value*> pending,
+                                           const std::unordered_multimap<const Value*, const Value*>& links);
 
 bool is_one_of(const Node* node, std::initializer_list<std::string_view> kinds);
 bool is_convolution(const Node* node);

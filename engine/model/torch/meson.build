@@ -5,6 +5,7 @@ torch_sources = files(
   'cpu_fusion.cpp',
   'cpu_runner.cpp',
   'graph_passes.cpp',
+  'inner_selection.cpp',
   'lowering.cpp',
   'planned_program.cpp',
   'program.cpp',

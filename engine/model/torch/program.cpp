@@ -64,6 +64,10 @@ bool keeps_state(const Program& program) {
   return program.is_stateful();
 }
 
+std::optional<GraphSelection> graph_selection(const Program& program) {
+  return program.selection();
+}
+
 at::Tensor as_model_takes_it(const at::Tensor& images, const Target& target) {
   // A grey picture has its luma in all three channels.
   at::Tensor batch = target.preprocessing.grey ? images.narrow(1, 0, 1).contiguous() : images;

@@ -31,6 +31,7 @@ class Program {
   // Whether threads gain from running it side by side.
   virtual bool is_reentrant() const = 0;
   virtual bool is_stateful() const { return false; }
+  virtual std::optional<GraphSelection> selection() const { return std::nullopt; }
   // Nothing unless it is TorchScript that takes one tensor and keeps no state.
   virtual std::optional<TorchScriptGraph> copy_of_graph() const { return std::nullopt; }
 

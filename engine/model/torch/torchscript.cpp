@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "engine/model/torch/graph_passes.hpp"
+#include "engine/model/torch/inner_selection.hpp"
 #include "engine/model/torch/program.hpp"
 #include "engine/model/torch/torchvision.hpp"
 #include "engine/text.hpp"
@@ -30,24 +31,32 @@ auto with_module(const std::filesystem::path& file, const Use& use) {
   }
 }
 
-jit::Module frozen(jit::Module module) {
+struct Loaded {
+  jit::Module module;
+  std::int64_t most_boxes = 0;  // Freezing drops the attribute that tells.
+};
+
+Loaded frozen(jit::Module module) {
+  const std::int64_t boxes = most_boxes(module);
   module.eval();
   for (at::Tensor tensor : module.parameters()) tensor.set_requires_grad(false);
   module = jit::freeze(module);
   use_own_operators(*module.get_method("forward").graph());
-  return module;
+  return {module, boxes};
 }
 
 // Runs on the plain interpreter. The profiling executor would compile kernels during some later frame, and
 // change the results as it did so.
 class TorchScriptProgram final : public Program {
  public:
-  TorchScriptProgram(const std::filesystem::path& file, const Target& target)
+  TorchScriptProgram(const std::filesystem::path& file, const Loaded& loaded, const Target& target)
       : Program(target),
-        module_(with_module(file, frozen)),
+        module_(loaded.module),
+        most_boxes_(loaded.most_boxes),
         graph_(module_.get_method("forward").graph()),
         takes_list_(takes_list(module_)),
-        keeps_state_(keeps_state(*graph_)) {
+        keeps_state_(keeps_state(*graph_)),
+        selection_(open_selection(*graph_)) {
     fill_default_arguments(file);
     drop_warnings(*graph_);
     // Only a model that is loaded to be compared with is planned. Any other would hold its weights twice.
@@ -67,6 +76,7 @@ class TorchScriptProgram final : public Program {
 
   bool is_reentrant() const override { return !keeps_state_; }
   bool is_stateful() const override { return keeps_state_; }
+  std::optional<GraphSelection> selection() const override { return selection_; }
 
   std::optional<TorchScriptGraph> copy_of_graph() const override {
     if (!as_in_file_) return std::nullopt;
@@ -115,15 +125,17 @@ class TorchScriptProgram final : public Program {
 
   std::vector<at::Tensor> forward(const at::Tensor& images) const override {
     const c10::IValue result = interpret(code_, images).at(0);
-    if (const std::optional<at::Tensor> rows = as_rows(result)) return {*rows};
+    if (const std::optional<at::Tensor> rows = as_rows(result, most_boxes_)) return {*rows};
     return outputs_in(result);
   }
 
   jit::Module module_;
+  std::int64_t most_boxes_;
   std::shared_ptr<Graph> graph_;
   std::shared_ptr<Graph> as_in_file_;
   bool takes_list_;
   bool keeps_state_;
+  GraphSelection selection_;
   mutable std::mutex state_mutex_;
   std::vector<c10::IValue> further_inputs_;
   jit::Code code_;
@@ -138,7 +150,7 @@ Description describe_script(const std::filesystem::path& file) {
 }
 
 std::shared_ptr<const Program> load_torchscript(const std::filesystem::path& file, const Target& target) {
-  return std::make_shared<TorchScriptProgram>(file, target);
+  return std::make_shared<TorchScriptProgram>(file, with_module(file, frozen), target);
 }
 
 }  // namespace gsttorch

@@ -7,8 +7,6 @@
 namespace gsttorch {
 namespace {
 
-constexpr std::int64_t kMostRows = 1000;
-
 std::optional<at::Tensor> field(const c10::IValue& dict, const char* key) {
   if (!dict.isGenericDict()) return std::nullopt;
   const c10::impl::GenericDict entries = dict.toGenericDict();
@@ -65,7 +63,16 @@ Description describe_torchvision(const torch::jit::Module& module) {
   return description;
 }
 
-std::optional<at::Tensor> as_rows(const c10::IValue& result) {
+std::int64_t most_boxes(const torch::jit::Module& module) {
+  constexpr std::int64_t kIfUnknown = 1000;
+  for (const c10::IValue& count : {attribute(module._ivalue(), {"detections_per_img"}),
+                                   attribute(module._ivalue(), {"roi_heads", "detections_per_img"})}) {
+    if (count.isInt()) return std::clamp<std::int64_t>(count.toInt(), 1, kMostDetections);
+  }
+  return kIfUnknown;
+}
+
+std::optional<at::Tensor> as_rows(const c10::IValue& result, std::int64_t most_boxes) {
   const bool has_losses = result.isTuple() && result.toTupleRef().size() == 2;
   const c10::IValue& list = has_losses ? result.toTupleRef().elements()[1] : result;
   if (!list.isList() || list.toListRef().empty()) return std::nullopt;
@@ -78,8 +85,8 @@ std::optional<at::Tensor> as_rows(const c10::IValue& result) {
     if (!boxes || !scores || !labels) return std::nullopt;
     // A seventh column stands for masks and keypoints, so that the user hears of them.
     const int columns = field(pictures[i], "masks") || field(pictures[i], "keypoints") ? 7 : 6;
-    if (i == 0) rows = at::zeros({std::ssize(pictures), kMostRows, columns}, boxes->options().dtype(at::kFloat));
-    const std::int64_t count = std::min(boxes->size(0), kMostRows);
+    if (i == 0) rows = at::zeros({std::ssize(pictures), most_boxes, columns}, boxes->options().dtype(at::kFloat));
+    const std::int64_t count = std::min(boxes->size(0), most_boxes);
     const at::Tensor own = rows[i].narrow(0, 0, count);
     own.narrow(1, 0, 4).copy_(boxes->narrow(0, 0, count));
     own.select(1, 4).copy_(scores->narrow(0, 0, count));

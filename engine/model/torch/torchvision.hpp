@@ -31,7 +31,10 @@ bool takes_list(const torch::jit::Module& module);
 // An input at which the module's own resizing changes nothing.
 Description describe_torchvision(const torch::jit::Module& module);
 
+// How many boxes the module gives for a picture at most.
+std::int64_t most_boxes(const torch::jit::Module& module);
+
 // A dict of boxes, scores and labels for each picture, as one tensor of the end2end layout. Nothing for other results.
-std::optional<at::Tensor> as_rows(const c10::IValue& result);
+std::optional<at::Tensor> as_rows(const c10::IValue& result, std::int64_t most_boxes);
 
 }  // namespace gsttorch
