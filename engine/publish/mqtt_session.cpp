@@ -162,8 +162,8 @@ void MqttSession::dial() {
 // mosquitto_loop() would do, but it uses select(), which fails in a process with over 1024 descriptors.
 void MqttSession::pump(int alarm, std::chrono::milliseconds patience) {
   mosquitto* client = client_.get();
-  if (admitted_at_ && !abilities_.qos_1) send_fence();
-  if (has_receipts()) patience = {};
+  if (admitted_at_ && !abilities_.qos_1 && send_status_ == MOSQ_ERR_SUCCESS) send_fence();
+  if (has_receipts() || send_status_ != MOSQ_ERR_SUCCESS) patience = {};
   const auto wanted = static_cast<short>(mosquitto_want_write(client) ? POLLIN | POLLOUT : POLLIN);
   std::array<pollfd, 2> watched{{{mosquitto_socket(client), wanted, 0}, {alarm, POLLIN, 0}}};
   if (watched[0].fd < 0) require(MOSQ_ERR_CONN_LOST);
@@ -172,6 +172,7 @@ void MqttSession::pump(int alarm, std::chrono::milliseconds patience) {
   for (std::size_t before = SIZE_MAX; std::exchange(before, ids_.size()) != ids_.size();) {
     require(mosquitto_loop_read(client, 1));
   }
+  require(send_status_);
   require(mosquitto_loop_write(client, 1));
   require(mosquitto_loop_misc(client));
   if (verdict_.value_or(0) != 0) require(MOSQ_ERR_CONN_REFUSED);
@@ -185,13 +186,12 @@ void MqttSession::send(std::uint64_t id, const std::string& topic, std::string_v
     receipts_.push_back(receipt_for(id, MQTT_RC_PACKET_TOO_LARGE));
     return;
   }
-  // Noted first, since the write that fails may be this message's own.
   if (abilities_.qos_1) {
     ids_[number] = id;
   } else {
     unfenced_.push_back(id);
   }
-  require(status);
+  if (send_status_ == MOSQ_ERR_SUCCESS) send_status_ = status;
 }
 
 // The first one goes straight after the login, when the broker is known to be awake. A server that only takes messages

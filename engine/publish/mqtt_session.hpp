@@ -60,6 +60,8 @@ class MqttSession {
   std::unique_ptr<mosquitto, void (*)(mosquitto*)> client_;
   std::optional<int> verdict_;  // The reason code with which the broker answered our login, or later hung up.
   std::string tls_fault_;
+  // A failed write is thrown once the answers that came before it are read, or their messages would go twice.
+  int send_status_ = MOSQ_ERR_SUCCESS;
   std::map<int, std::uint64_t> ids_;  // By libmosquitto's own.
   bool has_answered_qos_1_ = false;
   std::vector<Receipt> receipts_;

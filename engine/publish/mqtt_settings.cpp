@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr std::size_t kLongestText = 65535;
+constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";  // Some editors begin a file with it.
 
 [[noreturn]] void refuse_setting(const std::string& text) {
   throw Error(Error::Kind::bad_setting, text);
@@ -116,6 +117,7 @@ std::string read_password(const std::string& file) {
   std::string line(kLongestText + 1, '\0');
   open_file("password-file", file).read(line.data(), std::ssize(line));
   line.resize(std::min(line.find_first_of(std::string_view("\r\n\0", 3)), line.size()));
+  if (line.starts_with(kUtf8Mark)) line.erase(0, kUtf8Mark.size());
   if (line.empty()) refuse_setting(concat("password-file=\"", file, "\" has no password. Put it on the first line."));
   return line;
 }

@@ -12,6 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kBetweenLossReports = 10s;
+constexpr auto kLongestClose = 5s;
 // Another process that publishes to the same address may end at any time.
 constexpr auto kBetweenLooksAtSpool = 5s;
 
@@ -124,8 +125,12 @@ Outbox::Wait Outbox::await(const std::function<bool()>& is_done, std::chrono::mi
 std::uint64_t Outbox::close(std::chrono::milliseconds patience) {
   std::unique_lock lock(mutex_);
   // A pipeline stops its elements one by one, so a silent broker must not cost each of them the whole wait.
-  changed_.wait_until(lock, moved_at_ + patience,
-                      [&] { return (queue_.size() == 0 && statuses_.is_settled()) || is_out_; });
+  const auto is_over = [&] { return (queue_.size() == 0 && statuses_.is_settled()) || is_out_; };
+  const Clock::time_point latest = Clock::now() + kLongestClose;
+  for (Clock::time_point deadline = moved_at_ + patience; Clock::now() < deadline;) {
+    if (changed_.wait_until(lock, deadline, is_over) || queue_.size() == queue_.spooled()) break;
+    deadline = std::min(moved_at_ + patience, latest);
+  }
   lock.unlock();
   thread_ = {};
   spool_.reset();  // While its files are open, so that it can still sync them.

@@ -46,7 +46,8 @@ class Outbox {
   // These two wait for as long as the queue moves, and stall once it has not for `patience`.
   Wait await_room(std::chrono::milliseconds patience, const std::stop_token& give_up);
   Wait drain(std::chrono::milliseconds patience, const std::stop_token& give_up);
-  // Ends the thread, at the latest `patience` after the queue last moved, and leaves the spool to the next start.
+  // Ends the thread and leaves the spool to the next start. It waits a few seconds at most, and no longer than
+  // `patience` after the queue last moved.
   // Returns how many messages that loses. Nothing may be posted during it or afterwards.
   std::uint64_t close(std::chrono::milliseconds patience);
 

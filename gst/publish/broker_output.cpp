@@ -14,7 +14,7 @@ constexpr std::chrono::milliseconds kLivePatience(5000);
 constexpr std::chrono::milliseconds kFilePatience(30'000);
 // Even a healthy broker needs a moment to make room.
 constexpr std::chrono::milliseconds kLeastWaitForRoom(1000);
-// A stop that is not preceded by the stream's end waits no longer than this for a broker.
+// A stop that is not preceded by the stream's end waits no longer than this for a silent broker.
 constexpr std::chrono::milliseconds kLastChance(500);
 constexpr std::string_view kSwitchedOff = "none";
 
@@ -112,10 +112,9 @@ bool BrokerOutput::end(const std::stop_token& give_up) {
 }
 
 void BrokerOutput::close(const std::string& stream_name) {
-  change_state([&] {
-    is_closed_ = true;
-    return states_.stop();
-  });
+  if (is_closed_) return;  // A later start has failed.
+  change_state([&] { return states_.stop(); });
+  is_closed_ = true;
   const std::uint64_t lost = outbox_->close(std::min(kLastChance, patience()));
   const Deliveries counts = deliveries();
   if (lost + counts.spooled == 0) return;

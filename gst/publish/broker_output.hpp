@@ -45,10 +45,10 @@ class BrokerOutput {
   std::atomic<bool> is_live_{false};
   std::atomic<bool> has_stalled_{false};
   std::atomic<bool> has_failed_{false};
+  std::atomic<bool> is_closed_{false};
 
   std::mutex states_mutex_;  // Comes before the outbox's own.
   CameraStates states_;
-  bool is_closed_ = false;
 };
 
 }  // namespace gsttorch

@@ -54,7 +54,7 @@ std::vector<std::size_t> alike(std::size_t count) {
 }
 
 TEST(Dispatcher, LosesJustTheMessagesThatAreTooLargeAndSoonStopsTryingThem) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(1);
   std::vector<std::size_t> sizes(3000);
   for (std::size_t& size : sizes) size = 100 + random() % 1200;
   std::fill_n(sizes.begin(), 20, 2000);
@@ -73,7 +73,7 @@ TEST(Dispatcher, LosesNothingToABrokerThatHangsUpOnEverythingForAWhile) {
 }
 
 TEST(Dispatcher, LosesNothingToALinkThatBreaksAtRandom) {
-  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(2);
   Link link(alike(3000));
   link.run([&](const auto& /*message*/) { return random() % 5 == 0 ? Answer() : Verdict::taken; });
   EXPECT_EQ(link.tally.delivered, 3000);

@@ -20,7 +20,7 @@ std::string frame_line(std::uint64_t frame, const std::string& stream = "door") 
   return json_line(record);
 }
 
-const std::string kEventLine =
+constexpr const char* kEventLine =
     R"({"id":"490710c9-a2f0-40d4-aa4d-938d5c9e1c02","stream":"front","time":"2026-03-02T17:26:09.272Z","frame":21,)"
     R"("pts":2100000000,"type":"cross","zone":"door","direction":"in","track_id":2,"label":"person","in":1,"out":0})"
     "\n";
@@ -100,7 +100,7 @@ TEST(LineWriter, KnowsItsLinesAfterAnEditorHasSavedThem) {
 
 TEST(LineWriter, CutsOffALineThatWasTornAtAnyByte) {
   const TempFolder folder;
-  for (const std::string& line : {frame_line(7), kEventLine}) {
+  for (const std::string& line : {frame_line(7), std::string(kEventLine)}) {
     for (std::size_t kept = 1; kept < line.size() - 1; ++kept) {
       const std::string before = kept % 2 == 0 ? "" : frame_line(6);
       const std::string path = folder.write("out", before + line.substr(0, kept) + std::string(kept % 3, '\0'));

@@ -1,5 +1,7 @@
 #include "engine/publish/spool.hpp"
 
+#include <sys/resource.h>
+
 #include "engine/publish/message_queue.hpp"
 #include "engine/text.hpp"
 #include "tests/support/common.hpp"
@@ -112,6 +114,23 @@ TEST(Spool, LeavesWhatDoesNotFitForLater) {
   const Spool::Leftovers rest = spool.adopt(7);
   EXPECT_THAT(payloads(rest), ElementsAre("ccc"));
   EXPECT_FALSE(rest.has_more);
+}
+
+TEST(Spool, RefusesAnEventOnAFullDiskAndKeepsTheOthers) {
+  const TempFolder folder;
+  {
+    Spool spool(folder / "spool");
+    const SpoolTicket first = spool.add("a");
+    rlimit usual{};
+    getrlimit(RLIMIT_FSIZE, &usual);
+    const rlimit small{100, usual.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &small);
+    const bool is_refused = testing::Value([&] { spool.add(std::string(200, 'b')); }, refuses_with("a disk with room"));
+    setrlimit(RLIMIT_FSIZE, &usual);
+    EXPECT_TRUE(is_refused);
+    spool.add("c");
+  }
+  EXPECT_THAT(left_in(folder / "spool"), ElementsAre("a", "c"));
 }
 
 TEST(Spool, IsBoundedByItsQueuesBytesAndNotByItsCount) {

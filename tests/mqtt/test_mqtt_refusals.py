@@ -11,6 +11,7 @@ from reference import run
 from stand_ins import HANG_UP, QUOTA_EXCEEDED, TAKE, UNSPECIFIED, DistantLink, ScriptedBroker
 
 ALL_TESTS = bool(os.environ.get("GST_TORCH_ALL_TESTS"))
+slow = pytest.mark.skipif(not ALL_TESTS, reason="Set GST_TORCH_ALL_TESTS=1 to run it")
 
 
 def play(frames, location, settings="", sink="fakesink"):
@@ -26,6 +27,17 @@ def test_a_file_waits_for_a_distant_broker(broker, inbox):
         result = play(frames, link.uri, settings)
     assert (result.returncode, result.stderr) == (0, "")
     assert [message["frame"] for message in inbox.wait_for(frames)] == list(range(frames))
+
+
+@slow
+def test_a_stop_waits_for_a_distant_broker_that_is_taking_the_queue(broker, publish):
+    with DistantLink(broker.port, 0.05) as link:
+        publisher = publish(link.uri)
+        publisher.push()
+        wait_until(lambda: publisher.stat("delivered"), "the first message")
+        publisher.push(400)
+        publisher.stop()
+    assert publisher.counts() == (401, 0, 0)
 
 
 def test_a_file_waits_through_an_outage_and_a_stop_ends_the_wait(broker, inbox, publish):
@@ -97,7 +109,7 @@ def test_what_a_dying_broker_never_read_goes_again_at_qos_0(publish):
     assert broker.frames() == list(range(30))
 
 
-@pytest.mark.skipif(not ALL_TESTS, reason="Set GST_TORCH_ALL_TESTS=1 to run it")
+@slow
 @pytest.mark.parametrize(("version", "answers_requests"), [(4, True), (5, False)])
 def test_a_plainer_broker_with_qos_0_alone_gets_everything(version, answers_requests):
     with ScriptedBroker(lambda _: TAKE, version, qos=0) as broker:

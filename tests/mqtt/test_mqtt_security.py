@@ -48,7 +48,7 @@ def delivers(publisher, frames=3):
 
 
 def test_the_password_comes_from_the_address_or_a_file(tmp_path, publish):
-    (tmp_path / "password").write_text(f"{PASSWORD}\r\n")
+    (tmp_path / "password").write_text(f"{PASSWORD}\r\n", encoding="utf-8-sig")
     with Broker(tmp_path, []) as broker:
         assert delivers(publish(broker.uri(login=LOGIN), "client-id=till-7"))
         assert delivers(publish(broker.uri(login=f"{USER}:{PASSWORD.replace('@', '%40')}@")))

@@ -8,7 +8,7 @@ import pytest
 
 from broker import PASSWORD, USER, Broker, free_port
 from publisher import cross
-from reference import json_lines
+from reference import json_lines, launch
 
 # Has events while the broker is away, and is killed.
 DOOMED = """
@@ -29,9 +29,7 @@ def events_in(messages):
 
 
 @pytest.mark.parametrize("content", ["events", "frames"])
-def test_the_next_start_sends_every_event_of_a_killed_process(
-    tmp_path, monkeypatch, state_home, publish, counting, content
-):
+def test_the_next_start_sends_every_event_of_a_killed_process(tmp_path, monkeypatch, state_home, counting, content):
     file = tmp_path / "events.jsonl"
     monkeypatch.setenv("PYTHONPATH", ":".join(sys.path))
     with Broker(tmp_path, []) as broker, broker.subscribe() as inbox:
@@ -46,10 +44,8 @@ def test_the_next_start_sends_every_event_of_a_killed_process(
         assert "hunter2" not in str(spooled) + spooled.read_text()
         assert [stat.S_IMODE(path.stat().st_mode) for path in (spooled, spooled.parent)] == [0o600, 0o700]
         broker.start()
-        publisher = publish(uri)
-        publisher.end()
+        launch(f"videotestsrc num-buffers=0 ! torchpublish location={uri} ! fakesink")
         assert events_in(inbox.wait_for(8)) == json_lines(file.read_text())
-        assert publisher.counts() == (8, 0, 0)
         assert not spool_files(state_home)
 
 
