@@ -16,37 +16,49 @@ class Counted {
   std::atomic<int>& count_;
 };
 
-EventPtr open_segment() {
-  GstSegment segment;
-  gst_segment_init(&segment, GST_FORMAT_TIME);
-  return EventPtr(gst_event_new_segment(&segment));
-}
-
 }  // namespace
 
 Outlet::Outlet(GstElement* element, GstPad* pad, const Source& source, Monitor& monitor)
     : element_(element),
       pad_(pad),
       kind_(source.kind),
+      origin_(source.origin()),
       monitor_(monitor),
       latency_(source.is_live() ? source.latency : Time{}) {}
 
 void Outlet::begin() {
   // Random, where GStreamer's own would be a hash of the URI.
-  const TextPtr id(g_uuid_string_random());
-  EventPtr start(gst_event_new_stream_start(id.get()));
+  stream_id_ = TextPtr(g_uuid_string_random()).get();
+  EventPtr start(gst_event_new_stream_start(stream_id_.c_str()));
   gst_event_set_group_id(start.get(), gst_util_group_id_next());
   send(std::move(start));
 }
 
 void Outlet::send_caps(EventPtr caps) {
   send(std::move(caps));
-  if (!std::exchange(has_segment_, true)) send(open_segment());
+  send_segment();
 }
 
 void Outlet::send(EventPtr event) {
   const Counted call(calls_downstream_);
   gst_pad_push_event(pad_, event.release());
+}
+
+void Outlet::send_out_of_band(EventPtr event) {
+  const Counted call(calls_downstream_);
+  if (gst_pad_is_active(pad_) != FALSE) {
+    gst_pad_push_event(pad_, event.release());
+  } else if (const ObjectPtr<GstPad> peer(gst_pad_get_peer(pad_)); peer) {
+    gst_pad_send_event(peer.get(), event.release());  // Downstream plays on when this element alone is stopped.
+  }
+}
+
+void Outlet::send_segment() {
+  if (std::exchange(has_segment_, true)) return;
+  GstSegment segment;
+  gst_segment_init(&segment, GST_FORMAT_TIME);
+  send(EventPtr(gst_event_new_segment(&segment)));
+  send(make_origin_event(origin_, stream_id_));
 }
 
 bool Outlet::ask(GstQuery* query) {
@@ -83,7 +95,7 @@ void Outlet::send_gap() {
 }
 
 void Outlet::end() {
-  if (!std::exchange(has_segment_, true)) send(open_segment());
+  send_segment();
   send(EventPtr(gst_event_new_eos()));
 }
 

@@ -18,6 +18,8 @@ class Outlet {
   void begin();
   void send_caps(EventPtr caps);
   void send(EventPtr event);
+  // May be called while a frame is on its way, and also once the pad is inactive.
+  void send_out_of_band(EventPtr event);
   // `own_time` and `own_now` are running times of the connection. A looped file's frame waits until it is due.
   GstFlowReturn send_frame(BufferPtr frame, std::optional<Time> own_time, Time own_now);
   // The next frame does not follow from the last.
@@ -38,6 +40,7 @@ class Outlet {
   void raise_latency(Time latency);
 
  private:
+  void send_segment();
   std::optional<Time> running_time() const;
   std::optional<Time> wait_for(std::optional<Time> time);
   std::optional<Time> place(std::optional<Time> own_time, Time own_now);
@@ -45,6 +48,8 @@ class Outlet {
   GstElement* element_;
   GstPad* pad_;
   Source::Kind kind_;
+  StreamOrigin origin_;
+  std::string stream_id_;
   Monitor& monitor_;
   std::atomic<bool> playing_{false};
   bool closed_ = false;  // Under the monitor.

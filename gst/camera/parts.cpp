@@ -21,7 +21,7 @@ GstElement* add_reader(GstBin* bin, const Source& source) {
   g_object_set(reader, "location", source.login.location.c_str(), nullptr);
   if (source.kind != Source::Kind::camera) return reader;
   if (!TextPtr(gst_uri_handler_get_uri(GST_URI_HANDLER(reader)))) {
-    throw Error(Error::Kind::bad_setting, concat(source.shown_uri, " is malformed. Write rtsp://HOST:PORT/PATH."));
+    throw Error(Error::Kind::bad_setting, concat(source.title, " is malformed. Write rtsp://HOST:PORT/PATH."));
   }
 
   gst_util_set_object_arg(G_OBJECT(reader), "protocols", source.transport);

@@ -13,13 +13,13 @@ namespace {
 // The nicks are rtspsrc's too.
 constexpr std::array<GEnumValue, 3> kTransports{{{0, "Inside the RTSP connection", "tcp"}, {1, "UDP", "udp"}, {}}};
 
-std::string existing_path(const std::string& uri, const std::string& shown_uri) {
+std::string existing_path(const std::string& uri, const std::string& title) {
   const TextPtr path(g_filename_from_uri(uri.c_str(), nullptr, nullptr));
   if (!path) {
-    throw Error(Error::Kind::bad_setting, concat(shown_uri, " names no file. Write file:// and an absolute path."));
+    throw Error(Error::Kind::bad_setting, concat(title, " names no file. Write file:// and an absolute path."));
   }
   if (std::error_code ignored; !std::filesystem::is_regular_file(path.get(), ignored)) {
-    throw Error(Error::Kind::missing_file, concat("There is no file at ", shown_uri, '.'));
+    throw Error(Error::Kind::missing_file, concat("There is no file at ", title, '.'));
   }
   return path.get();
 }
@@ -43,12 +43,17 @@ const std::vector<Property<CameraSettings>>& CameraSettings::properties() {
       {g_param_spec_boolean("loop", "Loop", "Play a file for ever and in real time, as a live source", FALSE,
                             kBeforeStart),
        &CameraSettings::loop},
+      {g_param_spec_string("stream-name", "Stream name", "The stream's name in messages, here and downstream", nullptr,
+                           kBeforeStart),
+       &CameraSettings::stream_name},
   };
   return all;
 }
 
 Source::Source(const CameraSettings& settings)
     : shown_uri(TextPtr(g_utf8_make_valid(redact(settings.uri).c_str(), -1)).get()),
+      name(TextPtr(g_utf8_make_valid(settings.stream_name.c_str(), -1)).get()),
+      title(name.empty() ? shown_uri : concat(name, " (", shown_uri, ')')),
       transport(kTransports.at(settings.transport).value_nick),
       latency(settings.latency),
       timeout(settings.timeout) {
@@ -57,17 +62,22 @@ Source::Source(const CameraSettings& settings)
   const std::string lower = lower_case(settings.uri);
   if (lower.starts_with("file://")) {
     kind = settings.loop ? Kind::looped_file : Kind::file;
-    login.location = existing_path(settings.uri, shown_uri);
+    login.location = existing_path(settings.uri, title);
   } else if (lower.starts_with("rtsp://")) {
     login = split_login(settings.uri);
     const std::size_t host = login.location.find("://") + 3;
     login.location.replace(0, host, lower, 0, host);
     if (login.location.find_first_not_of("/:?", host) != host) {
-      throw Error(Error::Kind::bad_setting, concat(shown_uri, " names no host. ", kRemedy));
+      throw Error(Error::Kind::bad_setting, concat(title, " names no host. ", kRemedy));
     }
   } else {
-    throw Error(Error::Kind::bad_setting, concat(shown_uri, " is not a kind of URI that can be read. ", kRemedy));
+    throw Error(Error::Kind::bad_setting, concat(title, " is not a kind of URI that can be read. ", kRemedy));
   }
+}
+
+StreamOrigin Source::origin() const {
+  const bool is_file = kind != Kind::camera;
+  return {.name = name, .place = is_file ? login.location : shown_uri, .is_file = is_file};
 }
 
 }  // namespace gsttorch::camera

@@ -4,6 +4,7 @@
 
 #include "gst/camera/uri.hpp"
 #include "gst/common/settings.hpp"
+#include "gst/common/stream_origin.hpp"
 
 namespace gsttorch::camera {
 
@@ -13,6 +14,7 @@ struct CameraSettings {
   int latency = 0;
   int timeout = 0;
   bool loop = false;
+  std::string stream_name;
 
   static constexpr std::size_t kUriIndex = 0;
   static const std::vector<Property<CameraSettings>>& properties();
@@ -26,10 +28,13 @@ struct Source {
   explicit Source(const CameraSettings& settings);
 
   bool is_live() const { return kind != Kind::file; }
+  StreamOrigin origin() const;
 
   Kind kind = Kind::camera;
   std::string shown_uri;  // The only form that may be printed.
-  Login login;            // A file's location is its path.
+  std::string name;
+  std::string title;  // How messages name the stream.
+  Login login;        // A file's location is its path.
   const char* transport;
   std::chrono::milliseconds latency;
   std::chrono::milliseconds timeout;

@@ -23,22 +23,28 @@ GType state_type() {
 
 }  // namespace
 
+const char* nickname_of(State state) {
+  return kStates.at(static_cast<std::size_t>(state)).value_nick;
+}
+
 GParamSpec* Status::spec() {
   return g_param_spec_enum("state", "State", "How the camera is doing. Each change posts a camera-state message",
                            state_type(), 0, static_cast<GParamFlags>(G_PARAM_READABLE | G_PARAM_STATIC_STRINGS));
 }
 
-void Status::set(State state, const std::string& shown_uri, const std::string& reason) {
+bool Status::set(State state, const Source& source, const std::string& reason) {
   const bool is_retried = state == State::offline || state == State::unauthorized;
-  if (state_.exchange(state) != state) {
+  const bool is_change = state_.exchange(state) != state;
+  if (is_change) {
     if (!is_retried) warned_.clear();
-    announce(state, shown_uri, reason);
+    announce(state, source, reason);
   }
   // gst-launch prints no element message unless it is asked to.
   if (is_retried) {
     warn(GST_RESOURCE_ERROR, state == State::offline ? GST_RESOURCE_ERROR_READ : GST_RESOURCE_ERROR_NOT_AUTHORIZED,
-         concat(shown_uri, ": ", reason, " Retrying."));
+         concat(source.title, ": ", reason, " Retrying."));
   }
+  return is_change;
 }
 
 void Status::warn(GQuark domain, int code, const std::string& text) {
@@ -47,11 +53,12 @@ void Status::warn(GQuark domain, int code, const std::string& text) {
                            GST_FUNCTION, __LINE__);
 }
 
-void Status::announce(State state, const std::string& shown_uri, const std::string& reason) {
+void Status::announce(State state, const Source& source, const std::string& reason) {
   const int number = static_cast<int>(state);
-  GST_INFO_OBJECT(element_, "%s: %s. %s", shown_uri.c_str(), kStates.at(number).value_nick, reason.c_str());
+  GST_INFO_OBJECT(element_, "%s: %s. %s", source.title.c_str(), nickname_of(state), reason.c_str());
   GstStructure* fields = gst_structure_new("camera-state", "state", state_type(), number, "uri", G_TYPE_STRING,
-                                           shown_uri.c_str(), "reason", G_TYPE_STRING, reason.c_str(), nullptr);
+                                           source.shown_uri.c_str(), "stream-name", G_TYPE_STRING, source.name.c_str(),
+                                           "reason", G_TYPE_STRING, reason.c_str(), nullptr);
   gst_element_post_message(element_, gst_message_new_element(GST_OBJECT(element_), fields));
   g_object_notify(G_OBJECT(element_), "state");
 }

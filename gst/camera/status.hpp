@@ -8,9 +8,13 @@
 #include <set>
 #include <string>
 
+#include "gst/camera/settings.hpp"
+
 namespace gsttorch::camera {
 
 enum class State : std::uint8_t { stopped, connecting, streaming, offline, unauthorized };
+
+const char* nickname_of(State state);
 
 // Any thread may read it, and one at a time may set it.
 class Status {
@@ -21,13 +25,13 @@ class Status {
 
   State state() const { return state_; }
 
-  // Announces a change of state, and warns of the reason.
-  void set(State state, const std::string& shown_uri, const std::string& reason = {});
+  // Announces a change of state, and warns of the reason. Tells whether the state changed.
+  bool set(State state, const Source& source, const std::string& reason);
   // Each warning is given once until frames come anew, so a camera that stays off does not fill the bus.
   void warn(GQuark domain, int code, const std::string& text);
 
  private:
-  void announce(State state, const std::string& shown_uri, const std::string& reason);
+  void announce(State state, const Source& source, const std::string& reason);
 
   GstElement* element_;
   std::atomic<State> state_{State::stopped};

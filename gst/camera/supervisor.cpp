@@ -47,7 +47,7 @@ void Supervisor::end_stream() {
 void Supervisor::run() {
   guarded(outlet_.element(), [&] { read_source(); });
   guarded(outlet_.element(), [&] {
-    status_.set(State::stopped, source_.shown_uri);
+    set_state(State::stopped);
     // Even after an error, the application may ask for EOS to have its files finished.
     monitor_.wait([&] { return is_interrupted(); });
     if (!monitor_.read([&] { return is_stopping_; })) outlet_.end();
@@ -55,8 +55,14 @@ void Supervisor::run() {
   monitor_.change([&] { has_finished_ = true; });
 }
 
+void Supervisor::set_state(State state, const std::string& reason) {
+  if (!status_.set(state, source_, reason)) return;
+  const StreamOrigin origin = source_.origin();
+  outlet_.send_out_of_band(make_camera_event({nickname_of(state), reason, origin.name, origin.place}));
+}
+
 void Supervisor::read_source() {
-  status_.set(State::connecting, source_.shown_uri);
+  set_state(State::connecting);
   outlet_.begin();
   for (;;) {
     const Clock::time_point began = Clock::now();
@@ -99,7 +105,7 @@ std::optional<Outcome> Supervisor::watch(Connection& connection) {
     check_for_silence(connection);
     std::optional<Outcome> outcome = monitor_.read([&] { return connection.outcome(); });
     if (connection.has_frames()) {
-      status_.set(State::streaming, source_.shown_uri);
+      set_state(State::streaming);
       warn_of_flaws(connection);
     }
     if (outcome) return outcome;
@@ -124,7 +130,7 @@ void Supervisor::check_for_silence(Connection& connection) const {
 
 void Supervisor::warn_of_flaws(const Connection& connection) {
   const auto warn = [&](const std::string& text) {
-    status_.warn(GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE, concat(source_.shown_uri, ": ", text));
+    status_.warn(GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE, concat(source_.title, ": ", text));
   };
   if (connection.damage().has_lost_frames()) {
     warn(source_.kind == Source::Kind::camera ? "Some frames are damaged or missing. Check the camera and the network."
@@ -150,7 +156,7 @@ bool Supervisor::note_failure_of(GstElement* decoder) {
 // Reports the outcome, by throwing if it is an error.
 Supervisor::Next Supervisor::decide(const Outcome& outcome, bool had_frames) {
   using enum Outcome::Kind;
-  const std::string text = concat(source_.shown_uri, ": ", outcome.reason);
+  const std::string text = concat(source_.title, ": ", outcome.reason);
   has_streamed_ = has_streamed_ || (had_frames && source_.kind == Source::Kind::camera);
   // Once a camera has played the pipeline is known to be sound, and an error would stop the other cameras too.
   if ((outcome.kind == unplayable && !has_streamed_) || outcome.kind == refused)
@@ -162,11 +168,11 @@ Supervisor::Next Supervisor::decide(const Outcome& outcome, bool had_frames) {
   if (source_.kind == Source::Kind::camera) {
     failed_decoders_.clear();  // It may return with video that the best decoder reads.
     failures_ = had_frames ? 0 : std::min(failures_ + 1, 100);
-    status_.set(outcome.kind == unauthorized ? State::unauthorized : State::offline, source_.shown_uri, outcome.reason);
+    set_state(outcome.kind == unauthorized ? State::unauthorized : State::offline, outcome.reason);
     return Next::retry_later;
   }
   if (outcome.kind != ended) throw Error(Error::Kind::bad_file, text);
-  if (!had_frames) throw Error(Error::Kind::bad_file, concat(source_.shown_uri, " holds no frame that decodes."));
+  if (!had_frames) throw Error(Error::Kind::bad_file, concat(source_.title, " holds no frame that decodes."));
   if (source_.kind == Source::Kind::looped_file) return Next::retry_now;
   end_stream();
   return Next::stop;

@@ -29,6 +29,7 @@ class Supervisor {
   enum class Next : std::uint8_t { stop, retry_now, retry_later };
 
   void run();
+  void set_state(State state, const std::string& reason = {});
   void read_source();
   Next attempt();
   std::optional<Outcome> watch(Connection& connection);
