@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from broker import PATIENCE, Broker, wait_until
+from broker import PATIENCE, Broker, free_port, wait_until
 from stand_ins import HANG_UP, TAKE, ScriptedBroker
 
 
@@ -36,6 +36,20 @@ def test_each_change_reaches_its_own_topic_until_the_stop(broker, inbox, publish
     assert [told["state"] for _, told in inbox.states()] == ["connecting", "streaming", "offline", "stopped"]
     assert [message["frame"] for message in inbox.wait_for(3)] == [0, 1, 2]
     assert not publisher.warnings()
+
+
+def test_a_dead_camera_and_then_a_dead_process_are_told(broker, inbox):
+    camera = f"torchcamerasrc uri=rtsp://ann:hunter2@127.0.0.1:{free_port()}/main stream-name=door"
+    line = f"{camera} ! torchpublish location={broker.uri()} content=events ! fakesink"
+    with subprocess.Popen(["gst-launch-1.0", "-q", *line.split()]) as process:
+        try:
+            wait_for_state(inbox, "offline")
+        finally:
+            process.kill()
+    wait_for_state(inbox, "disconnected")
+    topic, told = retained(broker)
+    assert (topic, told["stream"], told["state"]) == ("camera-state/results/door", "door", "disconnected")
+    assert "hunter2" not in str(inbox.states())
 
 
 def test_the_latest_state_follows_an_outage(broker, inbox, publish):

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from broker import PATIENCE, wait_until
+from broker import PATIENCE, free_port, wait_until
 from reference import CHECKOUT, json_lines
 
 YESTERDAY = '{"stream":"yesterday","frame":0,"pts":0,"width":8,"height":8,"inferred":true,"objects":[]}\n'
@@ -59,6 +59,17 @@ def test_a_start_that_fails_keeps_the_last_results(results, fault):
 
 def test_a_run_that_fails_before_its_first_event_keeps_them_too(results):
     assert play(f"{THREE_FRAMES} ! identity error-after=3 ! {NO_EVENTS}", results, "content=events").returncode != 0
+    assert results.read_text() == YESTERDAY
+
+
+def test_a_camera_that_never_gave_a_frame_keeps_them_too(results):
+    camera = f"torchcamerasrc uri=rtsp://127.0.0.1:{free_port()}/main"
+    launcher, _quiet, *line = command(camera, results)
+    bounded = ["timeout", "--foreground", "60", launcher, "-e", *line]
+    with subprocess.Popen(bounded, stdout=subprocess.PIPE, text=True) as process:
+        assert any("New clock" in said for said in process.stdout)
+        process.send_signal(signal.SIGINT)
+        assert "Got EOS" in process.communicate(timeout=PATIENCE)[0]
     assert results.read_text() == YESTERDAY
 
 
