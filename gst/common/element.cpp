@@ -4,13 +4,22 @@
 
 #include "gst/common/messages.hpp"
 #include "gst/common/pooled_relations.hpp"
+#include "gst/common/qos_shield.hpp"
+#include "gst/common/stream_label.hpp"
 
 namespace gsttorch {
 namespace {
 
+// What every filter does about the elements around it.
+struct Surroundings {
+  StreamLabel label;
+  QosShield shield;
+};
+
 struct Instance {
   GstElement parent;
   Element* element;
+  Surroundings* surroundings;
 };
 
 struct Class {
@@ -22,19 +31,33 @@ Element& element_of(void* object) {
   return *static_cast<Instance*>(object)->element;
 }
 
+Surroundings& surroundings_of(void* object) {
+  return *static_cast<Instance*>(object)->surroundings;
+}
+
 GstElementClass* base_class() {
   return GST_ELEMENT_CLASS(g_type_class_peek(GST_TYPE_ELEMENT));
 }
 
 GstStateChangeReturn change_state(GstElement* self, GstStateChange change) {
   Element& element = element_of(self);
+  Surroundings& around = surroundings_of(self);
   const bool ready = guarded(self, [&] {
+    if (change == GST_STATE_CHANGE_NULL_TO_READY || change == GST_STATE_CHANGE_READY_TO_PAUSED) {
+      around.label.forget_origin();
+      around.label.look_around();
+    }
     if (change == GST_STATE_CHANGE_NULL_TO_READY) element.open();
     if (change == GST_STATE_CHANGE_READY_TO_PAUSED) element.start();
   });
   const GstStateChangeReturn result = ready ? base_class()->change_state(self, change) : GST_STATE_CHANGE_FAILURE;
   const bool failed_start = change == GST_STATE_CHANGE_READY_TO_PAUSED && result == GST_STATE_CHANGE_FAILURE;
-  if (failed_start || change == GST_STATE_CHANGE_PAUSED_TO_READY) guarded(self, [&] { element.stop(); });
+  if (failed_start || change == GST_STATE_CHANGE_PAUSED_TO_READY) {
+    guarded(self, [&] {
+      around.shield.lift();
+      element.stop();
+    });
+  }
   return result;
 }
 
@@ -54,6 +77,7 @@ void init_class(gpointer made, gpointer data) noexcept {
   };
   object_class->finalize = [](GObject* object) {
     delete &element_of(object);
+    delete &surroundings_of(object);
     G_OBJECT_CLASS(base_class())->finalize(object);
   };
   guint id = 0;
@@ -75,6 +99,7 @@ void init_class(gpointer made, gpointer data) noexcept {
 void init_instance(GTypeInstance* instance, gpointer made_class) noexcept {
   auto* self = reinterpret_cast<Instance*>(instance);
   self->element = static_cast<Class*>(made_class)->kind->make(&self->parent).release();
+  self->surroundings = new Surroundings{{&self->parent, self->element->sink_pad(), self->element->source_pad()}, {}};
 }
 
 }  // namespace
@@ -88,6 +113,15 @@ struct PadCallbacks {
     return guarded(element.self_, GST_FLOW_ERROR, [&] { return element.chain(std::move(owned), element.format_); });
   }
 
+  // Caps come again whenever something upstream is linked anew.
+  static void follow_surroundings(const Element& element, GstEvent* event) {
+    Surroundings& around = surroundings_of(element.self_);
+    around.label.set_origin(element.origin_);
+    if (GST_EVENT_TYPE(event) != GST_EVENT_STREAM_START && GST_EVENT_TYPE(event) != GST_EVENT_CAPS) return;
+    around.label.look_around();
+    around.shield.cover(element.sink_pad_);
+  }
+
   static gboolean event(GstPad* pad, GstObject* parent, GstEvent* event) {
     EventPtr owned(event);
     Element& element = element_of(parent);
@@ -95,13 +129,17 @@ struct PadCallbacks {
       if (pad == element.sink_pad_ && GST_EVENT_IS_STICKY(event)) {
         element.follow_format(event);
         element.follow_stream(event);
+        follow_surroundings(element, event);
       }
-      return element.event(pad, std::move(owned)) ? TRUE : FALSE;
+      // QoS ends here, or a late sink would have frames dropped before we see them.
+      return GST_EVENT_TYPE(event) == GST_EVENT_QOS || element.event(pad, std::move(owned)) ? TRUE : FALSE;
     });
   }
 
   static gboolean query(GstPad* pad, GstObject* parent, GstQuery* query) {
-    return guarded(GST_ELEMENT(parent), FALSE, [&] { return element_of(parent).query(pad, query) ? TRUE : FALSE; });
+    return guarded(GST_ELEMENT(parent), FALSE, [&] {
+      return surroundings_of(parent).label.answer(query) || element_of(parent).query(pad, query) ? TRUE : FALSE;
+    });
   }
 
   static gboolean activate_source(GstPad* /*pad*/, GstObject* parent, GstPadMode mode, gboolean active) {

@@ -4,6 +4,7 @@
 
 #include "cuda/runtime.hpp"
 #include "engine/error.hpp"
+#include "gst/common/stream_label.hpp"
 
 GST_DEBUG_CATEGORY(gst_torch_debug);
 
@@ -32,9 +33,16 @@ Code code_for(Error::Kind kind) {
   return {GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_FAILED};
 }
 
-// Paths and labels need not be UTF-8, but messages must be.
+// Paths and labels need not be UTF-8, but messages must be. A file's name must not break a log's line.
+TextPtr about_stream(GstElement* element, const char* text) noexcept {
+  const TextPtr stream = StreamLabel::of(element);
+  TextPtr valid(g_utf8_make_valid(text, -1));
+  if (*stream == '\0') return valid;
+  return TextPtr(g_strconcat(g_strdelimit(stream.get(), "\n\r\x1B", '?'), ": ", valid.get(), nullptr));
+}
+
 void post(GstElement* element, GstMessageType type, Code code, const char* text, const char* detail) noexcept {
-  gst_element_message_full(element, type, code.first, code.second, g_utf8_make_valid(text, -1),
+  gst_element_message_full(element, type, code.first, code.second, about_stream(element, text).release(),
                            g_utf8_make_valid(detail, -1), __FILE__, "post", __LINE__);
 }
 
@@ -42,14 +50,23 @@ void post(GstElement* element, GstMessageType type, Code code, const char* text,
 
 void post_info(GstElement* element, const std::string& text) {
   // gst-launch prints only the debug text of an info message.
-  GError* info = g_error_new_literal(GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_SETTINGS, text.c_str());
-  GST_INFO_OBJECT(element, "%s", text.c_str());
-  gst_element_post_message(element, gst_message_new_info(GST_OBJECT(element), info, text.c_str()));
+  const TextPtr named = about_stream(element, text.c_str());
+  GError* info = g_error_new_literal(GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_SETTINGS, named.get());
+  GST_INFO_OBJECT(element, "%s", named.get());
+  gst_element_post_message(element, gst_message_new_info(GST_OBJECT(element), info, named.get()));
   g_error_free(info);
 }
 
 void post_warning(GstElement* element, const std::string& text) {
   post(element, GST_MESSAGE_WARNING, code_for(Error::Kind::bad_setting), text.c_str(), "");
+}
+
+void post_flow_error(GstElement* element, GstFlowReturn flow) {
+  gst_element_message_full_with_details(
+      element, GST_MESSAGE_ERROR, GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED,
+      about_stream(element, "Internal data stream error.").release(),
+      g_strdup_printf("streaming stopped, reason %s (%d)", gst_flow_get_name(flow), flow), __FILE__, "post", __LINE__,
+      gst_structure_new("details", "flow-return", G_TYPE_INT, flow, nullptr));
 }
 
 void post_current_exception(GstElement* element) noexcept {

@@ -10,8 +10,11 @@ GST_DEBUG_CATEGORY_EXTERN(gst_torch_debug);
 
 namespace gsttorch {
 
+// In one of our filters, each text begins with the name of its stream, if that is known.
 void post_info(GstElement* element, const std::string& text);
 void post_warning(GstElement* element, const std::string& text);
+// What GST_ELEMENT_FLOW_ERROR posts.
+void post_flow_error(GstElement* element, GstFlowReturn flow);
 
 // Posts the exception being handled as an error.
 void post_current_exception(GstElement* element) noexcept;

@@ -52,7 +52,7 @@ class Detect final : public Element {
       return;
     }
     const std::scoped_lock lock(mutex_);
-    g_value_take_boxed(value, report_->stats());
+    g_value_take_boxed(value, report_->stats(self()));
   }
 
   void open() override {

@@ -224,7 +224,7 @@ void DetectFlow::forward(EventPtr event) {
   const GstFlowReturn flow = fifo_.flow();
   if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS && !told_upstream_ &&
       (flow == GST_FLOW_NOT_LINKED || flow == GST_FLOW_NOT_NEGOTIATED || flow == GST_FLOW_NOT_SUPPORTED)) {
-    GST_ELEMENT_FLOW_ERROR(element_.self(), flow);
+    post_flow_error(element_.self(), flow);
   }
   gst_pad_push_event(element_.source_pad(), event.release());
 }

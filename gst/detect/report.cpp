@@ -1,6 +1,7 @@
 #include "gst/detect/report.hpp"
 
 #include "engine/text.hpp"
+#include "gst/common/stream_label.hpp"
 
 namespace gsttorch {
 
@@ -28,11 +29,13 @@ std::string Report::summary() const {
                 graphs_ ? ", as CUDA graphs." : ".");
 }
 
-GstStructure* Report::stats() const {
+GstStructure* Report::stats(GstElement* element) const {
+  const TextPtr stream = StreamLabel::of(element);
   const FrameStats::Summary frames = frames_.summary();
   const std::scoped_lock lock(mutex_);
   // clang-format off
   return gst_structure_new("torchdetect-stats",
+      "stream", G_TYPE_STRING, stream.get(),
       "model", G_TYPE_STRING, model_.c_str(),
       "device", G_TYPE_STRING, device_.c_str(),
       "model-device", G_TYPE_STRING, model_device_.c_str(),

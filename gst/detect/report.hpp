@@ -21,7 +21,7 @@ class Report {
   // One sentence on what runs where.
   std::string summary() const;
   // The value of the `stats` property. The caller owns it.
-  GstStructure* stats() const;
+  GstStructure* stats(GstElement* element) const;
 
  private:
   mutable std::mutex mutex_;

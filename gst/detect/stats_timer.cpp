@@ -17,7 +17,8 @@ class StatsTimer::Poster {
     if (element_ == nullptr) return;
     const ObjectPtr<GstElement> element(GST_ELEMENT(gst_object_ref(element_)));
     guarded(element.get(), [&] {
-      gst_element_post_message(element.get(), gst_message_new_element(GST_OBJECT(element.get()), report_->stats()));
+      gst_element_post_message(element.get(),
+                               gst_message_new_element(GST_OBJECT(element.get()), report_->stats(element.get())));
     });
   }
 

@@ -6,6 +6,7 @@ gst_tests += files(
   'pipe_test.cpp',
   'properties_test.cpp',
   'results_test.cpp',
+  'surroundings_test.cpp',
   'swap_test.cpp',
   'views_test.cpp',
 )
