@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "engine/decode/numbered_labels.hpp"
 #include "engine/error.hpp"
 #include "engine/file_start.hpp"
 #include "engine/text.hpp"
@@ -16,7 +17,6 @@ namespace {
 using Names = std::vector<std::string>;
 
 constexpr std::uintmax_t kMostBytes = 16U << 20U;
-constexpr int kMostIds = 1000000;
 
 [[noreturn]] void refuse(const std::filesystem::path& path, const std::string& problem) {
   throw Error(Error::Kind::bad_file, concat("The labels file ", path, ' ', problem));
@@ -40,11 +40,13 @@ std::string read_text(const std::filesystem::path& path) {
   return text;
 }
 
-// A list under "names", or a map from ids.
+// A list or a map from ids, alone or under "names".
 Names names_in_yaml(const std::filesystem::path& path, const std::string& text) {
   try {
     const YAML::Node document = YAML::Load(text);
-    const YAML::Node listed = document.IsMap() ? document["names"] : document;
+    const bool begins_with_id =
+        document.IsMap() && document.size() > 0 && parse_natural(document.begin()->first.as<std::string>(""));
+    const YAML::Node listed = document.IsMap() && !begins_with_id ? document["names"] : document;
     if (!listed || (!listed.IsSequence() && !listed.IsMap()))
       refuse(path, "has no list under \"names:\". Give a YOLO data.yaml, or a name on each line.");
     const auto name_of = [](const YAML::Node& node) { return node.IsNull() ? "" : node.as<std::string>(); };
@@ -55,8 +57,8 @@ Names names_in_yaml(const std::filesystem::path& path, const std::string& text) 
         continue;
       }
       const std::string key = name_of(entry.first);
-      const int id = parse_natural(key).value_or(kMostIds);
-      if (id >= kMostIds || (id < std::ssize(names) && !names[id].empty())) {
+      const int id = parse_natural(key).value_or(kMostLabels);
+      if (id >= kMostLabels || (id < std::ssize(names) && !names[id].empty())) {
         refuse(path, concat("has \"", key, "\" on line ", entry.first.Mark().line + 1,
                             ". Number the names from 0, each once."));
       }
@@ -70,29 +72,44 @@ Names names_in_yaml(const std::filesystem::path& path, const std::string& text) 
   }
 }
 
-Names names_in(const std::filesystem::path& path, const std::string& text) {
-  Names lines = split(text, text.find('\n') == std::string::npos ? '\r' : '\n');
-  const std::string suffix = lower_case(path.extension().string());
-  const bool is_yaml = suffix == ".yaml" || suffix == ".yml" || suffix == ".json" ||
-                       std::ranges::any_of(lines, [](const std::string& line) { return line.starts_with("names:"); });
-  Names names = is_yaml ? names_in_yaml(path, text) : lines;
-  for (std::string& name : names) name = trim_spaces(name);
-  while (!is_yaml && !names.empty() && names.back().empty()) names.pop_back();
-  return names;
+// A line may end in LF, CR or both.
+std::string with_line_feeds(std::string_view text) {
+  std::string out;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (!text.substr(i).starts_with("\r\n")) out += text[i] == '\r' ? '\n' : text[i];
+  }
+  return out;
 }
 
 }  // namespace
 
-LabelsFile::LabelsFile(std::filesystem::path path)
-    : path_(std::move(path)), names_(names_in(path_, read_text(path_))) {}
+LabelsFile::LabelsFile(std::filesystem::path path) : path_(std::move(path)) {
+  const std::string text = with_line_feeds(read_text(path_));
+  if (std::ranges::count(text, '\n') > kMostLabels) refuse(path_, "is too long to be a list of names. Check labels=.");
+  entries_ = split(text, '\n');
+  const std::string suffix = lower_case(path_.extension().string());
+  is_yaml_ = suffix == ".yaml" || suffix == ".yml" || suffix == ".json" ||
+             std::ranges::any_of(entries_, [](const std::string& line) { return line.starts_with("names:"); });
+  if (is_yaml_) entries_ = names_in_yaml(path_, text);
+  for (std::string& entry : entries_) entry = trim_spaces(entry);
+  while (!is_yaml_ && !entries_.empty() && entries_.back().empty()) entries_.pop_back();
+}
 
 std::vector<std::string> LabelsFile::names(std::optional<int> classes) const {
-  if (classes && std::ssize(names_) != *classes) {
-    refuse(path_, concat("has ", names_.size(), " names, but the model has ", *classes,
+  Names names = entries_;
+  try {
+    if (!is_yaml_) names = read_numbered_labels(entries_, classes).value_or(entries_);
+  } catch (const UnclearLabels& problem) {
+    refuse(path_, problem.what());
+  }
+  const bool from_one = is_yaml_ && classes && std::ssize(names) == *classes + 1 && names.front().empty();
+  if (from_one) names.erase(names.begin());
+  if (classes && std::ssize(names) != *classes) {
+    refuse(path_, concat("has ", names.size(), " names, but the model has ", *classes,
                          " classes. Give one name on each line, in the model's order."));
   }
-  if (names_.empty()) refuse(path_, "has no names. Give one on each line, in the model's order.");
-  return one_for_each_class(names_, names_.size());
+  if (names.empty()) refuse(path_, "has no names. Give one on each line, in the model's order.");
+  return one_for_each_class(names, names.size());
 }
 
 std::vector<std::string> one_for_each_class(std::vector<std::string> names, std::size_t classes) {

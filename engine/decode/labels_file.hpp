@@ -7,7 +7,8 @@
 
 namespace gsttorch {
 
-// Class names from a text file with one on each line, or from a YOLO data.yaml; in UTF-8, or UTF-16 with its mark.
+// Class names from a text file with one on each line, with or without its id, or from a YOLO data.yaml; in UTF-8, or
+// UTF-16 with its mark.
 class LabelsFile {
  public:
   // Throws Error.
@@ -18,7 +19,8 @@ class LabelsFile {
 
  private:
   std::filesystem::path path_;
-  std::vector<std::string> names_;
+  bool is_yaml_ = false;
+  std::vector<std::string> entries_;  // The lines, or YAML's names.
 };
 
 // That many names, with its id for a class that has none.

@@ -9,5 +9,6 @@ engine_sources += files(
   'families/yolox.cpp',
   'labels_file.cpp',
   'layout.cpp',
+  'numbered_labels.cpp',
   'select.cpp',
 )

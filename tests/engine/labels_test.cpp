@@ -1,5 +1,8 @@
+#include <nlohmann/json.hpp>
+
 #include "engine/decode/class_choice.hpp"
 #include "engine/decode/labels_file.hpp"
+#include "tests/engine/labels_cases.hpp"
 #include "tests/support/common.hpp"
 
 namespace gsttorch::test {
@@ -29,8 +32,23 @@ TEST(Labels, ReadsFilesAsEditorsSaveThem) {
   EXPECT_THAT(LabelsFile(folder.write("gap.txt", "a\n\nc\n")).names(3), ElementsAre("a", "1", "c"));
 }
 
+TEST(Labels, TellsIdsFromNamesThatBeginWithDigits) {
+  const TempFolder folder;
+  for (const nlohmann::json& each : nlohmann::json::parse(kLabelsCases)) {
+    const LabelsFile file(folder.write("labels.txt", each[0].get<std::string>()));
+    const std::optional<int> classes = each[1].is_null() ? std::nullopt : std::optional(each[1].get<int>());
+    SCOPED_TRACE(each.dump());
+    if (each[2].is_string()) {
+      EXPECT_THAT([&] { file.names(classes); }, refuses_with(each[2].get<std::string>()));
+    } else {
+      EXPECT_EQ(file.names(classes), each[2].get<std::vector<std::string>>());
+    }
+  }
+}
+
 TEST(Labels, ReadsEachFormOfDataYaml) {
   const TempFolder folder;
+  EXPECT_THAT(LabelsFile(folder.write("ids.json", R"({"1": "b", "0": "a"})")).names(2), ElementsAre("a", "b"));
   for (const char* text :
        {"path: x\nnc: 3\nnames: ['no', \"a, b\",\n  7]  # classes\ndownload: |\n  names: 1\n",
         "names:\r\n  - no\r\n  - a, b\r\n  - 7\r\n", "\uFEFFnames:\n  2: 7\n  0: no # first\n  1: 'a, b'\n"}) {

@@ -1,12 +1,13 @@
 """The exporter's choices that need no PyTorch: its environment, its precision and its labels."""
 
+import json
 from pathlib import Path
 
 import pytest
 
 from model_export.dependencies import side_environment
 from model_export.errors import ExportError
-from model_export.labels import read_labels
+from model_export.labels import LabelsFile
 from model_export.request import Request
 from model_export.source_kind import SourceKind
 
@@ -45,17 +46,34 @@ def test_only_a_package_for_a_gpu_is_fp16_by_default() -> None:
     [
         ("names.txt", "no \r\n\r\némeu\r\n\r\n", "utf-8-sig"),
         ("names.txt", "no\n\némeu", "utf-16"),
+        ("ids.json", '{"2": "émeu", "0": "no"}', "utf-8"),
         ("data.yaml", "nc: 3\nnames: [no, '', émeu]", "utf-8"),
         ("data.yml", "names:\n  2: émeu\n  0: no\n  1: ''", "utf-8"),
     ],
 )
 def test_labels_as_people_save_them(tmp_path: Path, name: str, text: str, encoding: str) -> None:
     (tmp_path / name).write_bytes(text.encode(encoding))
-    assert read_labels(tmp_path / name) == ["no", "", "émeu"]
+    assert LabelsFile(tmp_path / name).names() == ["no", "", "émeu"]
 
 
 @pytest.mark.parametrize(("name", "content"), [("a.txt", b"\xe9meu"), ("a.yaml", b"nc: 3"), ("a.yaml", b"names: [")])
 def test_unreadable_labels_are_explained(tmp_path: Path, name: str, content: bytes) -> None:
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ExportError, match="Give --labels"):
-        read_labels(tmp_path / name)
+        LabelsFile(tmp_path / name)
+
+
+def shared_label_cases() -> list:
+    header = (Path(__file__).parents[1] / "engine/labels_cases.hpp").read_text()
+    return json.loads(header.partition('R"json(')[2].partition(')json"')[0])
+
+
+def test_ids_in_labels_are_read_as_the_plugin_reads_them(tmp_path: Path) -> None:
+    for text, classes, expected in shared_label_cases():
+        (tmp_path / "labels.txt").write_bytes(text.encode())
+        file = LabelsFile(tmp_path / "labels.txt")
+        if isinstance(expected, str):
+            with pytest.raises(ExportError, match=expected):
+                file.names(classes)
+        else:
+            assert [name or str(index) for index, name in enumerate(file.names(classes))] == expected, text

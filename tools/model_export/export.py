@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from model_export.description import Description
 from model_export.errors import ExportError
-from model_export.labels import read_labels
+from model_export.labels import LabelsFile
 from model_export.output_file import staged
 from model_export.request import Request
 from model_export.source_kind import SourceKind
@@ -14,7 +14,7 @@ from model_export.source_kind import SourceKind
 
 def export(request: Request, kind: SourceKind) -> str:
     """Writes the output, and returns a line that says what it is."""
-    labels = read_labels(request.labels) if request.labels else None
+    labels = LabelsFile(request.labels) if request.labels else None
     with staged(request.output) as draft, warnings.catch_warnings():
         # TorchScript is deprecated, and the tracer warns of shape checks that a fixed size makes constant.
         warnings.simplefilter("ignore")
@@ -37,8 +37,9 @@ def export(request: Request, kind: SourceKind) -> str:
     return _summary(request, description, difference)
 
 
-def _as_requested(description: Description, request: Request, labels: list[str] | None) -> Description:
-    if labels is not None:
+def _as_requested(description: Description, request: Request, file: LabelsFile | None) -> Description:
+    if file is not None:
+        labels = file.names(len(description.labels))
         if len(labels) != len(description.labels):
             background = " torchvision counts the background as class 0." * request.source.startswith("torchvision:")
             raise ExportError(
