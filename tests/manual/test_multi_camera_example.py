@@ -89,8 +89,15 @@ def test_cameras_are_spread_over_the_gpus_that_the_driver_counts(build, model, s
     assert "Cannot use cuda:1" in table["b"].note
 
 
+def test_a_list_is_read_as_editors_save_it(build, model, cameras, start):
+    cameras.write_bytes("\ufeffdoor file:///a\r\n# Outside\rhall\u00a0file:///b\r\r\tyard\tfile:///c ".encode())
+    _, log = start(build / "examples/multi-camera", model, cameras, "cpu")
+    wait_for_states(log, door="failed", hall="failed", yard="failed")
+
+
 @pytest.mark.parametrize(
-    ("content", "message"), [(None, "Cannot read"), ("a file:///1\na file:///2", "repeats a name"), ("a b c", "Line 1")]
+    ("content", "message"),
+    [(None, "Cannot read"), ("a file:///1\na file:///2", "repeats a name"), ("a b c", "Line 1"), ("a\0", "UTF-8")],
 )
 def test_an_unusable_list_stops_the_start(build, model, cameras, start, content, message):
     if content is not None:
