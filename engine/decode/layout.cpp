@@ -53,10 +53,13 @@ std::string what_it_gives(const Evidence& evidence) {
   }
   const std::string problem = names.empty() ? "and its file does not say how to read that"
                                             : concat("which is not the ", names.front(), " layout");
+  const char* for_raw_rows = std::ranges::count(fitting, concat("layout=", kEndToEnd.name)) > 0
+                                 ? " If its rows have had no NMS and need it, also set iou-threshold=0.45."
+                                 : "";
   const std::string remedy =
       fitting.empty() ? concat("No layout fits those shapes and their values; there are ", join(layout_names(), ", "),
                                ". Export it with its boxes decoded and its metadata, as gst-torch-export-model does.")
-                      : concat("Set the one that is its family: ", join(fitting, " or "), '.');
+                      : concat("Set the one that is its family: ", join(fitting, " or "), '.', for_raw_rows);
   throw Error(Error::Kind::bad_file, concat(what_it_gives(evidence), ", ", problem, ". ", remedy));
 }
 

@@ -175,7 +175,8 @@ TEST_P(Placed, LeavesFp16ThatOverflowsUnlessItWasAskedFor) {
 }
 
 TEST_P(Placed, AFailedBatchIsReportedAndTheNextOneRuns) {
-  for (const auto& [toy, message] : {std::pair{"throws-on-black", "too dark"}, {"nan-on-black", "NaN"}}) {
+  for (const auto& [toy, message] :
+       {std::pair{"throws-on-black", "too dark"}, {"nan-on-black", "NaN"}, {"nms-after-nan-on-black", "NaN"}}) {
     Stream stream = open(toy);
     Picture black(sample_format("RGB"), {8, 8}, 0, 0);
     black.fill({0, 0, 8, 8}, {0, 0, 0});

@@ -53,7 +53,9 @@ def ssdlite(folder: Path) -> None:
 
 
 def retinanet(folder: Path) -> None:
-    model = detection.RetinaNet(pyramid(), CLASSES, min_size=HEIGHT, max_size=WIDTH, anchor_generator=anchors())
+    model = detection.RetinaNet(
+        pyramid(), CLASSES, min_size=HEIGHT, max_size=WIDTH, anchor_generator=anchors(), score_thresh=0.2
+    )
     heads = {model.head.classification_head.cls_logits: Spread(-4.5, 1), model.head.regression_head.bbox_reg: OFFSETS}
     write_case(folder, model, heads, photographs(WIDTH, HEIGHT))
 

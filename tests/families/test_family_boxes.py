@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from box_matching import Tolerance, agreement, is_marginal, unmatched
+from box_matching import THRESHOLD, Tolerance, agreement, is_marginal, unmatched
 from case_pipeline import detect
 
 # torchpublish rounds to 0.01 pixels and to 0.0001, and so does reference-detect.
@@ -68,6 +68,20 @@ def test_boxes_are_the_familys_own(device, case, properties):
     assert labels_in(expected).items() <= labels_in(outcome.boxes).items()
     has_more_than_boxes = case.name.endswith(("segment", "pose"))
     assert sum("unused" in warning for warning in outcome.reports("WARNING")) == has_more_than_boxes, outcome.messages
+
+
+@pytest.mark.parametrize(
+    ("case", "built_in"),
+    [("ultralytics/nms", 0.25), ("torchvision/retinanet", 0.2), ("torchvision/faster-rcnn", 0.05)],
+    indirect=["case"],
+)
+def test_a_threshold_below_the_built_in_one_holds(device, case, built_in):
+    outcome = detect(case, f"device={device} precision=fp32 threshold={built_in / 5}")
+
+    assert outcome.status == 0, outcome.messages
+    assert any(box["confidence"] < built_in for boxes in outcome.boxes for box in boxes)
+    for theirs, ours in zip(results_of(case)["expected"], outcome.boxes, strict=True):
+        assert unmatched(theirs, [box for box in ours if box["confidence"] > THRESHOLD], EXACT) == ([], [])
 
 
 @each_case

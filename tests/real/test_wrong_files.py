@@ -23,6 +23,11 @@ torch.jit.trace(net, images).save("classifier")
 torch.jit.trace(torch.nn.Conv2d(4, 4, 1), torch.zeros(1, 4, 8, 8)).save("four-channels")
 torch.jit.trace(torch.nn.Bilinear(2, 2, 2), (torch.zeros(1, 2), torch.zeros(1, 2))).save("two-inputs")
 torch.jit.script(torchvision.models.detection.ssdlite320_mobilenet_v3_large(weights_backbone=None)).save("ssd")
+# Only a PyTorch with XNNPACK can optimize for phones, so this holds just the mark that doing so leaves.
+with zipfile.ZipFile("classifier") as trace, zipfile.ZipFile("mobile", "w") as archive:
+    packed = b"\\x80\\x02c__torch__.torch.classes.xnnpack\\nConv2dOpContext\\n."
+    for name in trace.namelist():
+        archive.writestr(name, packed if name.endswith("/constants.pkl") else trace.read(name))
 with zipfile.ZipFile("old-package.pt2", "w") as archive:
     archive.writestr("data/aotinductor/model/a.so", "")
 """
@@ -44,6 +49,7 @@ def folder(run_folder):
         ("classifier", "", r"\[1,10\].*classifier.*yolo export"),
         ("classifier", "input-size=64x64", "does not take an input of 64x64.*exported for 8x8.*--size"),
         ("old-package.pt2", "", "package from an older PyTorch.*export-model"),
+        ("mobile", "", "optimized for mobile phones.*without optimize=True"),
         ("ssd", f"labels={COCO_LABELS}", "has 80 names, but the model has 91"),
         ("four-channels", "", "takes 4 channels"),
         ("two-inputs", "", "does not take one batch of images"),

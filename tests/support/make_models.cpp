@@ -137,6 +137,8 @@ void write_all(const std::filesystem::path& folder) {
       {"nms-at-unreadable-0.75", nms_after("r = r[r[:, 4] - 0.75 > 0]"),
        v8_with(R"("args": {"nms": true, "conf": 0.75})")},
       {"nms-at-unknown", nms_after("r = r[r[:, 4] - 0.95 > 0]"), v8_with(R"("args": {"nms": true})")},
+      {"nms-after-nan-on-black", "scores = scores * (x.amax() / x.amax())\n    " + nms_after("r = r[r[:, 4] > 0.25]"),
+       v8_with(R"("args": {"nms": true})")},
       {"zeroes-below-0.75", rows + "return rows * (rows[:, :, 4:5] > 0.75)", v8_with(R"("end2end": true)")},
       {"compares-its-boxes", rows + "units = rows / 128\n    return 128 * units * (units[:, :, 0:1] > 0.75)", {}},
       {"best-two", rows + "return rows.gather(1, rows[:, :, 4:5].topk(2, 1)[1].expand([-1, -1, 6]))", {}},

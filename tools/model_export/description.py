@@ -64,7 +64,10 @@ USUAL_PREPROCESSING = {
 
 @dataclass(frozen=True)
 class Description:
-    """With `nms_iou`, the rows are candidates that torchdetect has to suppress."""
+    """With `nms_iou`, the rows are candidates that torchdetect has to suppress.
+
+    `score_threshold` is the score below which the model drops boxes, if that is known.
+    """
 
     layout: str
     size: Size
@@ -72,9 +75,11 @@ class Description:
     labels: list[str]
     task: str = "detect"
     nms_iou: float | None = None
+    score_threshold: float | None = None
 
     def to_json(self, pytorch: str) -> str:
         model_input = asdict(self.size) | asdict(self.preprocessing)
         notes = {"version": VERSION, "layout": self.layout, "input": model_input, "labels": self.labels}
-        suppression = {} if self.nms_iou is None else {"nms_iou": self.nms_iou}
-        return json.dumps(notes | suppression | {"task": self.task, "pytorch": pytorch})
+        selection = {"nms_iou": self.nms_iou, "score_threshold": self.score_threshold}
+        known = {key: value for key, value in selection.items() if value is not None}
+        return json.dumps(notes | known | {"task": self.task, "pytorch": pytorch})

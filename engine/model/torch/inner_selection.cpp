@@ -120,6 +120,15 @@ void follow(Node* comparison, double constant, const InnerThreshold& threshold) 
              {comparison->input(0), c10::IValue(constant), c10::IValue(std::bit_cast<std::int64_t>(&threshold))}));
 }
 
+// A model that has overflowed would otherwise seem to have found nothing.
+void let_nan_through(Node* comparison) {
+  Graph& graph = *comparison->owningGraph();
+  const torch::jit::WithInsertPoint after(comparison->next());
+  Value* broken = graph.insert(c10::aten::isnan, {comparison->input(0)});
+  Value* either = graph.insert(c10::aten::logical_or, {comparison->output(), broken});
+  comparison->output()->replaceAllUsesAfterNodeWith(either->node(), either);
+}
+
 GraphSelection operators_in(const std::vector<Node*>& nodes) {
   const auto has = [&](std::initializer_list<std::string_view> kinds) {
     return std::ranges::any_of(nodes, [&](const Node* node) { return is_one_of(node, kinds); });
@@ -155,7 +164,10 @@ GraphSelection open_selection(Graph& graph) {
   }
   if (thresholds.empty()) return found;
   found.threshold = std::make_shared<InnerThreshold>(static_cast<float>(highest));
-  for (const auto& [node, bar] : thresholds) follow(node, bar, *found.threshold);
+  for (const auto& [node, bar] : thresholds) {
+    follow(node, bar, *found.threshold);
+    let_nan_through(node);
+  }
   return found;
 }
 

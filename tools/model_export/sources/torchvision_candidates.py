@@ -1,4 +1,4 @@
-"""torchvision's detectors with fixed shapes throughout, as a package needs. The last NMS is left to torchdetect."""
+"""torchvision's detectors with fixed shapes throughout, as a package needs. torchdetect thresholds and suppresses."""
 
 import torch
 from torch import Tensor, nn
@@ -47,7 +47,7 @@ class Candidates(nn.Module):
         if isinstance(self.model, detection.ssd.SSD):
             scores = _best_only(logits.softmax(2)[..., 1:].transpose(1, 2), self.model.topk_candidates).transpose(1, 2)
             boxes = decode(offsets, self.anchors, self.model.box_coder)
-            return self._best_rows(boxes, scores, self.model.score_thresh, first_class=1)
+            return self._best_rows(boxes, scores, first_class=1)
         scores = logits.sigmoid()
         if isinstance(self.model, detection.FCOS):
             scores = (scores * outputs["bbox_ctrness"].sigmoid()).sqrt()
@@ -57,7 +57,7 @@ class Candidates(nn.Module):
         else:
             boxes = decode(offsets, self.anchors, self.model.box_coder)
         levels = [_best_only(each.flatten(1), self.model.topk_candidates) for each in scores.split(self.level_sizes, 1)]
-        return self._best_rows(boxes, torch.cat(levels, 1).view_as(scores), self.model.score_thresh, first_class=0)
+        return self._best_rows(boxes, torch.cat(levels, 1).view_as(scores), first_class=0)
 
     def _from_regions(self, features: dict[str, Tensor]) -> Tensor:
         heads = self.model.roi_heads
@@ -70,7 +70,7 @@ class Candidates(nn.Module):
         boxes = clip(boxes, self.width, self.height)
         usable = present.unsqueeze(2) & (boxes[..., 2:] - boxes[..., :2] >= SMALLEST_SIDE).all(3)
         scores = logits.view(-1, count, classes).softmax(2)[..., 1:] * usable
-        return self._best_rows(boxes, scores, heads.score_thresh, first_class=1)
+        return self._best_rows(boxes, scores, first_class=1)
 
     def _propose(self, features: list[Tensor]) -> tuple[Tensor, Tensor]:
         """Returns the regions [B,R,4], and which of them are not padding."""
@@ -91,12 +91,12 @@ class Candidates(nn.Module):
         ranks, places = ranks.topk(min(rpn.post_nms_top_n(), ranks.size(1)))
         return gather_rows(regions.flatten(1, 2), places), ranks > -torch.inf
 
-    def _best_rows(self, boxes: Tensor, scores: Tensor, threshold: float, first_class: int) -> Tensor:
+    def _best_rows(self, boxes: Tensor, scores: Tensor, first_class: int) -> Tensor:
         """`scores` is [B,A,C]. `boxes` is [B,A,4], or [B,A,C,4] where each class has its own."""
         classes = scores.size(2)
         best, places = scores.flatten(1).topk(min(CANDIDATES, scores.size(1) * classes))
         chosen = gather_rows(boxes.flatten(1, 2), places) if boxes.dim() == 4 else gather_rows(boxes, places // classes)
-        columns = torch.stack([best * (best > threshold), (places % classes + first_class).float()], 2)
+        columns = torch.stack([best, (places % classes + first_class).float()], 2)
         return torch.cat([clip(chosen, self.width, self.height), columns], 2)
 
 

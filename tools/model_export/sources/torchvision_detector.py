@@ -55,10 +55,10 @@ def load(request: Request) -> Detector:
         fold_batch_norms(model.backbone, model.transform.batch_images(list(example)))
         return Candidates(model, example)
 
-    # The package leaves the last suppression to torchdetect, so the original is compared without it.
+    # The package leaves the threshold and the last suppression to torchdetect, so the original is compared without.
     last_stage: Model = getattr(model, "roi_heads", model)
-    description = Description("end2end", size, Preprocessing(resize), labels, task, last_stage.nms_thresh)
-    last_stage.nms_thresh, last_stage.detections_per_img = 1.0, CANDIDATES
+    description = Description("end2end", size, Preprocessing(resize), labels, task, last_stage.nms_thresh, 0)
+    last_stage.score_thresh, last_stage.nms_thresh, last_stage.detections_per_img = 0.0, 1.0, CANDIDATES
     return Detector(description, original, rearrange)
 
 
