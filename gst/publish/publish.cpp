@@ -69,7 +69,8 @@ class Publish final : public Element {
   void stop() override {
     const std::unique_ptr<RunWatch> run = std::move(run_);
     const std::shared_ptr<LineWriter> writer = std::move(writer_);
-    if (writer && frames_ > 0 && !run->has_failed()) writer->commit();
+    // A stop is how a live stream ends. Any other has been cut short, maybe by an error that we have yet to hear of.
+    if (writer && is_live_ && frames_ > 0 && !run->has_failed()) writer->commit();
     if (!broker_) return;
     broker_->close(stream_name_);
     broker_->require_delivery();
@@ -129,12 +130,13 @@ class Publish final : public Element {
   }
 
   void follow_liveness() {
-    if (!broker_ || knows_if_live_) return;
+    if (knows_if_live_) return;
     const QueryPtr query(gst_query_new_latency());
     knows_if_live_ = gst_pad_peer_query(sink_pad(), query.get()) != FALSE;
     gboolean live = FALSE;
     gst_query_parse_latency(query.get(), &live, nullptr, nullptr);
-    if (knows_if_live_) broker_->set_live(live != FALSE);
+    is_live_ = knows_if_live_ && live != FALSE;
+    if (broker_) broker_->set_live(is_live_);
   }
 
   void note_camera(const CameraReport& camera) {
@@ -228,6 +230,7 @@ class Publish final : public Element {
   std::string stream_name_;
   std::uint64_t frames_ = 0;
   bool knows_if_live_ = false;
+  bool is_live_ = false;
   std::shared_ptr<LineWriter> writer_;
   std::unique_ptr<RunWatch> run_;
   std::atomic<bool> has_camera_{false};

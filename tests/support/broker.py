@@ -45,8 +45,9 @@ class Inbox:
         command += ["-u", USER, "-P", PASSWORD]
         # The first call only subscribes, so the broker keeps whatever comes before the second has connected.
         subprocess.run([*command, "-E"], check=True, timeout=PATIENCE)
+        # The second subscribes again, and -R drops the retained messages that this repeats.
         with file.open("wb") as output:
-            self._process = subprocess.Popen([*command, "-F", "%q\\t%t\\t%p"], stdout=output)
+            self._process = subprocess.Popen([*command, "-R", "-F", "%q\\t%t\\t%p"], stdout=output)
 
     def __enter__(self) -> Self:
         return self
