@@ -35,10 +35,17 @@ std::string nearest(const std::string& entry, std::span<const std::string> label
   });
 }
 
+// Where classes are named by digits, the name is meant. A number is an id only if no class has it as its name.
+std::optional<int> as_id(const std::string& entry, std::span<const std::string> labels) {
+  const std::optional<int> id = parse_natural(entry);
+  return id && std::ranges::find(labels, entry) == labels.end() ? id : std::nullopt;
+}
+
 auto ids_named(const Vocabulary& detector, const std::string& entry) {
   return std::views::iota(0, static_cast<int>(detector.labels.size())) |
-         std::views::filter(
-             [&, id = parse_natural(entry)](int i) { return id == i || fold_case(detector.labels[i]) == entry; });
+         std::views::filter([&, id = as_id(entry, detector.labels)](int i) {
+           return id == i || fold_case(detector.labels[i]) == entry;
+         });
 }
 
 bool reports(const Vocabulary& detector, const std::string& entry) {
@@ -57,7 +64,9 @@ void ClassChoice::add(std::string_view entry) {
 
 bool ClassChoice::includes(const Detection& object) const {
   const auto is_its_id = [&](const std::string& entry) {
-    return object.class_id && parse_natural(entry) == object.class_id;
+    if (!object.class_id || parse_natural(entry) != object.class_id) return false;
+    // Another vendor's detector does not list its names, but this one shows whether they are numbers.
+    return object.vocabulary ? as_id(entry, object.vocabulary->labels).has_value() : !parse_natural(object.label);
   };
   return entries_.empty() || entries_.contains(fold_case(object.label)) || std::ranges::any_of(entries_, is_its_id);
 }
@@ -65,6 +74,24 @@ bool ClassChoice::includes(const Detection& object) const {
 bool ClassChoice::may_include(const Detection& object) const {
   const auto is_id = [](const std::string& entry) { return parse_natural(entry).has_value(); };
   return includes(object) || (!object.class_id && std::ranges::any_of(entries_, is_id));
+}
+
+std::optional<std::string> ClassChoice::misspelling_of(const std::string& label) const {
+  const std::string name = fold_case(label);
+  for (const std::string& entry : entries_) {
+    const auto [shorter, longer] = std::minmax({entry.size(), name.size()});
+    // One letter of three makes another word, as in "car" and "cat".
+    const bool close = longer > 3 && edit_distance(entry, name) <= (shorter > 4 ? 2 : 1);
+    if (entry != name && !parse_natural(entry) && close) return entry;
+  }
+  return std::nullopt;
+}
+
+std::vector<ClassChoice> ClassChoice::one_by_one() const {
+  if (entries_.empty()) return {*this};
+  std::vector<ClassChoice> each;
+  for (const std::string& entry : entries_) each.emplace_back().entries_ = {entry};
+  return each;
 }
 
 bool ClassChoice::is_reported_by(std::span<const Vocabulary* const> detectors) const {

@@ -18,7 +18,8 @@ struct Vocabulary {
   bool operator==(const Vocabulary&) const = default;
 };
 
-// Comma-separated names, in any letter case, or ids. An empty list stands for all classes.
+// Comma-separated names, in any letter case, or ids. An empty list stands for all classes. A number that is the name of
+// a class is not also an id.
 class ClassChoice {
  public:
   explicit ClassChoice(std::string_view list = {});
@@ -30,6 +31,12 @@ class ClassChoice {
 
   // The same, but true also if ids are chosen and the object has none to compare.
   bool may_include(const Detection& object) const;
+
+  // An entry that is not the label, but only a letter or two off.
+  std::optional<std::string> misspelling_of(const std::string& label) const;
+
+  // A choice for each entry; or, if all classes are chosen, just that one.
+  std::vector<ClassChoice> one_by_one() const;
 
   bool is_all() const { return entries_.empty(); }
   // Whether each entry is reported by one of the detectors.
