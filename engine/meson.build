@@ -1,6 +1,7 @@
 # Each folder adds its own.
 engine_sources = files('file_start.cpp', 'text.cpp')
 engine_deps = []
+subdir('analysis')
 subdir('batch')
 subdir('decode')
 subdir('device')
@@ -8,6 +9,7 @@ subdir('image')
 subdir('model')
 subdir('plan')
 subdir('publish')
+subdir('redaction')
 subdir('track')
 subdir('zones')
 

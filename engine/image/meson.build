@@ -4,7 +4,6 @@ engine_sources += files(
   'drawing.cpp',
   'geometry.cpp',
   'lettering.cpp',
-  'mask_memory.cpp',
   'masks.cpp',
 )
 if have_cuda

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "gst/common/filter_watch.hpp"
 #include "gst/common/messages.hpp"
 #include "gst/common/pooled_relations.hpp"
 #include "gst/common/qos_shield.hpp"
@@ -48,6 +49,7 @@ GstStateChangeReturn change_state(GstElement* self, GstStateChange change) {
       around.label.look_around();
     }
     if (change == GST_STATE_CHANGE_NULL_TO_READY) element.open();
+    if (change == GST_STATE_CHANGE_READY_TO_PAUSED) watch_scalers(element.sink_pad());
     if (change == GST_STATE_CHANGE_READY_TO_PAUSED) element.start();
   });
   const GstStateChangeReturn result = ready ? base_class()->change_state(self, change) : GST_STATE_CHANGE_FAILURE;
@@ -173,6 +175,7 @@ void Element::follow_format(GstEvent* event) {
     GstCaps* caps = nullptr;
     gst_event_parse_caps(event, &caps);
     changed.emplace(caps);
+    watch_scalers(sink_pad_);
   } else if (GST_EVENT_TYPE(event) == GST_EVENT_TAG) {
     GstTagList* tags = nullptr;
     gst_event_parse_tag(event, &tags);

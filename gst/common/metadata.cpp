@@ -1,193 +1,168 @@
 #include "gst/common/metadata.hpp"
 
-#include <gst/analytics/analytics.h>
-#include <gst/video/video.h>
-
 #include <algorithm>
+#include <cmath>
+#include <map>
 
-#include "engine/image/geometry.hpp"
-#include "gst/common/exact_boxes.hpp"
-#include "gst/common/pooled_relations.hpp"
+#include "gst/common/analysis_meta.hpp"
+#include "gst/common/standard_metas.hpp"
 
 namespace gsttorch {
 namespace {
 
-using Region = GstVideoRegionOfInterestMeta;
+using AnalysisKind = FrameAnalysis::Kind;
 
-// The parameter in which consumers of regions look for what a region lacks.
-constexpr const char* kParameter = "detection";
-
-GstStructure* parameter_for(const Detection& object, Size frame) {
-  const double width = frame.width;
-  const double height = frame.height;
-  // clang-format off
-  GstStructure* parameter = gst_structure_new(kParameter,
-      "confidence", G_TYPE_DOUBLE, double{object.confidence},
-      "label_id", G_TYPE_INT, object.class_id.value_or(-1),
-      "x_min", G_TYPE_DOUBLE, object.x / width,
-      "x_max", G_TYPE_DOUBLE, (double{object.x} + object.width) / width,
-      "y_min", G_TYPE_DOUBLE, object.y / height,
-      "y_max", G_TYPE_DOUBLE, (double{object.y} + object.height) / height,
-      nullptr);
-  // clang-format on
-  if (object.predicted) gst_structure_set(parameter, "predicted", G_TYPE_BOOLEAN, TRUE, nullptr);
-  return parameter;
-}
-
-Detection make_detection(GQuark type, const Rect& box, float confidence) {
-  const char* label = g_quark_to_string(type);
-  return {label != nullptr ? label : "",
-          std::nullopt,
-          confidence,
-          static_cast<float>(box.x),
-          static_cast<float>(box.y),
-          static_cast<float>(box.width),
-          static_cast<float>(box.height)};
-}
-
-// The latest tracker's word, if there were several.
-void read_tracking(GstAnalyticsRelationMeta* relations, guint entry_id, Detection& object) {
-  gpointer state = nullptr;
-  GstAnalyticsTrackingMtd tracking{};
-  while (gst_analytics_relation_meta_get_direct_related(relations, entry_id, GST_ANALYTICS_REL_TYPE_ANY,
-                                                        gst_analytics_tracking_mtd_get_mtd_type(), &state,
-                                                        &tracking) != FALSE) {
-    guint64 id = 0;
-    GstClockTime first_seen = 0;
-    GstClockTime last_seen = 0;
-    gboolean lost = FALSE;
-    gst_analytics_tracking_mtd_get_info(&tracking, &id, &first_seen, &last_seen, &lost);
-    object.track_id = id;
-    object.predicted = lost != FALSE;
+// The objects of our own analyses, where they now lie. A standard entry holds whole pixels and no class id, and its id
+// changes when a filter drops an earlier one. So it finds its original by its label, confidence and place.
+class Originals {
+ public:
+  explicit Originals(std::span<const CarriedAnalysis> analyses) {
+    for (const CarriedAnalysis& carried : analyses) {
+      for (const Detection& object : carried.analysis->objects) {
+        originals_.push_back({&object, carried.placement.map(object), &carried});
+      }
+    }
   }
-}
 
-bool has_tracking(GstAnalyticsRelationMeta* relations) {
-  gpointer state = nullptr;
-  GstAnalyticsTrackingMtd tracking{};
-  return gst_analytics_relation_meta_iterate(relations, &state, gst_analytics_tracking_mtd_get_mtd_type(), &tracking) !=
-         FALSE;
-}
-
-FrameObjects read_entries(GstBuffer* buffer, GstAnalyticsRelationMeta* relations, Size frame) {
-  ExactBoxes exact = read_exact_boxes(buffer);
-  const bool tracked = has_tracking(relations);
-  FrameObjects found{Analysis::inferred};
-  gpointer state = nullptr;
-  GstAnalyticsODMtd entry{};
-  while (gst_analytics_relation_meta_iterate(relations, &state, gst_analytics_od_mtd_get_mtd_type(), &entry) != FALSE) {
-    Rect box;
-    float confidence = 0;
-    gst_analytics_od_mtd_get_location(&entry, &box.x, &box.y, &box.width, &box.height, &confidence);
-    const GQuark type = gst_analytics_od_mtd_get_obj_type(&entry);
-    refine(found.objects.emplace_back(make_detection(type, box, confidence)), type, exact, frame);
-    found.entries.push_back(entry.id);
-    if (tracked) read_tracking(relations, entry.id, found.objects.back());
+  // Gives the entry its class and, unless an application has moved it, its exact box.
+  void refine(Detection& entry) {
+    Original* original = find(entry, true);
+    const bool in_place = original != nullptr;
+    if (!in_place) original = find(entry, false);
+    if (original == nullptr) return;
+    original->taken = true;
+    original->listed = in_place;
+    next_ = original - originals_.data() + 1;
+    entry.class_id = original->object->class_id;
+    entry.vocabulary = original->object->vocabulary;
+    if (!in_place) return;
+    const Detection placed = original->placed.value_or(Detection());
+    std::tie(entry.x, entry.y, entry.width, entry.height) = std::tie(placed.x, placed.y, placed.width, placed.height);
+    entry.predicted = entry.predicted || placed.predicted;
   }
-  return found;
+
+  std::vector<Detection> unlisted() const {
+    std::vector<Detection> objects;
+    for (const Original& original : originals_) {
+      if (!original.listed && original.placed && original.carried->placement.known) objects.push_back(*original.placed);
+    }
+    return objects;
+  }
+
+  std::size_t count(const std::string& label) const {
+    return std::ranges::count(originals_, label, [](const Original& original) { return original.object->label; });
+  }
+
+ private:
+  struct Original {
+    const Detection* object = nullptr;
+    std::optional<Detection> placed;  // Nothing if it has been cropped away.
+    const CarriedAnalysis* carried = nullptr;
+    bool taken = false;
+    bool listed = false;
+  };
+
+  static bool lies_at(const Original& original, const Detection& entry) {
+    const PicturePlacement& placement = original.carried->placement;
+    if (!placement.known || original.carried->entries_misplaced) return placement.known;
+    // Our rounding, scaled; and that of each filter.
+    const float scale = std::max(std::abs(placement.x.scale), std::abs(placement.y.scale));
+    const float slack = placement.has_moved() ? 3 + 2 * scale : 1;
+    // Some filters clip entries, and some do not.
+    const Box ours = overlap_of(placement.map(box_around(*original.object)), placement.area);
+    const Box theirs = overlap_of(box_around(entry), placement.area);
+    return std::max({std::abs(ours.left - theirs.left), std::abs(ours.top - theirs.top),
+                     std::abs(ours.right - theirs.right), std::abs(ours.bottom - theirs.bottom)}) <= slack;
+  }
+
+  // Entries keep their order, so the next original is nearly always the one.
+  Original* find(const Detection& entry, bool by_place) {
+    for (std::size_t i = 0; i < originals_.size(); ++i) {
+      Original& original = originals_[(next_ + i) % originals_.size()];
+      if (original.taken || original.object->confidence != entry.confidence) continue;
+      if (original.object->label == entry.label && (!by_place || lies_at(original, entry))) return &original;
+    }
+    return nullptr;
+  }
+
+  std::vector<Original> originals_;
+  std::size_t next_ = 0;
+};
+
+// Most regions repeat an entry. Others are from a detector that writes only regions, or hold a classifier's answers.
+void add_regions(std::vector<Detection>& objects, std::vector<Detection> regions, const Originals& originals) {
+  constexpr float kSameBox = 0.6F;
+  const std::size_t entries = objects.size();
+  std::map<std::string, std::size_t> counts;
+  for (const Detection& region : regions) ++counts[region.label];
+  // Our own regions stay behind when an application takes their entries out.
+  std::erase_if(counts, [&](const auto& count) { return count.second <= originals.count(count.first); });
+  for (Detection& region : regions) {
+    const bool may_be_new = counts.contains(region.label);
+    if (!may_be_new && region.attributes.empty()) continue;
+    const auto likeness = [&](const Detection& entry) {
+      return entry.label == region.label ? box_around(entry).iou(box_around(region)) : 0;
+    };
+    const std::span listed(objects.data(), entries);
+    const auto twin = std::ranges::max_element(listed, {}, likeness);
+    if (twin != listed.end() && likeness(*twin) > kSameBox) {
+      if (twin->attributes.empty()) twin->attributes = std::move(region.attributes);
+    } else if (may_be_new) {
+      objects.push_back(std::move(region));
+    }
+  }
 }
 
 // videocrop moves boxes without clipping them.
 void clip(FrameObjects& found, Size frame) {
-  const auto clip_axis = [](float& start, float& length, int pixels) {
-    length -= std::max(-start, 0.0F) + std::max(start + length - static_cast<float>(pixels), 0.0F);
-    start = std::max(start, 0.0F);
-  };
-  for (std::ptrdiff_t i = std::ssize(found.objects) - 1; i >= 0; --i) {
-    Detection& object = found.objects[i];
-    clip_axis(object.x, object.width, frame.width);
-    clip_axis(object.y, object.height, frame.height);
-    if (object.width > 0 && object.height > 0) continue;
-    found.objects.erase(found.objects.begin() + i);
-    if (!found.entries.empty()) found.entries.erase(found.entries.begin() + i);
-  }
-}
-
-Detection read_region(Region* region) {
-  const Rect box{static_cast<int>(region->x), static_cast<int>(region->y), static_cast<int>(region->w),
-                 static_cast<int>(region->h)};
-  Detection object = make_detection(region->roi_type, box, 1);
-  if (const GstStructure* parameter = gst_video_region_of_interest_meta_get_param(region, kParameter)) {
-    if (int id = -1; gst_structure_get_int(parameter, "label_id", &id) != FALSE && id >= 0) object.class_id = id;
-    if (double value = 0; gst_structure_get_double(parameter, "confidence", &value) != FALSE) {
-      object.confidence = static_cast<float>(value);
-    }
-    object.predicted = gst_structure_has_field(parameter, "predicted") != FALSE;
-  }
-  return object;
-}
-
-FrameObjects read_unclipped(GstBuffer* buffer, Size frame) {
-  if (GstAnalyticsRelationMeta* relations = gst_buffer_get_analytics_relation_meta(buffer)) {
-    return read_entries(buffer, relations, frame);
-  }
+  const PicturePlacement as_it_is = PicturePlacement::whole(frame);
   std::vector<Detection> objects;
-  gpointer state = nullptr;
-  while (GstMeta* meta = gst_buffer_iterate_meta_filtered(buffer, &state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE)) {
-    objects.push_back(read_region(reinterpret_cast<Region*>(meta)));
+  std::vector<unsigned> entries;
+  for (std::size_t i = 0; i < found.objects.size(); ++i) {
+    std::optional<Detection> shown = as_it_is.map(std::move(found.objects[i]));
+    if (!shown) continue;
+    objects.push_back(std::move(*shown));
+    if (i < found.entries.size()) entries.push_back(found.entries[i]);
   }
-  if (!objects.empty()) return {.analysis = Analysis::inferred, .objects = std::move(objects)};
-  std::optional<std::vector<Detection>> recovered = recover_detections(buffer, frame);
-  if (!recovered) return {};
-  return {.analysis = Analysis::inferred, .objects = std::move(*recovered)};
+  found.objects = std::move(objects);
+  found.entries = std::move(entries);
 }
 
-GstAnalyticsRelationMeta* relations_with_room(GstBuffer* buffer, std::size_t entries) {
-  GstAnalyticsRelationMeta* relations = gst_buffer_get_analytics_relation_meta(buffer);
-  if (relations == nullptr) {
-    // Sized at once, or it regrows its matrix of relations every five entries.
-    constexpr std::size_t kEntryBytes = 96;
-    GstAnalyticsRelationMetaInitParams room{entries + 1, (entries + 1) * kEntryBytes};
-    relations = gst_buffer_add_analytics_relation_meta_full(buffer, &room);
+Analysis how_analysed(const FrameObjects& found, bool has_relations, std::span<const CarriedAnalysis> analyses) {
+  const auto any = [&](AnalysisKind kind) {
+    return std::ranges::any_of(analyses, [&](const CarriedAnalysis& each) { return each.analysis->kind == kind; });
+  };
+  if (!has_relations && found.objects.empty()) return Analysis::none;
+  if (any(AnalysisKind::inferred) || any(AnalysisKind::imported) || any(AnalysisKind::tracked)) {
+    return Analysis::inferred;
   }
-  keep_relations_out_of_pool(buffer);
-  return relations;
-}
-
-guint add_entry(GstAnalyticsRelationMeta* relations, const Detection& object, Size frame) {
-  const auto [x, y, width, height] = rounded(object, frame);
-  GstAnalyticsODMtd entry{};
-  gst_analytics_relation_meta_add_od_mtd(relations, g_quark_from_string(object.label.c_str()), x, y, width, height,
-                                         object.confidence, &entry);
-  return entry.id;
-}
-
-void add_region(GstBuffer* buffer, guint entry_id, const Detection& object, Size frame) {
-  const auto [x, y, width, height] = rounded(object, frame);
-  Region* region = gst_buffer_add_video_region_of_interest_meta(buffer, object.label.c_str(), x, y, width, height);
-  region->id = static_cast<gint>(entry_id);
-  gst_video_region_of_interest_meta_add_param(region, parameter_for(object, frame));
-}
-
-void add_tracking(GstAnalyticsRelationMeta* relations, guint entry_id, const TrackedObject& tracked) {
-  if (!tracked.object.track_id) return;
-  GstAnalyticsTrackingMtd tracking{};
-  gst_analytics_relation_meta_add_tracking_mtd(relations, *tracked.object.track_id, tracked.first_seen, &tracking);
-  gst_analytics_tracking_mtd_update_last_seen(&tracking, tracked.last_seen);
-  if (tracked.object.predicted) gst_analytics_tracking_mtd_set_lost(&tracking);
-  gst_analytics_relation_meta_set_relation(relations, GST_ANALYTICS_REL_TYPE_RELATE_TO, entry_id, tracking.id);
+  const bool all_predicted = std::ranges::all_of(found.objects, &Detection::predicted);
+  if (all_predicted && (any(AnalysisKind::predicted) || !found.objects.empty())) return Analysis::predicted;
+  // A classifier's word on the whole frame does not say that nothing is in it.
+  return found.objects.empty() && !found.attributes.empty() ? Analysis::none : Analysis::inferred;
 }
 
 }  // namespace
 
-void attach_detections(GstBuffer* buffer, std::span<const Detection> objects, Size frame) {
-  GstAnalyticsRelationMeta* relations = relations_with_room(buffer, objects.size());
-  for (const Detection& object : objects) add_region(buffer, add_entry(relations, object, frame), object, frame);
-  attach_exact_boxes(buffer, objects, frame, BoxSource::detector);
+void attach_detections(GstBuffer* buffer, std::shared_ptr<const FrameAnalysis> analysis, Size frame) {
+  if (analysis->kind == AnalysisKind::inferred) {
+    StandardWriter writer(buffer, frame, analysis->objects.size());
+    for (const Detection& object : analysis->objects) writer.add_region(writer.add_entry(object), object);
+  }
+  attach_analysis(buffer, std::move(analysis), frame);
 }
 
 void attach_tracks(GstBuffer* buffer, const FrameObjects& given, std::span<const TrackedObject> tracked, Size frame) {
-  GstAnalyticsRelationMeta* relations = relations_with_room(buffer, 2 * tracked.size());
-  std::vector<Detection> objects;
-  objects.reserve(tracked.size());
+  const std::size_t listed = std::min(given.entries.size(), tracked.size());
+  StandardWriter writer(buffer, frame, 2 * tracked.size() - listed);
+  FrameAnalysis analysis{given.analysis == Analysis::none ? AnalysisKind::predicted : AnalysisKind::tracked};
   for (std::size_t i = 0; i < tracked.size(); ++i) {
-    const Detection& object = objects.emplace_back(tracked[i].object);
-    const guint entry_id = i < given.entries.size() ? given.entries[i] : add_entry(relations, object, frame);
-    if (object.predicted) add_region(buffer, entry_id, object, frame);
-    add_tracking(relations, entry_id, tracked[i]);
+    const Detection& object = tracked[i].object;
+    const unsigned entry_id = i < listed ? given.entries[i] : writer.add_entry(analysis.objects.emplace_back(object));
+    if (i >= listed && object.predicted) writer.add_region(entry_id, object);
+    writer.add_tracking(entry_id, tracked[i]);
   }
-  attach_exact_boxes(buffer, objects, frame,
-                     given.analysis == Analysis::none ? BoxSource::prediction : BoxSource::tracker);
+  attach_analysis(buffer, std::make_shared<const FrameAnalysis>(std::move(analysis)), frame);
 }
 
 std::optional<std::vector<Detection>> read_detections(GstBuffer* buffer, Size frame) {
@@ -197,17 +172,36 @@ std::optional<std::vector<Detection>> read_detections(GstBuffer* buffer, Size fr
 }
 
 FrameObjects read_objects(GstBuffer* buffer, Size frame) {
-  FrameObjects found = read_unclipped(buffer, frame);
-  if (found.analysis == Analysis::none) return found;
-  const std::vector<BoxSource> sources = box_sources(buffer);
-  // Without our own meta, only the entries can tell.
-  const bool predicted = sources.empty()
-                             ? !found.objects.empty() && std::ranges::all_of(found.objects, &Detection::predicted)
-                             : sources.back() == BoxSource::prediction;
-  if (predicted) found.analysis = Analysis::predicted;
-  found.tracked = !sources.empty() && sources.front() != BoxSource::detector;
+  const std::vector<CarriedAnalysis> analyses = read_analyses(buffer, frame);
+  Originals originals(analyses);
+  StandardEntries entries = read_standard_entries(buffer);
+  const bool needs_regions = regions_say_more(buffer, entries);
+  FrameObjects found{
+      .objects = std::move(entries.objects), .entries = std::move(entries.ids), .attributes = entries.attributes};
+  if (needs_regions && entries.present) {
+    add_regions(found.objects, read_standard_regions(buffer), originals);
+  } else if (needs_regions) {
+    found.objects = read_standard_regions(buffer);
+  }
+  for (Detection& object : found.objects) originals.refine(object);
+  found.unlisted = originals.unlisted();
+  found.analysis = how_analysed(found, entries.present, analyses);
+  found.tracked = std::ranges::any_of(analyses, [](const CarriedAnalysis& each) {
+    return each.analysis->kind == AnalysisKind::tracked || each.analysis->kind == AnalysisKind::predicted;
+  });
   clip(found, frame);
   return found;
+}
+
+std::shared_ptr<const FrameAnalysis> import_analysis(GstBuffer* buffer, Size frame) {
+  const auto is_a_detectors = [](const CarriedAnalysis* carried) {
+    return carried->analysis->kind != AnalysisKind::unexamined && carried->analysis->kind != AnalysisKind::tracked;
+  };
+  if (std::ranges::any_of(analyses_on(buffer), is_a_detectors)) return nullptr;
+  FrameObjects found = read_objects(buffer, frame);
+  if (found.analysis != Analysis::inferred) return nullptr;
+  return std::make_shared<const FrameAnalysis>(
+      FrameAnalysis{AnalysisKind::imported, std::move(found.objects), PicturePlacement::whole(frame).area});
 }
 
 }  // namespace gsttorch

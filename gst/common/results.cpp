@@ -37,6 +37,7 @@ FrameRecord read_record(GstBuffer* buffer, Size frame) {
   record.size = frame;
   record.inferred = found.analysis == Analysis::inferred;
   record.objects = std::move(found.objects);
+  record.attributes = std::move(found.attributes);
   record.tracked = found.tracked;
   record.counted = read_zone_report(buffer);
   return record;

@@ -1,4 +1,4 @@
-// One step of a walk against the flow of data.
+// Walks against the flow of data.
 #pragma once
 
 #include <vector>
@@ -24,5 +24,8 @@ inline std::vector<ObjectPtr<GstPad>> inputs_of(GstPad* source_pad) {
   }
   return inputs;
 }
+
+// Each element whose output can reach the pad, inside bins too, nearest first.
+std::vector<ObjectPtr<GstElement>> elements_upstream(GstPad* sink_pad);
 
 }  // namespace gsttorch

@@ -7,11 +7,11 @@ namespace {
 constexpr std::size_t kMostItems = 1024;
 
 bool is_frame(const Fifo::Item& item) {
-  return !std::holds_alternative<EventPtr>(item);
+  return std::holds_alternative<std::unique_ptr<PendingFrame>>(item);
 }
 
 bool is_restart(const Fifo::Item& item) {
-  if (is_frame(item)) return false;
+  if (!std::holds_alternative<EventPtr>(item)) return false;
   const GstEventType type = GST_EVENT_TYPE(std::get<EventPtr>(item).get());
   return type == GST_EVENT_SEGMENT || type == GST_EVENT_STREAM_START;
 }
@@ -49,11 +49,13 @@ bool Fifo::push(Item item) {
   return true;
 }
 
-std::optional<Fifo::Item> Fifo::pop() {
+std::optional<Fifo::Item> Fifo::pop(std::optional<Clock::time_point> deadline) {
   std::unique_lock lock(mutex_);
   consumer_busy_ = false;
   if (items_.empty()) left_.notify_one();
-  arrived_.wait(lock, [&] { return flushing_ || !items_.empty(); });
+  const auto has_news = [&] { return flushing_ || !items_.empty(); };
+  if (deadline && !arrived_.wait_until(lock, *deadline, has_news)) items_.emplace_back(Lull());
+  arrived_.wait(lock, has_news);
   if (flushing_) return std::nullopt;
   std::optional<Item> item(std::move(items_.front()));
   items_.pop_front();

@@ -17,6 +17,7 @@ struct PendingFrame {
   BufferPtr buffer;
   std::shared_ptr<const VideoFormat> format;
   bool overlay = false;
+  Clock::duration mask_wait{};
   std::shared_ptr<const Vocabulary> vocabulary;  // As it was when the frame came.
   Clock::duration preparation{};                 // What mapping and staging it took.
   std::variant<std::monostate, MappedFrame<Space::host>, MappedFrame<Space::device>> mapping;
@@ -27,7 +28,9 @@ struct PendingFrame {
 // For one producer and one consumer, and any thread that flushes. It calls nothing while it holds its lock.
 class Fifo {
  public:
-  using Item = std::variant<std::unique_ptr<PendingFrame>, EventPtr>;
+  // Nothing more will come for now.
+  struct Lull {};
+  using Item = std::variant<std::unique_ptr<PendingFrame>, EventPtr, Lull>;
 
   // For the producer. Waits end early on a flush, and return the flow.
   bool has_room(int frames) const;
@@ -36,8 +39,9 @@ class Fifo {
   // False if flushing.
   bool push(Item item);
 
-  // For the consumer. Nothing if flushing. The item counts as under way until the next call.
-  std::optional<Item> pop();
+  // For the consumer. Nothing if flushing, and a lull at the deadline. The item counts as under way until the next
+  // call.
+  std::optional<Item> pop(std::optional<Clock::time_point> deadline);
   // Records what downstream made of a frame. The first failure stands until it is cleared.
   void report(GstFlowReturn flow);
 

@@ -8,7 +8,6 @@
 #include "engine/text.hpp"
 #include "gst/common/messages.hpp"
 #include "gst/common/metadata.hpp"
-#include "gst/common/searches.hpp"
 
 namespace gsttorch {
 namespace {
@@ -16,6 +15,17 @@ namespace {
 int within_memory(int frames, const GstVideoInfo& info) {
   constexpr gsize kMostBytes = gsize{256} << 20;
   return std::min(frames, static_cast<int>(std::max<gsize>(2, kMostBytes / info.size)));
+}
+
+// Takes the result's objects.
+std::shared_ptr<const FrameAnalysis> analysis_of(FrameResult& result, const View& view,
+                                                 const std::shared_ptr<const Vocabulary>& vocabulary) {
+  for (std::vector<Detection>* objects : {&result.objects, &result.surplus}) {
+    for (Detection& object : *objects) object.vocabulary = vocabulary;
+  }
+  return std::make_shared<const FrameAnalysis>(FrameAnalysis{FrameAnalysis::Kind::inferred, std::move(result.objects),
+                                                             box_around(view.area), vocabulary,
+                                                             std::move(result.surplus), result.truncated});
 }
 
 }  // namespace
@@ -59,7 +69,18 @@ void DetectFlow::follow_settings() {
   current_ = std::move(*changed);
   vocabulary_ = std::make_shared<const Vocabulary>(Vocabulary{fed_->stream.labels(), fed_->stream.wanted()});
   fed_->stream.set_limits(current_.limits());
+  fed_->stream.set_keep_surplus(redaction_.surplus);
   fed_->stream.set_live(live_, current_.bound());
+}
+
+// Downstream may be linked or set to hide at any time. Until we know, it hides whole the frames that we tell too little
+// of.
+void DetectFlow::follow_redaction() {
+  constexpr int kFramesBetweenQueries = 32;
+  if (frames_until_redaction_query_-- > 0) return;
+  frames_until_redaction_query_ = kFramesBetweenQueries;
+  redaction_ = query_redaction(element_.source_pad());
+  fed_->stream.set_keep_surplus(redaction_.surplus);
 }
 
 void DetectFlow::choose_classes(const DetectSettings& settings) {
@@ -105,11 +126,13 @@ GstFlowReturn DetectFlow::submit(BufferPtr buffer, const std::shared_ptr<const V
   if (flow != GST_FLOW_OK) return flow;
   follow_model();
   follow_settings();
+  follow_redaction();
 
   auto frame = std::make_unique<PendingFrame>();
   frame->buffer = std::move(buffer);
   frame->format = format;
   frame->overlay = current_.overlay;
+  frame->mask_wait = redaction_.wait;
   if (since_inferred_ >= current_.inference_interval) since_inferred_ = 0;
   const Clock::time_point began = Clock::now();
   if (!is_gap(frame->buffer.get()) && since_inferred_++ == 0) {
@@ -170,7 +193,7 @@ bool DetectFlow::enqueue(EventPtr event) {
 
 bool DetectFlow::drain() {
   fed_->stream.queue().hurry();
-  if (fifo_.wait_until_drained() == GST_FLOW_FLUSHING) return false;
+  if (!fifo_.push(Fifo::Lull()) || fifo_.wait_until_drained() == GST_FLOW_FLUSHING) return false;
   late_.release_all();  // Upstream may want its buffers back.
   return true;
 }
@@ -197,25 +220,44 @@ void DetectFlow::interrupt() {
 
 void DetectFlow::pause_task() {
   gst_pad_pause_task(element_.source_pad());
-  fifo_.clear();
-  late_.release_all();
+  drop_unsent();
 }
 
 void DetectFlow::stop_task() {
   gst_pad_stop_task(element_.source_pad());
+  drop_unsent();
+}
+
+void DetectFlow::drop_unsent() {
   fifo_.clear();
   late_.release_all();
+  // A flush and a stop may both come here at once.
+  GST_PAD_STREAM_LOCK(element_.source_pad());
+  lookahead_ = {};
+  GST_PAD_STREAM_UNLOCK(element_.source_pad());
 }
 
 // After a failure frames are dropped, but events still go on: downstream needs its EOS.
 void DetectFlow::serve_one() {
-  std::optional<Fifo::Item> item = fifo_.pop();
+  std::optional<Fifo::Item> item = fifo_.pop(lookahead_.deadline());
   if (!item) {
     gst_pad_pause_task(element_.source_pad());
   } else if (auto* event = std::get_if<EventPtr>(&*item)) {
-    forward(std::move(*event));
+    send(lookahead_.event(std::move(*event)));
+  } else if (std::holds_alternative<Fifo::Lull>(*item)) {
+    send(lookahead_.give_up());
   } else if (fifo_.flow() == GST_FLOW_OK) {
-    fifo_.report(finish(std::get<std::unique_ptr<PendingFrame>>(std::move(*item))));
+    finish(std::get<std::unique_ptr<PendingFrame>>(std::move(*item)));
+  }
+}
+
+void DetectFlow::send(Lookahead::Ready ready) {
+  for (auto& item : ready) {
+    if (auto* event = std::get_if<EventPtr>(&item)) {
+      forward(std::move(*event));
+    } else if (fifo_.flow() == GST_FLOW_OK) {
+      fifo_.report(gst_pad_push(element_.source_pad(), std::get<BufferPtr>(item).release()));
+    }
   }
 }
 
@@ -246,37 +288,49 @@ std::optional<FrameResult> DetectFlow::collect(const PendingFrame& frame, const 
   }
 }
 
-GstFlowReturn DetectFlow::finish(std::unique_ptr<PendingFrame> frame) {
+void DetectFlow::finish(std::unique_ptr<PendingFrame> frame) {
   late_.release_unread();
   const bool inferred = frame->ticket != nullptr;
-  if (const auto waited = inferred ? frame->ticket->wait_until_overdue() : std::nullopt)
-    return give_up_on(std::move(frame), *waited);
-  const std::optional<FrameResult> result = inferred ? collect(*frame, frame->model, frame->ticket) : std::nullopt;
-  if (inferred && !result) return GST_FLOW_FLUSHING;
+  if (const auto waited = inferred ? frame->ticket->wait_until_overdue() : std::nullopt) {
+    give_up_on(std::move(frame), *waited);
+    return;
+  }
+  std::optional<FrameResult> result = inferred ? collect(*frame, frame->model, frame->ticket) : std::nullopt;
+  if (inferred && !result) {
+    fifo_.report(GST_FLOW_FLUSHING);
+    return;
+  }
   const Clock::time_point collected = Clock::now();
   frame->ticket.reset();
   frame->model.reset();
   frame->mapping.emplace<std::monostate>();
 
-  BufferPtr buffer = traced("output", [&] { return annotate(std::move(frame->buffer), *frame, result); });
+  Lookahead::Ready ready = traced("output", [&] { return annotate(std::move(frame->buffer), *frame, result); });
   account_for(*frame, result, Clock::now() - collected);
-  return gst_pad_push(element_.source_pad(), buffer.release());
+  send(std::move(ready));
 }
 
 // Its batch has stalled. Our reference keeps downstream from writing to what the batch reads.
-GstFlowReturn DetectFlow::give_up_on(std::unique_ptr<PendingFrame> frame, Clock::duration waited) {
-  BufferPtr buffer = annotate(BufferPtr(gst_buffer_ref(frame->buffer.get())), *frame, std::nullopt);
-  account_for(*frame, FrameResult{.elapsed = waited, .expired = true}, {});
+void DetectFlow::give_up_on(std::unique_ptr<PendingFrame> frame, Clock::duration waited) {
+  std::optional result = FrameResult{.elapsed = waited, .expired = true};
+  Lookahead::Ready ready = annotate(BufferPtr(gst_buffer_ref(frame->buffer.get())), *frame, result);
+  account_for(*frame, result, {});
   late_.keep(std::move(frame));
-  return gst_pad_push(element_.source_pad(), buffer.release());
+  send(std::move(ready));
 }
 
-BufferPtr DetectFlow::annotate(BufferPtr buffer, const PendingFrame& frame, const std::optional<FrameResult>& result) {
-  const bool has_result = result && !result->expired;
+Lookahead::Ready DetectFlow::annotate(BufferPtr buffer, const PendingFrame& frame, std::optional<FrameResult>& result) {
+  const VideoFormat& format = *frame.format;
   buffer = writable(std::move(buffer));
-  if (has_result) attach_detections(buffer.get(), result->objects, frame.format->size_of(buffer.get()));
-  SearchMeta::add(buffer.get(), {has_result ? frame.vocabulary : nullptr});
-  return frame.overlay ? painter_.paint(std::move(buffer), *frame.format, ClassChoice()) : std::move(buffer);
+  std::shared_ptr<const FrameAnalysis> analysis;
+  if (result && !result->expired) {
+    analysis = analysis_of(*result, format.view_of(buffer.get()), frame.vocabulary);
+    attach_detections(buffer.get(), analysis, format.size_of(buffer.get()));
+  }
+  if (frame.overlay) buffer = painter_.paint(std::move(buffer), format, ClassChoice());
+  const Lookahead::Rules rules{frame.mask_wait, live_};
+  return analysis ? lookahead_.inferred(std::move(buffer), format, std::move(analysis), rules)
+                  : lookahead_.skipped(std::move(buffer), format, rules);
 }
 
 // Time spent waiting for downstream is left out. A sink that waits out our latency would otherwise feed it.
@@ -300,7 +354,7 @@ void DetectFlow::account_for(const PendingFrame& frame, const std::optional<Fram
                    "Raise inference-interval, or use a smaller model or fewer cameras.");
     }
   }
-  if (live_ && allowance_.note(frame.preparation + result->elapsed + output)) {
+  if (live_ && allowance_.note(frame.preparation + result->elapsed + output + lookahead_.take_delay())) {
     gst_element_post_message(element_.self(), gst_message_new_latency(GST_OBJECT(element_.self())));
   }
 }

@@ -9,8 +9,10 @@
 #include "engine/batch/latency_allowance.hpp"
 #include "gst/common/box_painter.hpp"
 #include "gst/common/element.hpp"
+#include "gst/common/redaction_query.hpp"
 #include "gst/detect/fifo.hpp"
 #include "gst/detect/late_frames.hpp"
+#include "gst/detect/lookahead.hpp"
 #include "gst/detect/report.hpp"
 #include "gst/detect/settings.hpp"
 #include "gst/detect/stats_timer.hpp"
@@ -49,16 +51,19 @@ class DetectFlow {
   std::shared_ptr<LoadedModel> fed() const;
   void follow_model();
   void follow_settings();
+  void follow_redaction();
   void choose_classes(const DetectSettings& settings);
   std::optional<FrameResult> collect(const PendingFrame& frame, const std::shared_ptr<LoadedModel>& model,
                                      const Stream::Ticket& ticket);
   void begin_inference_somewhere(PendingFrame& frame);
   void begin_inference(PendingFrame& frame);
+  void drop_unsent();
   void serve_one();
   void forward(EventPtr event);
-  GstFlowReturn finish(std::unique_ptr<PendingFrame> frame);
-  GstFlowReturn give_up_on(std::unique_ptr<PendingFrame> frame, Clock::duration waited);
-  BufferPtr annotate(BufferPtr buffer, const PendingFrame& frame, const std::optional<FrameResult>& result);
+  void send(Lookahead::Ready ready);
+  void finish(std::unique_ptr<PendingFrame> frame);
+  void give_up_on(std::unique_ptr<PendingFrame> frame, Clock::duration waited);
+  Lookahead::Ready annotate(BufferPtr buffer, const PendingFrame& frame, std::optional<FrameResult>& result);
   void account_for(const PendingFrame& frame, const std::optional<FrameResult>& result, Clock::duration output);
   int room(const GstVideoInfo& info);
 
@@ -81,10 +86,13 @@ class DetectFlow {
   std::shared_ptr<const Vocabulary> vocabulary_;
   Orientation orientation_;
   int since_inferred_ = 0;
+  RedactionNeeds redaction_;
+  int frames_until_redaction_query_ = 0;
   bool warned_of_context_ = false;
 
   // The task's own.
   BoxPainter painter_;
+  Lookahead lookahead_;
   bool warned_of_overload_ = false;
   bool warned_of_memory_ = false;
 

@@ -1,1 +1,1 @@
-plugin_sources += files('overlay.cpp')
+plugin_sources += files('class_guard.cpp', 'overlay.cpp', 'redactor.cpp')

@@ -1,6 +1,7 @@
 // torchtrack
 #include "engine/track/tracker.hpp"
 #include "gst/common/metadata.hpp"
+#include "gst/common/redaction_query.hpp"
 #include "gst/common/stream_clock.hpp"
 #include "gst/elements.hpp"
 
@@ -34,6 +35,11 @@ class Track final : public Element {
   bool event(GstPad* pad, EventPtr event) override {
     if (pad == sink_pad() && GST_EVENT_IS_SERIALIZED(event.get())) clock_.follow(event.get());
     return Element::event(pad, std::move(event));
+  }
+
+  bool query(GstPad* pad, GstQuery* query) override {
+    answer_as_tracker(query);
+    return Element::query(pad, query);
   }
 
   GstFlowReturn chain(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) override {

@@ -1,8 +1,8 @@
 #include <set>
 
 #include "engine/decode/class_choice.hpp"
-#include "engine/image/mask_memory.hpp"
 #include "engine/image/masks.hpp"
+#include "engine/redaction/mask_memory.hpp"
 #include "tests/support/common.hpp"
 #include "tests/support/samples.hpp"
 

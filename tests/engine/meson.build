@@ -11,6 +11,7 @@ engine_tests += files(
   'mask_test.cpp',
   'own_selection_test.cpp',
   'publish_test.cpp',
+  'redaction_test.cpp',
   'scheduling_test.cpp',
   'select_test.cpp',
   'shortage_test.cpp',

@@ -4,7 +4,7 @@
 #include "engine/image/masks.hpp"
 #include "engine/text.hpp"
 #include "gst/common/mapped_frame.hpp"
-#include "tests/support/pipeline.hpp"
+#include "tests/gst/redaction_checks.hpp"
 
 namespace gsttorch::test {
 namespace {
@@ -12,43 +12,6 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-constexpr Rect kWhole{0, 0, 256, 192};
-constexpr Rect kRed{60, 40, 60, 70};
-constexpr Rect kBlue{180, 120, 50, 50};
-constexpr Rect kBackground{0, 170, 20, 20};
-
-std::vector<Blob> both() {
-  return {{kRed}, {kBlue, {0, 0, 255}}};
-}
-
-// The least and the most that a pixel in the area has of its strongest colour.
-std::pair<int, int> brightness(const Received& frame, const Rect& area) {
-  const std::vector<std::uint8_t> rgb = frame.rgb();
-  const int width = frame.format().info.width;
-  std::pair<int, int> range{255, 0};
-  for (int y = area.y; y < area.bottom(); ++y) {
-    for (int x = area.x; x < area.right(); ++x) {
-      const int level = std::ranges::max(std::span(rgb).subspan((std::size_t{1} * y * width + x) * 4, 3));
-      range = {std::min(range.first, level), std::max(range.second, level)};
-    }
-  }
-  return range;
-}
-
-bool is_black(const Received& frame, const Rect& area) {
-  return brightness(frame, area).second < 10;
-}
-
-bool is_clear(const Received& frame, const Rect& area) {
-  return brightness(frame, area).first > 70;
-}
-
-// As another vendor's detector would give it.
-BufferPtr with_region(BufferPtr frame, const char* label, const Rect& box) {
-  gst_buffer_add_video_region_of_interest_meta(frame.get(), label, box.x, box.y, box.width, box.height);
-  return frame;
-}
 
 class Masking : public EverySetting {
  protected:
@@ -117,31 +80,6 @@ TEST_P(Masking, HidesAllOfAFrameThatWasSkippedAndSaysSoOnce) {
   EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), testing::Contains(HasSubstr("hidden whole")).Times(1));
 }
 
-TEST_P(Masking, FollowsATrackerOnSkippedFramesWhileThatIsSure) {
-  // Frames are a millisecond apart, and nothing is held, so each mask is the tracker's.
-  Pipeline pipeline(concat(kSource, detect("inference-interval=9"),
-                           " ! torchtrack max-age=4 ! torchoverlay mode=fill mask-hold=0", kSink));
-  for (int i = 0; i < 9; ++i) {
-    const Received frame = next(pipeline, {{kRed}});
-    EXPECT_TRUE(is_black(frame, kRed)) << i;
-    EXPECT_TRUE(i > 3 || is_clear(frame, kBackground)) << i;
-    EXPECT_TRUE(i < 5 || is_black(frame, kWhole)) << i;
-  }
-}
-
-TEST_P(Masking, LeavesNoObjectClearWhateverMovedItSinceItWasFound) {
-  if (*GetParam().upload != 0) GTEST_SKIP() << "these filters take system memory";
-  for (const char* filter :
-       {"videoscale ! video/x-raw,width=512,height=300", "videocrop left=50 top=30",
-        "videoconvert ! video/x-raw,format=BGRx", "videoflip video-direction=90r", "videoflip video-direction=horiz"}) {
-    Pipeline pipeline(concat(kSource, detect(), " ! ", filter, " ! torchoverlay mode=fill", kSink));
-    const std::vector<std::uint8_t> rgb = next(pipeline, {{kRed}}).rgb();
-    int red = 0;
-    for (std::size_t i = 0; i < rgb.size(); i += 4) red += rgb[i] > 200 ? 1 : 0;
-    EXPECT_EQ(red, 0) << filter;
-  }
-}
-
 TEST_P(Masking, HidesEverythingWithoutADetector) {
   Pipeline pipeline(concat(kSource, GetParam().upload, "torchoverlay mode=fill classes=red", kSink));
   EXPECT_TRUE(is_black(next(pipeline, both()), kWhole));
@@ -182,14 +120,64 @@ TEST_P(Masking, HidesEverythingThatOnlyTheOtherDetectorSaw) {
   for (const char* classes : {"classes=red", ""}) {
     Pipeline pipeline(concat(kSource, detect("classes=red inference-interval=4"), " ! ",
                              bare_detect("classes=blue inference-interval=2", "second"),
-                             " ! torchtrack ! torchoverlay mode=fill ", classes, kSink));
-    // Both saw it, it was predicted from that, only the second saw it, it was predicted from that, and both again.
-    for (const bool is_hidden_whole : {false, false, true, true, false}) {
-      const Received frame = next(pipeline, both());
-      EXPECT_TRUE(is_black(frame, kRed));
-      EXPECT_EQ(is_black(frame, kBackground), is_hidden_whole) << classes;
+                             " ! torchtrack ! torchoverlay mode=fill mask-wait=2 ", classes, kSink));
+    // Frames are a millisecond apart, so only the second detector's are near enough for those between to get masks.
+    const std::vector<Received> frames = play_scenes(pipeline, std::vector(5, both()));
+    ASSERT_EQ(frames.size(), 5);
+    for (int i = 0; i < 5; ++i) {
+      EXPECT_TRUE(is_black(frames[i], kRed));
+      EXPECT_EQ(is_black(frames[i], kBackground), i % 4 != 0) << classes << i;
     }
   }
+}
+
+TEST_P(Masking, HidesWhatLiesPastMaxDetectionsAndStillReportsNoMore) {
+  for (const auto& [classes, area] : {std::pair{"classes=red", kRed}, {"classes=blue", kBlue}}) {
+    Pipeline pipeline(hiding(classes, "max-detections=1"));
+    const Received frame = next(pipeline, both());
+    EXPECT_TRUE(is_black(frame, area) && is_clear(frame, kBackground)) << classes;
+    EXPECT_THAT(frame.detections(), testing::Optional(testing::SizeIs(1)));
+  }
+}
+
+TEST_P(Masking, HidesEverythingIfObjectsPastTheCapWereNotKept) {
+  Pipeline earlier(concat(kSource, detect("max-detections=1"), kSink));
+  const Received capped = next(earlier, both());
+  Pipeline later(concat(kSource, "torchoverlay mode=fill", kSink));
+  later.play();
+  later.push(BufferPtr(gst_buffer_copy(capped.buffer())), kNv12);
+  EXPECT_TRUE(is_black(later.pull(), kWhole));
+  EXPECT_THAT(later.posted(GST_MESSAGE_WARNING), ElementsAre(HasSubstr("more objects than")));
+}
+
+TEST_P(Masking, HidesWhatAnApplicationTookOutOfTheStandardMetas) {
+  Pipeline earlier(concat(kSource, detect(), kSink));
+  BufferPtr edited(gst_buffer_copy(next(earlier, {{kRed}}).buffer()));
+  gst_buffer_remove_meta(edited.get(), gst_buffer_get_meta(edited.get(), GST_ANALYTICS_RELATION_META_API_TYPE));
+  gst_buffer_add_analytics_relation_meta(edited.get());
+  Pipeline later(concat(kSource, "torchoverlay mode=fill", kSink));
+  later.play();
+  later.push(std::move(edited), kNv12);
+  const Received frame = later.pull();
+  EXPECT_TRUE(is_black(frame, kRed) && is_clear(frame, kBackground));
+  EXPECT_THAT(frame.detections(), testing::Optional(IsEmpty()));
+}
+
+TEST_P(Masking, HidesAnotherVendorsRegionsBesideOurOwnObjects) {
+  Pipeline pipeline(hiding("", "classes=red"));
+  pipeline.play();
+  pipeline.push(with_region(draw_frame(kNv12, both()), "face", kBlue), kNv12);
+  const Received frame = pipeline.pull();
+  // cudaupload may drop the region.
+  EXPECT_TRUE(is_black(frame, kRed) && (*GetParam().upload != 0 || is_black(frame, kBlue)));
+}
+
+TEST_P(Masking, TakesANumberForANameWhereClassesAreNamedByDigits) {
+  const TempFolder folder;
+  // Red has the id 0 and the name "2", and blue has the id 2.
+  Pipeline pipeline(hiding("classes=2", "labels=" + folder.write("digits.txt", "2\n3\n4\n")));
+  const Received frame = next(pipeline, both());
+  EXPECT_TRUE(is_black(frame, kRed) && is_clear(frame, kBlue));
 }
 
 TEST_P(Masking, GoesByTheClassesThatAFrameWasInferredWith) {
@@ -313,10 +301,25 @@ TEST_F(OtherMetadata, IsHeldAcrossAFlushToANearbyPlace) {
 }
 
 TEST_F(OtherMetadata, ThatNeverMatchesTheClassesIsReported) {
-  pipeline.set("hide", "classes", "faces");
+  pipeline.set("hide", "classes", "head");
   for (int i = 0; i < 30; ++i) through(with_region(draw_frame(kNv12, {}), "face", kRed));
   EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING),
               ElementsAre(HasSubstr("matches none of the objects, such as \"face\"")));
+}
+
+TEST_F(OtherMetadata, IsHiddenUnderAMisspeltClass) {
+  pipeline.set("hide", "classes", "faces");
+  const Received frame = through(with_region(with_region(draw_frame(kNv12, both()), "face", kRed), "car", kBlue));
+  EXPECT_TRUE(is_black(frame, kRed) && is_clear(frame, kBlue));
+  EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), ElementsAre(HasSubstr("Check its spelling")));
+}
+
+TEST_F(OtherMetadata, ThatOnlyClassifiesTheFrameVouchesForNothing) {
+  BufferPtr frame = draw_frame(kNv12, both());
+  GstAnalyticsClsMtd entry{};
+  gst_analytics_relation_meta_add_one_cls_mtd(gst_buffer_add_analytics_relation_meta(frame.get()), 1,
+                                              g_quark_from_string("indoors"), &entry);
+  EXPECT_TRUE(is_black(through(std::move(frame)), kWhole));
 }
 
 TEST_F(OtherMetadata, OnAFrameThatCannotBeMappedStopsTheStream) {

@@ -5,6 +5,8 @@ gst_tests += files(
   'mask_test.cpp',
   'pipe_test.cpp',
   'properties_test.cpp',
+  'redaction_filters_test.cpp',
+  'redaction_gaps_test.cpp',
   'results_test.cpp',
   'surroundings_test.cpp',
   'swap_test.cpp',

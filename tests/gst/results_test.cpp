@@ -92,12 +92,18 @@ TEST_P(Results, SurviveScalingWithTheirFractionsAndClass) {
   EXPECT_THAT(through(detect() + scale, {}).detections(), Optional(IsEmpty()));
 }
 
-TEST_P(Results, ReachOurElementsPastCudadownload) {
+TEST_P(Results, SurviveCudadownload) {
   if (*GetParam().upload == 0) GTEST_SKIP() << "there is nothing to download";
   for (const std::vector<Blob>& blobs : {uneven(), std::vector<Blob>{}}) {
-    const auto expected = through(detect(), blobs).detections();
+    Pipeline pipeline(concat(kSource, detect(), " ! tee name=t ! queue ! cudadownload ! video/x-raw", kSink,
+                             " t. ! queue ! appsink name=before sync=false"));
+    pipeline.play();
+    pipeline.push(draw_frame(kNv12, blobs), kNv12);
+    const auto expected = pipeline.pull("before").detections();
     ASSERT_THAT(expected, Optional(testing::SizeIs(blobs.empty() ? 0 : 1)));
-    EXPECT_EQ(through(detect() + " ! cudadownload ! video/x-raw", blobs).detections(), expected);
+    const Received downloaded = pipeline.pull();
+    EXPECT_EQ(downloaded.detections(), expected);
+    EXPECT_NE(gst_buffer_get_analytics_relation_meta(downloaded.buffer()), nullptr);
   }
 }
 
@@ -202,6 +208,69 @@ TEST(OtherVendors, MetadataIsPublishedAndDrawn) {
       ElementsAre(HasSubstr(R"("inferred":false)"),
                   HasSubstr(R"({"label":"cat","class_id":null,"confidence":0.5,"x":10.0,"y":20.0,"width":30.0,)"),
                   HasSubstr(R"({"label":"face","class_id":null,"confidence":1.0,"x":1.0,)"), ""));
+}
+
+TEST(OtherVendors, ClassesArePublishedAsAttributes) {
+  const TempFolder folder;
+  Pipeline pipeline(concat(kSource, "torchtrack ! torchpublish location=", folder / "out", kSink));
+  pipeline.play();
+  BufferPtr entries = draw_frame(kNv12, {});
+  GstAnalyticsRelationMeta* relations = gst_buffer_add_analytics_relation_meta(entries.get());
+  GstAnalyticsODMtd car{};
+  gst_analytics_relation_meta_add_od_mtd(relations, g_quark_from_string("car"), 10, 20, 30, 40, 1, &car);
+  const auto classify = [&](const char* worse, const char* better) {
+    std::array levels{0.25F, 0.75F};
+    std::array classes{g_quark_from_string(worse), g_quark_from_string(better)};
+    GstAnalyticsClsMtd entry{};
+    gst_analytics_relation_meta_add_cls_mtd(relations, 2, levels.data(), classes.data(), &entry);
+    return entry.id;
+  };
+  gst_analytics_relation_meta_set_relation(relations, GST_ANALYTICS_REL_TYPE_RELATE_TO, classify("red", "blue"),
+                                           car.id);
+  gst_analytics_relation_meta_set_relation(relations, GST_ANALYTICS_REL_TYPE_CONTAIN, car.id, classify("van", "taxi"));
+  classify("day", "night");
+  BufferPtr regions = draw_frame(kNv12, {});
+  gst_video_region_of_interest_meta_add_param(
+      gst_buffer_add_video_region_of_interest_meta(regions.get(), "face", 1, 2, 3, 4),
+      gst_structure_from_string("mood, label=glad, confidence=0.5", nullptr));
+  pipeline.push(std::move(entries), kNv12);
+  pipeline.push(std::move(regions), kNv12);
+  pipeline.end();
+  pipeline.pull_all();
+
+  const std::vector<std::string> lines = split(read_file(folder / "out"), '\n');
+  const auto answer = [](const char* label, double confidence) {
+    return nlohmann::json{{"label", label}, {"class_id", nullptr}, {"confidence", confidence}};
+  };
+  nlohmann::json first = nlohmann::json::parse(lines.at(0));
+  EXPECT_EQ(first["attributes"], (nlohmann::json{{"class", answer("night", 0.75)}}));
+  EXPECT_EQ(first["objects"][0]["attributes"],
+            (nlohmann::json{{"class", answer("blue", 0.75)}, {"class_2", answer("taxi", 0.75)}}));
+  EXPECT_EQ(nlohmann::json::parse(lines.at(1))["objects"][0]["attributes"]["mood"], answer("glad", 0.5));
+}
+
+// The relation meta is then replaced by a larger one.
+TEST(OtherVendors, EntriesOutlastACrowdThatIsAddedToThem) {
+  const Size size{256, 192};
+  for (const int present : {0, 1}) {
+    const BufferPtr buffer(gst_buffer_new());
+    GstAnalyticsRelationMeta* relations = gst_buffer_add_analytics_relation_meta(buffer.get());
+    if (present > 0) {
+      GstAnalyticsODMtd cat{};
+      GstAnalyticsTrackingMtd track{};
+      gst_analytics_relation_meta_add_od_mtd(relations, g_quark_from_string("cat"), 10, 20, 30, 40, 1, &cat);
+      gst_analytics_relation_meta_add_tracking_mtd(relations, 7, 0, &track);
+      gst_analytics_relation_meta_set_relation(relations, GST_ANALYTICS_REL_TYPE_RELATE_TO, cat.id, track.id);
+    }
+    FrameAnalysis crowd{FrameAnalysis::Kind::inferred};
+    for (int i = 0; i < 200; ++i) crowd.objects.push_back({"person", 0, 0.5F, static_cast<float>(i) + 0.25F, 1, 2, 3});
+    attach_detections(buffer.get(), std::make_shared<const FrameAnalysis>(crowd), size);
+
+    const std::vector<Detection> found = read_objects(buffer.get(), size).objects;
+    ASSERT_EQ(found.size(), present + 200);
+    EXPECT_TRUE(present == 0 || (found[0].label == "cat" && found[0].track_id == 7));
+    EXPECT_EQ(std::vector(found.begin() + present, found.end()), crowd.objects);
+  }
 }
 
 }  // namespace

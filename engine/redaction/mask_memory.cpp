@@ -1,8 +1,10 @@
-#include "engine/image/mask_memory.hpp"
+#include "engine/redaction/mask_memory.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
+
+#include "engine/analysis/placement.hpp"
 
 namespace gsttorch {
 namespace {
@@ -13,10 +15,6 @@ constexpr float kLeastCover = 0.95F;    // Of an object's last box by its new ma
 constexpr float kSpread = 0.5F;         // A held box grows on each side by this share of its shorter side a second,
 constexpr Seconds kLongestGuess(1);     // and moves on, for so long.
 constexpr Seconds kSpeedMemory(0.25F);  // Boxes jitter, so speed is averaged.
-
-Box around(const Box& a, const Box& b) {
-  return {std::min(a.left, b.left), std::min(a.top, b.top), std::max(a.right, b.right), std::max(a.bottom, b.bottom)};
-}
 
 Box padded(const Box& box, float share) {
   return box.grown(share * box.width(), share * box.height());
@@ -73,7 +71,7 @@ std::vector<Rect> MaskMemory::update(std::span<const Detection> objects, Size fr
   std::vector<Rect> areas(sightings_.size());
   std::ranges::transform(sightings_, areas.begin(), [&](const Sighting& sighting) {
     const Box guess = spread(padded(expected(sighting), rules.padding), sighting.age, frame);
-    return in_pixels(around(padded(sighting.box, rules.padding), guess), frame);
+    return in_pixels(hull_of(padded(sighting.box, rules.padding), guess), frame);
   });
   return areas;
 }
@@ -109,7 +107,7 @@ void MaskMemory::succeed(Sighting& fresh, const MaskRules& rules) {
 void MaskMemory::merge_surplus() {
   if (sightings_.size() <= kMostHeld) return;
   Sighting& last = sightings_[kMostHeld - 1];
-  for (const Sighting& surplus : std::span(sightings_).subspan(kMostHeld)) last.box = around(last.box, surplus.box);
+  for (const Sighting& surplus : std::span(sightings_).subspan(kMostHeld)) last.box = hull_of(last.box, surplus.box);
   sightings_.resize(kMostHeld);
 }
 

@@ -1,0 +1,1 @@
+engine_sources += files('bridge.cpp', 'mask_memory.cpp', 'unseen.cpp')

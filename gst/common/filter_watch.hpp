@@ -1,0 +1,16 @@
+// Two kinds of filter tell a meta too little of what they do to the picture, so a probe on their inputs adds the rest.
+// The probes stay for as long as those filters do, and each filter gets them once.
+#pragma once
+
+#include <gst/gst.h>
+
+namespace gsttorch {
+
+// Before GStreamer 1.28, a scaler does not say whether it adds borders.
+void watch_scalers(GstPad* sink_pad);
+
+// A compositor does not say that an input with no metadata covers another, or that one shows through. Tells whether it
+// has found one that was not watched yet.
+bool watch_compositors(GstPad* sink_pad);
+
+}  // namespace gsttorch

@@ -1,0 +1,129 @@
+#include "gst/detect/lookahead.hpp"
+
+#include "engine/decode/class_choice.hpp"
+#include "gst/common/metadata.hpp"
+
+namespace gsttorch {
+namespace {
+
+constexpr std::size_t kMostHeldBytes = std::size_t{1} << 30;
+constexpr std::size_t kMostHeldEvents = 64;  // After one frame.
+// A file's frames may be slow to come because the machine is busy, which should not change the result.
+constexpr std::chrono::seconds kFileSilence(3);
+
+Clock::duration as_duration(double seconds) {
+  return std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+}
+
+std::vector<Detection> all_found(const FrameAnalysis& analysis) {
+  std::vector<Detection> objects = analysis.objects;
+  objects.insert(objects.end(), analysis.surplus.begin(), analysis.surplus.end());
+  return objects;
+}
+
+bool can_anchor(const FrameAnalysis& analysis) {
+  return !analysis.truncated && analysis.objects.size() + analysis.surplus.size() <= Bridge::kMostObjects;
+}
+
+// A camera's driver or a hardware decoder may have only a few buffers, and would stop while we held them.
+BufferPtr safe_to_hold(BufferPtr buffer) {
+  if (buffer->pool != nullptr) {
+    GstStructure* config = gst_buffer_pool_get_config(buffer->pool);
+    guint most = 1;
+    gst_buffer_pool_config_get_params(config, nullptr, nullptr, nullptr, &most);
+    gst_structure_free(config);
+    if (most == 0) return buffer;
+  }
+  BufferPtr copy(gst_buffer_copy_deep(buffer.get()));
+  return copy ? std::move(copy) : std::move(buffer);
+}
+
+void mark_skipped(GstBuffer* buffer, Size size) {
+  static const auto skipped = std::make_shared<const FrameAnalysis>(FrameAnalysis{FrameAnalysis::Kind::skipped});
+  attach_detections(buffer, skipped, size);
+}
+
+}  // namespace
+
+bool Lookahead::can_bridge(const Anchor& next, const Rules& rules) const {
+  if (!anchor_.analysis || !can_anchor(*next.analysis) || anchor_.size != next.size) return false;
+  const FrameAnalysis& before = *anchor_.analysis;
+  return as_duration(next.seconds - anchor_.seconds) <= rules.bound &&
+         before.searched.iou(next.analysis->searched) == 1 && *before.vocabulary == *next.analysis->vocabulary;
+}
+
+Lookahead::Ready Lookahead::inferred(BufferPtr buffer, const VideoFormat& format,
+                                     std::shared_ptr<const FrameAnalysis> analysis, const Rules& rules) {
+  const StreamClock::Tick tick = clock_.tick(buffer.get(), format.info);
+  now_ = tick.seconds;
+  Anchor next{std::move(analysis), format.size_of(buffer.get()), now_};
+  std::optional<Bridge> bridge;
+  if (!held_.empty() && !tick.restarted && can_bridge(next, rules)) {
+    bridge.emplace(all_found(*anchor_.analysis), all_found(*next.analysis), static_cast<float>(now_ - anchor_.seconds),
+                   next.analysis->searched, bridge_ ? &*bridge_ : nullptr);
+  }
+  Ready ready = release(bridge ? &*bridge : nullptr);
+  bridge_ = std::move(bridge);
+  anchor_ = can_anchor(*next.analysis) ? std::move(next) : Anchor();
+  ready.emplace_back(std::move(buffer));
+  return ready;
+}
+
+Lookahead::Ready Lookahead::skipped(BufferPtr buffer, const VideoFormat& format, const Rules& rules) {
+  const StreamClock::Tick tick = clock_.tick(buffer.get(), format.info);
+  now_ = tick.seconds;
+  const Size size = format.size_of(buffer.get());
+  held_bytes_ += std::max(gst_buffer_get_size(buffer.get()), format.info.size);
+  if (anchor_.analysis && !tick.restarted && size == anchor_.size && held_bytes_ <= kMostHeldBytes &&
+      as_duration(now_ - anchor_.seconds) < rules.bound) {
+    if (!rules.live || held_.empty()) deadline_ = Clock::now() + (rules.live ? rules.bound : kFileSilence);
+    held_.push_back({safe_to_hold(std::move(buffer)), size, now_});
+    return {};
+  }
+  Ready ready = give_up();
+  mark_skipped(buffer.get(), size);
+  ready.emplace_back(std::move(buffer));
+  return ready;
+}
+
+Lookahead::Ready Lookahead::event(EventPtr event) {
+  clock_.follow(event.get());
+  const GstEventType type = GST_EVENT_TYPE(event.get());
+  const bool scene_goes_on = type == GST_EVENT_TAG || type == GST_EVENT_CUSTOM_DOWNSTREAM ||
+                             type == GST_EVENT_CUSTOM_DOWNSTREAM_STICKY || type == GST_EVENT_CUSTOM_BOTH;
+  if (scene_goes_on && !held_.empty() && held_.back().events.size() < kMostHeldEvents) {
+    held_.back().events.push_back(std::move(event));
+    return {};
+  }
+  Ready ready = scene_goes_on && held_.empty() ? Ready() : give_up();
+  ready.emplace_back(std::move(event));
+  return ready;
+}
+
+Lookahead::Ready Lookahead::give_up() {
+  Ready ready = release(nullptr);
+  anchor_ = {};
+  bridge_.reset();
+  return ready;
+}
+
+Lookahead::Ready Lookahead::release(const Bridge* bridge) {
+  if (!held_.empty()) delay_ = std::max(delay_, as_duration(now_ - held_.front().seconds));
+  held_bytes_ = 0;
+  Ready ready;
+  for (Held& frame : std::exchange(held_, {})) {
+    if (bridge != nullptr) {
+      FrameAnalysis analysis{
+          FrameAnalysis::Kind::bridged, {}, anchor_.analysis->searched, anchor_.analysis->vocabulary};
+      analysis.whereabouts = bridge->at(static_cast<float>(frame.seconds - anchor_.seconds));
+      attach_detections(frame.buffer.get(), std::make_shared<const FrameAnalysis>(std::move(analysis)), frame.size);
+    } else {
+      mark_skipped(frame.buffer.get(), frame.size);
+    }
+    ready.emplace_back(std::move(frame.buffer));
+    for (EventPtr& event : frame.events) ready.emplace_back(std::move(event));
+  }
+  return ready;
+}
+
+}  // namespace gsttorch

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "engine/analysis/frame_analysis.hpp"
+#include "gst/common/cuda_interop.hpp"
+#include "gst/overlay/class_guard.hpp"
+#include "gst/overlay/settings.hpp"
+
+namespace gsttorch {
+
+// Hides a buffer's objects, and every place where it cannot tell whether there are any. If it throws, no frame leaves.
+class Redactor {
+ public:
+  Redactor(GstElement* owner, GstPad* sink_pad);
+
+  void note_seek() { memory_.note_seek(); }
+  // Masks are not held from one file into the next.
+  void note_file(const std::string& path);
+  // Whenever the elements upstream may have changed.
+  void look_upstream();
+
+  // Whoever else holds the buffer or its memory keeps the clear picture.
+  BufferPtr hide(BufferPtr buffer, const VideoFormat& format, const OverlaySettings& settings);
+
+ private:
+  std::vector<Rect> areas_to_hide(GstBuffer* buffer, const VideoFormat& format, const OverlaySettings& settings);
+  std::vector<Rect> object_areas(GstBuffer* buffer, std::span<const PlacedAnalysis> analyses, Size size,
+                                 const MaskRules& rules);
+  std::vector<Rect> bridged_areas(const PlacedAnalysis& placed, float padding);
+  void explain_unseen(std::span<const PlacedAnalysis> analyses);
+  Seconds since_last(GstBuffer* buffer, const GstVideoInfo& info);
+
+  GstElement* owner_;
+  GstPad* sink_pad_;
+  ClassGuard guard_;
+  MaskMemory memory_;
+  std::string file_;
+  GstClockTime last_pts_ = GST_CLOCK_TIME_NONE;
+  int unwatched_frames_ = 0;  // Still to come from a compositor that was found late.
+  std::set<std::string_view> explained_;
+  std::unique_ptr<CudaBufferPainter> cuda_ = make_cuda_buffer_painter();
+};
+
+}  // namespace gsttorch
