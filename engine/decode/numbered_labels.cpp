@@ -43,6 +43,7 @@ struct NumberedLine {
   std::string name;
   bool marked = false;  // More than one space sets the id apart, as it would not in a name.
   int line = 0;
+  bool has_more_cells = false;
 };
 
 struct LabelLines {
@@ -56,22 +57,37 @@ std::string without_quotes(std::string_view text) {
   return quoted ? trim_spaces(name.substr(1, name.size() - 2)) : name;
 }
 
+// A spreadsheet ends its rows with separators for the columns that are empty.
+std::string without_empty_cells(const std::string& text) {
+  return text.substr(0, text.find_last_not_of(",; \t") + 1);
+}
+
+NumberedLine after_id(const std::vector<std::string>& parts, int line) {
+  const std::string between = parts[2] == "\u00A0" ? " " : parts[2];  // As typesetters write "50 km/h".
+  const std::string rest = without_empty_cells(parts[3]);
+  const bool within_number = between.size() == 1 && between != "\t" && g_ascii_isdigit(parts[3][0]);
+  const bool in_cells = between == "," || between == ";" || between == "\t";
+  const std::string name = without_quotes(rest);
+  return {std::stoi(parts[1]), name, !between.empty() && between != " " && !within_number, line,
+          in_cells && name == rest && mentions(name, between)};
+}
+
 LabelLines sort_lines(const std::vector<std::string>& lines) {
   const LinePattern id_first(R"re(^"?([0-9]{1,9})"?(?:(\s*+[:,;=|)：，]\s*|\.(?![0-9])\s*|\s++-\s+|\s+)(.*))?$)re");
-  const LinePattern id_last(R"(^([^0-9].*)[\t:,;=] *([0-9]{1,9})$)");
+  const LinePattern id_last(R"(^([^0-9].*[:=]|(?:[^0-9]|[0-9]+ \w).*[\t,;]) *([0-9]{1,9})$)");
   const LinePattern header(
       R"re(^"?(?:\w*id|index|class|label|name|number)"?[\s:,;|]+"?(?:\w*name|label|class|\w*id|index)"?$)re");
   LabelLines sorted;
   for (int line = 1; line <= std::ssize(lines); ++line) {
-    const std::string& text = lines[line - 1];
+    const std::string text = without_empty_cells(lines[line - 1]);
     if (text.empty() || text.starts_with('#') || (line == 1 && !header.match(text).empty())) continue;
-    if (const std::vector<std::string> parts = id_first.match(text); !parts.empty()) {
-      const std::string& between = parts[2];
-      const bool within_number = between.size() == 1 && between != "\t" && g_ascii_isdigit(parts[3][0]);
-      const bool marked = !between.empty() && between != " " && !within_number;
-      sorted.numbered.push_back({std::stoi(parts[1]), without_quotes(parts[3]), marked, line});
-    } else if (const std::vector<std::string> turned = id_last.match(text); !turned.empty()) {
-      sorted.numbered.push_back({std::stoi(turned[2]), without_quotes(turned[1]), true, line});
+    const std::vector<std::string> parts = id_first.match(lines[line - 1]);
+    const std::vector<std::string> turned = id_last.match(text);
+    if (!parts.empty() && (turned.empty() || parts[2] != " ")) {
+      sorted.numbered.push_back(after_id(parts, line));
+    } else if (!turned.empty()) {
+      const std::string name = without_quotes(turned[1].substr(0, turned[1].size() - 1));
+      sorted.numbered.push_back({std::stoi(turned[2]), name, true, line});
     } else {
       sorted.others.push_back(line);
     }
@@ -137,6 +153,10 @@ std::optional<std::vector<std::string>> read_numbered_labels(const std::vector<s
   const auto [numbered, others] = sort_lines(lines);
   if (numbered.size() <= others.size()) return std::nullopt;
   const Numbering numbers(numbered);
+  if (const auto wide = std::ranges::find_if(numbered, &NumberedLine::has_more_cells);
+      numbers.marked && wide != numbered.end()) {
+    throw UnclearLabels(concat("has more than an id and a name on line ", wide->line, ". ", kNumberPlainly));
+  }
   if (!others.empty()) {
     if (!numbers.marked && (numbers.lowest != 0 || numbers.has_units())) return std::nullopt;
     throw UnclearLabels(concat("has an id on most lines, but none on line ", others.front(), ". ", kNumberPlainly));

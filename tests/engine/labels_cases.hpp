@@ -21,6 +21,8 @@ inline constexpr const char* kLabelsCases = R"json([
 ["1 walker\n3 van", 4, ["0", "walker", "2", "van"]],
 ["0=walker\n1=\n2=van", 3, ["walker", "1", "van"]],
 ["walker,0\nvan,1", 2, ["walker", "van"]],
+["name,id\nwalker,1\n7 up,0", 2, ["7 up", "walker"]],
+["id,name,\n0,walker,\n1,van,\n,,", 2, ["walker", "van"]],
 ["0 person", 1, ["person"]],
 ["0  7 up\n1  50 km/h", 2, ["7 up", "50 km/h"]],
 ["0,7 up\n1,50 km/h", 2, ["7 up", "50 km/h"]],
@@ -29,6 +31,7 @@ inline constexpr const char* kLabelsCases = R"json([
 
 ["7 up\n50 km/h", 2, ["7 up", "50 km/h"]],
 ["7 up\n50 km/h", null, ["7 up", "50 km/h"]],
+["30\u00a0km/h\n50\u00a0km/h", 2, ["30\u00a0km/h", "50\u00a0km/h"]],
 ["7 up", 1, ["7 up"]],
 ["1 euro\n2 euro", 2, ["1 euro", "2 euro"]],
 ["1 euro\n2 euros\ncoin", 3, ["1 euro", "2 euros", "coin"]],
@@ -47,6 +50,7 @@ inline constexpr const char* kLabelsCases = R"json([
 ["0: walker\n1: van\n1: bus", 3, "repeats an id on line 3"],
 ["0 walker\n1 van\n1 bus", 3, "repeats an id on line 3"],
 ["0  walker\nvan\n2  bus", 3, "none on line 2"],
+["0,walker,red\n1,van,blue", 2, "more than an id and a name on line 1"],
 ["0 fingers\n1 finger\n2 fingers", 3, "may be an id or a part of the name"],
 ["1 euro\n3 pounds", 2, "may be an id or a part of the name"]
 ])json";

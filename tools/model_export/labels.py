@@ -17,6 +17,8 @@ class LabelsFile:
             content = path.read_bytes()
             utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             text = content.decode("utf-16" if utf16 else "utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+            if "\0" in text:
+                raise ValueError("it is not text")
             self._lines = [line.strip() for line in text.rstrip().split("\n")] if text.strip() else []
             self._is_yaml = path.suffix.lower() in (".yaml", ".yml", ".json") or any(
                 line.startswith("names:") for line in self._lines

@@ -10,9 +10,11 @@ LONG_LIST = 10
 NUMBER_PLAINLY = (
     'Write each line as "ID: NAME", with the model\'s own ids from 0, also where a name begins with a number.'
 )
+# A spreadsheet ends its rows with separators for the columns that are empty.
+EMPTY_CELLS = ",; \t"
 
 ID_FIRST = re.compile(r'"?([0-9]{1,9})"?(?:(\s*+[:,;=|)\uff1a\uff0c]\s*|\.(?![0-9])\s*|\s++-\s+|\s+)(.*))?')
-ID_LAST = re.compile(r"([^0-9].*)[\t:,;=] *([0-9]{1,9})")
+ID_LAST = re.compile(r"([^0-9].*[:=]|(?:[^0-9]|[0-9]+ \w).*[\t,;]) *([0-9]{1,9})")
 HEADER = re.compile(
     r'"?(?:\w*id|index|class|label|name|number)"?[\s:,;|]+"?(?:\w*name|label|class|\w*id|index)"?', re.IGNORECASE
 )
@@ -30,6 +32,7 @@ class _Line:
     name: str
     marked: bool
     number: int
+    has_more_cells: bool = False
 
 
 class _Numbering:
@@ -53,6 +56,8 @@ def read_numbered_labels(lines: Sequence[str], classes: int | None) -> list[str]
     if len(numbered) <= len(others):
         return None
     numbers = _Numbering(numbered)
+    if numbers.marked and (wide := next((line.number for line in numbered if line.has_more_cells), 0)):
+        raise UnclearLabelsError(f"has more than an id and a name on line {wide}. {NUMBER_PLAINLY}")
     if others:
         if not numbers.marked and (numbers.lowest != 0 or numbers.has_units):
             return None
@@ -70,18 +75,27 @@ def _without_quotes(text: str) -> str:
     return name[1:-1].strip() if len(name) >= 2 and name[0] == name[-1] and name[0] in "\"'" else name
 
 
+def _after_id(match: re.Match[str], number: int) -> _Line:
+    digits, between, rest = match.groups("")
+    between = " " if between == "\u00a0" else between  # as typesetters write "50 km/h"
+    within_number = len(between) == 1 and between != "\t" and re.match("[0-9]", rest)
+    rest = rest.rstrip(EMPTY_CELLS)
+    name = _without_quotes(rest)
+    has_more_cells = between in (",", ";", "\t") and name == rest and between in name
+    return _Line(int(digits), name, between not in ("", " ") and not within_number, number, has_more_cells)
+
+
 def _sort_lines(lines: Sequence[str]) -> tuple[list[_Line], list[int]]:
     numbered, others = [], []
-    for number, text in enumerate(lines, 1):
+    for number, line in enumerate(lines, 1):
+        text = line.rstrip(EMPTY_CELLS)
         if not text or text.startswith("#") or (number == 1 and HEADER.fullmatch(text)):
             continue
-        if match := ID_FIRST.fullmatch(text):
-            digits, between, name = match.groups("")
-            within_number = len(between) == 1 and between != "\t" and re.match("[0-9]", name)
-            marked = between not in ("", " ") and not within_number
-            numbered.append(_Line(int(digits), _without_quotes(name), marked, number))
-        elif match := ID_LAST.fullmatch(text):
-            numbered.append(_Line(int(match[2]), _without_quotes(match[1]), True, number))
+        match, turned = ID_FIRST.fullmatch(line), ID_LAST.fullmatch(text)
+        if match and (not turned or match[2] != " "):
+            numbered.append(_after_id(match, number))
+        elif turned:
+            numbered.append(_Line(int(turned[2]), _without_quotes(turned[1][:-1]), True, number))
         else:
             others.append(number)
     return numbered, others
