@@ -91,7 +91,7 @@ TEST(Truncation, TellsWhenAModelHasReachedItsOwnCap) {
 }
 
 TEST(InnerThreshold, FollowsTheOneThatIsAskedFor) {
-  for (const char* toy : {"nms-at-0.75", "zeroes-below-0.75"}) {
+  for (const char* toy : {"nms-at-0.75", "zeroes-below-0.75", "strikes-out-below-0.75", "v8-from-0.75"}) {
     for (const bool optimize : {true, false}) {
       SCOPED_TRACE(toy);
       Stream stream = open_toy(toy, {.optimize = optimize});

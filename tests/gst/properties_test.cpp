@@ -41,6 +41,21 @@ TEST_P(Properties, ChangeWhilePlaying) {
   EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), ElementsAre(HasSubstr("no class \"purple\"")));
 }
 
+TEST_P(Properties, LowerAModelsOwnThresholdOrFail) {
+  Pipeline pipeline(kSource + detect("model=" + toy_model("nms-at-0.75") + " threshold=0.75") + kSink);
+  pipeline.play();
+  EXPECT_THAT(labels_in_next_frame(pipeline), ElementsAre("red"));
+  pipeline.set("detect", "threshold", "0.1");
+  EXPECT_THAT(labels_in_next_frame(pipeline), ElementsAre("red", "blue"));
+
+  Pipeline fixed(kSource + detect("model=" + toy_model("nms-at-unreadable-0.75") + " threshold=0.75") + kSink);
+  fixed.play();
+  EXPECT_THAT(labels_in_next_frame(fixed), ElementsAre("red"));
+  fixed.set("detect", "threshold", "0.1");
+  fixed.push(draw_frame(kNv12, {}), kNv12);
+  EXPECT_THAT(fixed.wait_for(GST_MESSAGE_ERROR), HasSubstr("threshold=0.1 would miss objects"));
+}
+
 TEST_P(Properties, NameClassesFromAFile) {
   const TempFolder folder;
   Pipeline pipeline(kSource + detect("classes=sky labels=" + folder.write("labels", "rose\ngrass\nsky\n")) + kSink);

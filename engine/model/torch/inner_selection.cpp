@@ -32,11 +32,13 @@ bool takes_best(const Node* node) {
 // The numbers in its results come from its first input.
 bool passes_first(const Node* node) {
   return rearranges(node) || takes_best(node) ||
-         is_one_of(node,
-                   {"aten::index", "aten::index_select", "aten::gather", "aten::take_along_dim", "aten::masked_select",
-                    "aten::masked_fill", "aten::topk", "aten::sort", "aten::cat", "aten::concat", "aten::hstack",
-                    "aten::column_stack", "aten::stack", "aten::pad", "aten::constant_pad_nd", "aten::repeat",
-                    "prim::TupleUnpack", "prim::TupleIndex", "prim::unchecked_cast"});
+         is_one_of(node, {"aten::index",          "aten::index_select",  "aten::gather",
+                          "aten::take_along_dim", "aten::masked_select", "aten::masked_fill",
+                          "aten::topk",           "aten::sort",          "aten::cat",
+                          "aten::concat",         "aten::hstack",        "aten::column_stack",
+                          "aten::stack",          "aten::pad",           "aten::constant_pad_nd",
+                          "aten::repeat",         "aten::threshold",     "prim::TupleUnpack",
+                          "prim::TupleIndex",     "prim::unchecked_cast"});
 }
 
 // They may come from any input. A score is multiplied by a mask, or by a probability that then bounds it.
@@ -95,9 +97,27 @@ bool is_reported(const Value* value, const std::unordered_set<const Value*>& rep
   return (rearranges(maker) || (around_nms && takes_best(maker))) && is_reported(maker->input(0), reported, around_nms);
 }
 
+bool marks_higher(const Node* node) {
+  return is_one_of(node, {"aten::gt", "aten::ge", "aten::greater", "aten::greater_equal"});
+}
+
+// As in scores[scores < 0.25] = 0.
+bool strikes_out_lower(const Node* node) {
+  if (!is_one_of(node, {"aten::lt", "aten::le", "aten::less", "aten::less_equal"})) return false;
+  const auto first_user = [](const Node* maker) -> const Node* {
+    return maker->outputs().size() == 1 && maker->output()->hasUses() ? maker->output()->uses().front().user : nullptr;
+  };
+  const Node* user = first_user(node);
+  while (user != nullptr && (rearranges(user) || user->kind() == c10::prim::ListConstruct)) user = first_user(user);
+  if (user == nullptr) return false;
+  return is_one_of(user, {"aten::masked_fill", "aten::masked_fill_", "aten::index_put", "aten::index_put_",
+                          "aten::bitwise_not", "aten::logical_not"}) ||
+         (user->kind() == c10::aten::where && user->inputs().size() == 3);
+}
+
 // The constant that the node compares a tensor with, if it can be a probability.
 std::optional<double> bar_of(const Node* node) {
-  if (!is_one_of(node, {"aten::gt", "aten::ge", "aten::greater", "aten::greater_equal"})) return std::nullopt;
+  if (!marks_higher(node) && !strikes_out_lower(node) && node->kind() != c10::aten::threshold) return std::nullopt;
   const std::optional<c10::IValue> constant = torch::jit::toIValue(node->input(1));
   if (!constant || node->input(0)->type()->kind() != c10::TypeKind::TensorType) return std::nullopt;
   double bar = constant->isDouble() ? constant->toDouble() : 0;
@@ -166,7 +186,7 @@ GraphSelection open_selection(Graph& graph) {
   found.threshold = std::make_shared<InnerThreshold>(static_cast<float>(highest));
   for (const auto& [node, bar] : thresholds) {
     follow(node, bar, *found.threshold);
-    let_nan_through(node);
+    if (marks_higher(node)) let_nan_through(node);
   }
   return found;
 }
