@@ -324,6 +324,11 @@ Lookahead::Ready DetectFlow::annotate(BufferPtr buffer, const PendingFrame& fram
   buffer = writable(std::move(buffer));
   std::shared_ptr<const FrameAnalysis> analysis;
   if (result && !result->expired) {
+    if ((result->truncated || !result->surplus.empty()) && !std::exchange(warned_of_cap_, true)) {
+      post_warning(element_.self(),
+                   "A frame has more objects than max-detections or the model's own limit, so the least sure are not "
+                   "reported. Raise that limit or threshold, or set classes.");
+    }
     analysis = analysis_of(*result, format.view_of(buffer.get()), frame.vocabulary);
     attach_detections(buffer.get(), analysis, format.size_of(buffer.get()));
   }

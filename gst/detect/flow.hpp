@@ -95,6 +95,7 @@ class DetectFlow {
   Lookahead lookahead_;
   bool warned_of_overload_ = false;
   bool warned_of_memory_ = false;
+  bool warned_of_cap_ = false;
 
   std::optional<StatsTimer> stats_timer_;
 };

@@ -137,6 +137,7 @@ TEST_P(Masking, HidesWhatLiesPastMaxDetectionsAndStillReportsNoMore) {
     const Received frame = next(pipeline, both());
     EXPECT_TRUE(is_black(frame, area) && is_clear(frame, kBackground)) << classes;
     EXPECT_THAT(frame.detections(), testing::Optional(testing::SizeIs(1)));
+    EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), testing::Contains(HasSubstr("max-detections")).Times(1));
   }
 }
 
