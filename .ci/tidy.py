@@ -1,6 +1,7 @@
-"""Runs clang-tidy once on every C, C++ and CUDA source: tidy.py BUILD_FOLDER...
+"""Runs clang-tidy once on every C, C++ and CUDA source: tidy.py [--analyse] BUILD_FOLDER...
 
-Each file is read as the first of the builds that has it compiles it, together with the others of its target.
+Each file is read as the first of the builds that has it compiles it, together with the others of its target. The
+path-sensitive analyser takes most of the time, so it runs only with --analyse.
 """
 
 import json
@@ -55,13 +56,13 @@ def join(sources: list[Path], joined: Path) -> list[str]:
     return origins
 
 
-def check(sources: list[Path], entry: dict[str, str]) -> bool:
+def check(sources: list[Path], entry: dict[str, str], options: list[str]) -> bool:
     prefix = ENVIRONMENTS / Path(entry["directory"]).name
     arguments = clang_arguments(shlex.split(entry["command"]), sources, prefix)
     arguments += ["-iquote", os.path.relpath(sources[0].parent, entry["directory"])]
     joined = JOINED / sources[0].relative_to(CHECKOUT)
     origins = join(sources, joined)
-    command = ["clang-tidy", "--quiet", str(joined), "--", *arguments]
+    command = ["clang-tidy", "--quiet", *options, str(joined), "--", *arguments]
     result = subprocess.run(command, cwd=entry["directory"], capture_output=True, text=True, check=False)
     if result.returncode != 0:
         place = re.compile(re.escape(str(joined)) + r":(\d+)")
@@ -76,7 +77,9 @@ def sources_in(compiled: Path) -> list[Path]:
     return [Path(name) for name in re.findall(r"#include ?<(.*)>", compiled.read_text())]
 
 
-def main(builds: list[str]) -> int:
+def main(arguments: list[str]) -> int:
+    builds = [argument for argument in arguments if argument != "--analyse"]
+    options = [] if "--analyse" in arguments else ["--checks=-clang-analyzer-*"]
     listed = subprocess.check_output(["git", "ls-files", "*.c", "*.cpp", "*.cu"], cwd=CHECKOUT, text=True).splitlines()
     left = {CHECKOUT / name for name in listed}
     units: list[tuple[list[Path], dict[str, str]]] = []
@@ -92,7 +95,7 @@ def main(builds: list[str]) -> int:
     shutil.copy(CHECKOUT / "tests/.clang-tidy", JOINED / "tests")
     units.sort(key=lambda unit: -len(unit[0]))  # The longest first, so that the cores end together.
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        if not all(list(pool.map(lambda unit: check(*unit), units))):
+        if not all(list(pool.map(lambda unit: check(*unit, options), units))):
             return 1
     print(f"clang-tidy: all {len(listed)} files are clean")
     return 0
