@@ -72,10 +72,10 @@ OrderedJson json_of(const FrameRecord& record, const ZoneEvent& event) {
   OrderedJson out = OrderedJson::object();
   out["id"] = event.id;
   out["stream"] = record.stream;
-  if (!record.source.empty()) out["source"] = record.source;
+  if (!event.source.empty()) out["source"] = event.source;
   out["time"] = event.time;
   out["frame"] = record.frame;
-  out["pts"] = or_null(record.pts);
+  out["pts"] = or_null(event.pts);
   out["type"] = event.type();
   out["zone"] = event.zone->name;
   out["direction"] = event.direction();

@@ -1,1 +1,1 @@
-engine_sources += files('assignment.cpp', 'tracker.cpp')
+engine_sources += files('assignment.cpp', 'association.cpp', 'tracker.cpp')

@@ -32,6 +32,23 @@ class Motion {
     height_.correct(seen.height(), squared(kSizeError * doubt));
   }
 
+  // Takes this box for its own, and keeps its speed.
+  void move_to(const Box& box) {
+    x_.place = (box.left + box.right) / 2;
+    y_.place = (box.top + box.bottom) / 2;
+    width_.length = box.width();
+    height_.length = box.height();
+  }
+
+  // As if its speed had changed by about `sizes` over the last `seconds`, so that the next correction follows that.
+  void allow_for_swerve(float sizes, float seconds) {
+    for (Course* course : {&x_, &y_}) {
+      course->place_variance += squared(sizes);
+      course->covariance += squared(sizes) / seconds;
+      course->speed_variance += squared(sizes / seconds);
+    }
+  }
+
   void scale(float across, float down) {
     for (float* value : {&x_.place, &x_.speed, &width_.length}) *value *= across;
     for (float* value : {&y_.place, &y_.speed, &height_.length}) *value *= down;
@@ -46,16 +63,19 @@ class Motion {
     return later.box();
   }
 
+  // In pixels a second.
+  float speed() const { return std::hypot(x_.speed, y_.speed); }
+
   // The standard deviation of its place, as a share of its size.
   float uncertainty() const { return std::sqrt(x_.place_variance); }
 
  private:
   // Standard deviations, in box sizes and seconds.
-  static constexpr float kPlaceError = 0.06F;
-  static constexpr float kSizeError = 0.1F;
+  static constexpr float kPlaceError = 0.076F;
+  static constexpr float kSizeError = 0.11F;
   static constexpr float kFirstSpeed = 2.0F;
   static constexpr float kPlaceDrift = 0.1F;
-  static constexpr float kSpeedDrift = 0.55F;
+  static constexpr float kSpeedDrift = 0.58F;
   static constexpr float kSizeDrift = 0.2F;
 
   static constexpr float kDoubt = 2.0F;

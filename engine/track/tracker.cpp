@@ -5,33 +5,24 @@
 namespace gsttorch {
 namespace {
 
-// The confidence from which a detection is matched in the first round.
-constexpr float kSure = 0.6F;
-
-// The least likeness of a match, in each round.
-constexpr float kLeastWhenSure = 0.15F;
-constexpr float kLeastWhenUnsure = 0.3F;
-constexpr float kLeastWhenNew = 0.2F;
-
-// The most margin around compared boxes, in box sizes. A wide one would let a lost track take a stranger.
-constexpr float kWidestMargin = 0.6F;
-constexpr float kWidestMarginWhenLost = 0.35F;
-// How much less a track's claim weighs for each second that it has gone unseen.
-constexpr float kAgePenalty = 0.5F;
-// A lost track with less of its box than this in the picture has left it.
+// A lost track has left the picture once its box shows less than this share of what it did.
 constexpr float kLeastInPicture = 0.5F;
-
-// Models waver between classes, such as car and truck. A box of another class matches only if it is much the same box.
-constexpr float kSameBoxIou = 0.6F;
-constexpr float kClassChangeFactor = 0.7F;
+constexpr int kMostMissesOutside = 1;
 
 // A track gets its id once its confidences add up to this.
 constexpr float kEvidenceForId = 0.99F;
 constexpr int kMostMissesWithoutId = 1;
 
-// These bound the time and memory that a flood of boxes can take.
-constexpr std::ptrdiff_t kMostOffersPerTrack = 8;
+// These bound the memory that a flood of boxes can take.
 constexpr std::ptrdiff_t kMostLostTracks = 2000;
+constexpr std::size_t kMostEarlySightings = 16;
+
+// A track that has been seen fewer times than this knows little of its speed.
+constexpr int kSightingsForSpeed = 3;
+// An object that is this many box sizes from its prediction has changed its speed. The others say by how much of that.
+constexpr float kSurprise = 0.24F;
+constexpr float kSwerve = 0.65F;
+constexpr float kSwerveWhenNew = 2.0F;
 
 Box box_of(const Detection& object) {
   return {object.x, object.y, object.x + object.width, object.y + object.height};
@@ -47,25 +38,6 @@ Box clipped(const Box& box, Size frame) {
           std::min(box.bottom, whole.bottom)};
 }
 
-// Other vendors' confidences may be unknown, which the standard entry writes as -1.
-float usable(float confidence) {
-  return confidence > 0 ? std::min(confidence, 1.0F) : kSure;
-}
-
-// From 0 to 1. Heights tell near from far where objects overlap, and change less than widths do.
-float likeness(const Box& expected, const Box& seen, float across, float down) {
-  const float heights = std::min(expected.height(), seen.height()) / std::max(expected.height(), seen.height());
-  return expected.grown(across, down).iou(seen.grown(across, down)) * heights * heights;
-}
-
-// Keeps the best of the offers from `first` on.
-void keep_best(std::vector<Pairing>& offers, std::ptrdiff_t first) {
-  if (std::ssize(offers) - first <= kMostOffersPerTrack) return;
-  const auto end = offers.begin() + first + kMostOffersPerTrack;
-  std::ranges::nth_element(offers.begin() + first, end, offers.end(), std::greater(), &Pairing::gain);
-  offers.erase(end, offers.end());
-}
-
 }  // namespace
 
 std::vector<TrackedObject> Tracker::update(FrameTime time, Size frame, std::span<const Detection> objects) {
@@ -73,18 +45,15 @@ std::vector<TrackedObject> Tracker::update(FrameTime time, Size frame, std::span
   follow_size(frame);
   advance_to(time.seconds);
   take_in(objects);
+  associate();
 
-  const auto is_sure = [](const Sighting& seen) { return seen.confidence >= kSure; };
-  associate(time.seconds, std::mem_fn(&Track::confirmed), is_sure, kLeastWhenSure);
-  associate(time.seconds, std::mem_fn(&Track::confirmed), std::not_fn(is_sure), kLeastWhenUnsure);
-  associate(time.seconds, std::not_fn(&Track::confirmed), [](const Sighting&) { return true; }, kLeastWhenNew);
-
+  trails_.clear();
   want([&](const Sighting& seen) { return seen.track != kUnpaired && tracks_[seen.track].confirmed(); });
   for (Track& track : tracks_) {
     if (track.match == kUnpaired) {
       ++track.misses;
     } else {
-      track.motion.correct(boxes_[track.match]);
+      correct(track);
       observe(track, time);
     }
   }
@@ -95,6 +64,10 @@ std::vector<TrackedObject> Tracker::update(FrameTime time, Size frame, std::span
   for (const Sighting& seen : sightings_) tracked.push_back(tracks_[seen.track].latest);
   prune();
   return tracked;
+}
+
+void Tracker::pass(FrameTime time) {
+  age(time.seconds);
 }
 
 std::optional<std::vector<TrackedObject>> Tracker::predict(FrameTime time, Size frame) {
@@ -114,27 +87,40 @@ std::optional<std::vector<TrackedObject>> Tracker::predict(FrameTime time, Size 
     object.predicted = true;
   }
   std::ranges::stable_sort(expected, std::greater(),
-                           [](const TrackedObject& each) { return usable(each.object.confidence); });
+                           [](const TrackedObject& each) { return usable_confidence(each.object); });
   return expected;
 }
 
 void Tracker::reset() {
   tracks_.clear();
   inferred_at_.reset();
+  watch_ = {};
 }
 
 void Tracker::follow_size(Size frame) {
   if (frame == frame_) return;
   for (Track& track : tracks_) {
-    track.motion.scale(static_cast<float>(frame.width) / static_cast<float>(frame_.width),
-                       static_cast<float>(frame.height) / static_cast<float>(frame_.height));
+    const float across = static_cast<float>(frame.width) / static_cast<float>(frame_.width);
+    const float down = static_cast<float>(frame.height) / static_cast<float>(frame_.height);
+    track.motion.scale(across, down);
+    Box& box = track.last.box;
+    box = {box.left * across, box.top * down, box.right * across, box.bottom * down};
+    track.early.clear();
   }
   frame_ = frame;
 }
 
+void Tracker::age(double seconds) {
+  watch_.look(seconds);
+  std::erase_if(tracks_, [&](const Track& track) { return watch_.missed_for(max_age_, track.watched_at); });
+  if (!watch_.after_outage()) return;
+  for (Track& track : tracks_) track.interrupted = true;
+}
+
 void Tracker::advance_to(double seconds) {
-  std::erase_if(tracks_, [&](const Track& track) { return seconds - track.seen_at > max_age_; });
-  const auto elapsed = static_cast<float>(seconds - inferred_at_.value_or(seconds));
+  age(seconds);
+  step_ = static_cast<float>(seconds - inferred_at_.value_or(seconds));
+  const float elapsed = watch_.after_outage() && step_ > kLongestGuess ? static_cast<float>(watch_.step()) : step_;
   for (Track& track : tracks_) {
     track.motion.advance(elapsed);
     track.match = kUnpaired;
@@ -144,57 +130,31 @@ void Tracker::advance_to(double seconds) {
 
 void Tracker::take_in(std::span<const Detection> objects) {
   sightings_.clear();
-  for (const Detection& object : objects) sightings_.push_back({&object, usable(object.confidence)});
   boxes_.clear();
-  for (const Sighting& seen : sightings_) boxes_.push_back(box_of(*seen.object));
+  for (const Detection& object : objects) {
+    sightings_.push_back({&object, usable_confidence(object), Truncation(boxes_.emplace_back(box_of(object)), frame_)});
+  }
   index_.rebuild(boxes_, frame_);
 }
 
-// Chooses the sightings that the index is to find. False if there are none.
-template <class SightingFilter>
-bool Tracker::want(const SightingFilter& is_wanted) {
-  wanted_.resize(sightings_.size());
-  std::ranges::transform(sightings_, wanted_.begin(), is_wanted);
-  return std::ranges::find(wanted_, 1) != wanted_.end();
-}
-
-// One round of matching, among the tracks and sightings that are still free.
-template <class TrackFilter, class SightingFilter>
-void Tracker::associate(double now, const TrackFilter& takes_part, const SightingFilter& is_offered,
-                        float least_likeness) {
-  offers_.clear();
-  if (!want([&](const Sighting& seen) { return seen.track == kUnpaired && is_offered(seen); })) return;
-  for (int row = 0; row < std::ssize(tracks_); ++row) {
-    const Track& track = tracks_[row];
-    if (track.match != kUnpaired || !takes_part(track)) continue;
-    const Box expected = track.motion.box();
-    const float margin = std::min(track.motion.uncertainty(), track.misses > 0 ? kWidestMarginWhenLost : kWidestMargin);
-    const float across = margin * expected.width();
-    const float down = margin * expected.height();
-    const float freshness = 1 / (1 + kAgePenalty * static_cast<float>(now - track.seen_at));
-    const std::ptrdiff_t first = std::ssize(offers_);
-    // A box that is alike enough must reach this far in.
-    const float reach = 2 * margin - least_likeness * (1 + 2 * margin);
-    for (const int column :
-         index_.overlapping(expected.grown(reach * expected.width(), reach * expected.height()), wanted_)) {
-      const Sighting& seen = sightings_[column];
-      const Box& box = boxes_[column];
-      float alike = likeness(expected, box, across, down);
-      if (alike > least_likeness && seen.object->label != track.latest.object.label) {
-        alike *= expected.iou(box) >= kSameBoxIou ? kClassChangeFactor : 0;
-      }
-      if (alike > least_likeness) offers_.push_back({row, column, (alike - least_likeness) * freshness});
-    }
-    keep_best(offers_, first);
+void Tracker::correct(Track& track) {
+  if (track.leapt && track.link != Link::overlap) {
+    // The leap was not borne out, so the track begins where it landed.
+    if (track.early.size() > 1) track.early.erase(track.early.begin(), track.early.end() - 1);
+    track.motion = Motion(track.last.box);
+    track.motion.advance(unseen_seconds(track));
+  } else if (track.link == Link::in_place) {
+    track.motion.move_to(track.last.box);
   }
-  if (offers_.empty()) return;
-  const std::vector<int> columns =
-      best_pairs(offers_, static_cast<int>(tracks_.size()), static_cast<int>(boxes_.size()));
-  for (int row = 0; row < std::ssize(tracks_); ++row) {
-    if (columns[row] == kUnpaired) continue;
-    tracks_[row].match = columns[row];
-    sightings_[columns[row]].track = row;
+  const auto [expected, seen] = completed(track.motion.box(), track.last, outline(track.match));
+  if (track.last.cut.any()) track.motion.move_to(expected);
+  const bool is_new = track.sightings < kSightingsForSpeed;
+  if (const float seconds = unseen_seconds(track); seconds > 0 && (is_new || track.link == Link::distance)) {
+    const float off = centre_distance(expected, seen) / std::sqrt(expected.area());
+    if (off > kSurprise) track.motion.allow_for_swerve(off * (is_new ? kSwerveWhenNew : kSwerve), seconds);
   }
+  track.motion.correct(seen);
+  track.leapt = track.link == Link::leap;
 }
 
 // Even an unsure object gets a track, though no id yet, so that it is predicted on the frames between inferences.
@@ -213,16 +173,37 @@ void Tracker::start_tracks(FrameTime time, bool is_first_frame) {
 void Tracker::observe(Track& track, FrameTime time) {
   const Sighting& seen = sightings_[track.match];
   std::optional<std::uint64_t> id = track.latest.object.track_id;
-  if (!id && !repeats_a_track(track.match)) {
+  if (!id && repeats_a_track(track.match)) {
+    track.early.clear();  // The other track has been counted for them.
+  } else if (!id) {
     track.evidence += seen.confidence;
-    if (track.evidence >= kEvidenceForId) id = ++last_id_;
+    // A leap is no evidence until it is borne out.
+    if (track.leapt && seen.confidence >= kEvidenceForId) track.early.clear();
+    if ((track.leapt ? seen.confidence : track.evidence) >= kEvidenceForId) id = ++last_id_;
   }
   track.latest.object = *seen.object;
   track.latest.object.track_id = id;
   track.latest.object.predicted = false;
   track.latest.last_seen = time.stamp;
   track.seen_at = time.seconds;
+  track.watched_at = watch_.now();
+  track.last = outline(track.match);
+  ++track.sightings;
   track.misses = 0;
+  track.interrupted = false;
+  if (!id || !track.early.empty()) leave_trail(track, time.seconds);
+}
+
+void Tracker::leave_trail(Track& track, double now) {
+  if (!track.confirmed()) {
+    if (track.early.size() == kMostEarlySightings) track.early.erase(track.early.begin());
+    track.early.push_back({now, track.latest.object});
+    return;
+  }
+  Trail& trail = trails_.emplace_back(Trail{.latest = track.latest.object});
+  for (EarlySighting& each : std::exchange(track.early, {})) {
+    trail.steps.push_back({now - each.seconds, std::move(each.object)});
+  }
 }
 
 // An unsure box on top of a tracked one, such as a truck on a car, would have its object counted twice.
@@ -239,7 +220,8 @@ void Tracker::prune() {
     if (track.misses == 0) return false;
     if (!track.confirmed()) return track.misses > kMostMissesWithoutId;
     const Box box = track.motion.box();
-    return whole_of(frame_).shared_area(box) < kLeastInPicture * box.area();
+    return track.misses > kMostMissesOutside &&
+           whole_of(frame_).shared_area(box) < kLeastInPicture * std::min(box.area(), track.last.box.area());
   });
   const std::ptrdiff_t lost = std::ranges::count_if(tracks_, [](const Track& track) { return track.misses > 0; });
   if (lost <= kMostLostTracks) return;

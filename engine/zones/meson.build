@@ -1,1 +1,1 @@
-engine_sources += files('counter.cpp', 'zones_file.cpp')
+engine_sources += files('counter.cpp', 'event_log.cpp', 'zones_file.cpp')

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <span>
+#include <vector>
 
 namespace gsttorch {
 
@@ -51,6 +53,33 @@ inline bool encloses(std::span<const Point> polygon, Point point) {
     if ((edge.from.y > point.y) != descends && (edge.side(point) > 0) == descends) inside = !inside;
   }
   return inside;
+}
+
+// Shares of a segment's length.
+struct Passage {
+  double first = 0;
+  double last = 0;
+};
+
+// Where a step is first and last inside a polygon, if it ever is.
+inline std::optional<Passage> passage_through(std::span<const Point> polygon, const Segment& step) {
+  std::vector<double> cuts;
+  for (std::size_t i = 0; i < polygon.size(); ++i) {
+    const Segment edge = edge_of(polygon, i);
+    const double before = edge.side(step.from);
+    const double after = edge.side(step.to);
+    if (before * after <= 0 && before != after && step.aims_at(edge)) cuts.push_back(before / (before - after));
+  }
+  if (cuts.empty()) return encloses(polygon, step.to) ? std::optional(Passage{0, 1}) : std::nullopt;
+  std::ranges::sort(cuts);
+  cuts.push_back(1);
+  std::optional<Passage> passage;
+  double from = 0;
+  for (const double to : cuts) {
+    if (encloses(polygon, step.at((from + to) / 2))) passage = Passage{passage ? passage->first : from, to};
+    from = to;
+  }
+  return passage;
 }
 
 inline double distance_to_outline(std::span<const Point> polygon, Point point) {

@@ -31,7 +31,10 @@ struct ZoneEvent {
   std::optional<double> dwell_seconds;  // On leaving a polygon.
   ZoneTotals totals;                    // With this event.
   std::string id;                       // A UUID.
-  std::string time;                     // UTC, as in RFC 3339.
+  // When and where it happened, which is before the frame that carries it.
+  std::string time;                  // UTC, as in RFC 3339.
+  std::optional<std::uint64_t> pts;  // Nanoseconds of stream time.
+  std::string source;                // The file's path, if it is known.
 
   const char* direction() const { return inward ? "in" : "out"; }
   const char* type() const {

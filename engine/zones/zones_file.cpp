@@ -1,5 +1,7 @@
 #include "engine/zones/zones_file.hpp"
 
+#include <glib.h>
+
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -14,7 +16,10 @@ using Json = nlohmann::json;
 
 constexpr int kVersion = 1;
 constexpr std::size_t kMostZonesBytes = std::size_t{1} << 20;
+constexpr int kMostZones = 1000;
 constexpr std::size_t kMostPoints = 1000;
+constexpr std::size_t kMostZoneClasses = 1000;
+constexpr long kMostNameCharacters = 256;
 constexpr int kMostDepth = 16;
 constexpr double kMostMargin = 2;
 constexpr const char* kExample = R"({"version": 1, "zones": [{"name": "door", "line": [[0.2, 0.6], [0.8, 0.6]]}]})";
@@ -22,6 +27,13 @@ constexpr const char* kExample = R"({"version": 1, "zones": [{"name": "door", "l
 template <class... Parts>
 [[noreturn]] void refuse_zones(const Parts&... parts) {
   throw Error(Error::Kind::bad_file, concat(parts...));
+}
+
+// As much of the file's own text as a message has room for.
+std::string excerpt_of(std::string_view text, std::size_t most_bytes = 60) {
+  const std::unique_ptr<gchar, decltype(&g_free)> start(
+      g_utf8_make_valid(text.data(), static_cast<gssize>(std::min(text.size(), most_bytes))), g_free);
+  return concat(start.get(), text.size() > most_bytes ? "..." : "");
 }
 
 // A value, with the path that leads to it.
@@ -44,17 +56,25 @@ struct Node {
 
   template <class... Parts>
   [[noreturn]] void expected(const Parts&... parts) const {
-    constexpr std::size_t kLongest = 60;
-    std::string shown = value.dump(-1, ' ', true);
-    if (shown.size() > kLongest) shown = shown.substr(0, kLongest) + "...";
-    reject("is ", shown, ". It must be ", parts...);
+    reject("is ", excerpt_of(value.dump(-1, ' ', true)), ". It must be ", parts...);
+  }
+
+  // Of a string.
+  std::string as_name() const {
+    std::string text = value.get<std::string>();
+    const long length = g_utf8_strlen(text.c_str(), static_cast<gssize>(text.size()));
+    if (length > kMostNameCharacters) {
+      reject("has ", length, " characters, and the limit is ", kMostNameCharacters, ". Shorten it.");
+    }
+    if (text.find('\0') != std::string::npos) expected("text without \\u0000.");
+    return text;
   }
 
   // A misspelt key would otherwise count the wrong things in silence.
   void allow_only(const std::vector<std::string>& keys) const {
     for (const auto& entry : value.items()) {
       if (std::ranges::count(keys, entry.key()) > 0) continue;
-      reject("has the unknown key \"", entry.key(), "\". Its keys are ", join(keys, ", "), '.');
+      reject("has the unknown key \"", excerpt_of(entry.key()), "\". Its keys are ", join(keys, ", "), '.');
     }
   }
 };
@@ -68,11 +88,16 @@ class RepeatedKeyCheck {
     if (event == Event::object_start) {
       open_.emplace_back();
       zones_ += depth == 2 ? 1 : 0;
+      // Here, since the library's time grows with the square of the objects in a list.
+      if (zones_ > kMostZones) {
+        refuse_zones("there are more than ", kMostZones, " zones. Share them among several torchzones elements.");
+      }
+      if (++objects_ > 2 * kMostZones) refuse_zones("there are too many objects. A zones file looks like ", kExample);
     }
     if (event == Event::object_end) open_.pop_back();
     if (event == Event::key && !open_.back().insert(value.get<std::string>()).second) {
-      refuse_zones(depth == 3 ? concat("zones[", zones_ - 1, ']') : "an object", " has the key ", value.dump(),
-                   " twice. Remove one.");
+      refuse_zones(depth == 3 ? concat("zones[", zones_ - 1, ']') : "an object", " has the key ",
+                   excerpt_of(value.dump()), " twice. Remove one.");
     }
     return true;
   }
@@ -80,6 +105,7 @@ class RepeatedKeyCheck {
  private:
   std::vector<std::set<std::string>> open_;
   int zones_ = 0;
+  int objects_ = 0;
 };
 
 Json parse_json(std::string_view text) {
@@ -89,7 +115,7 @@ Json parse_json(std::string_view text) {
     return Json::parse(text, RepeatedKeyCheck());
   } catch (const Json::exception& problem) {
     const std::string_view what = problem.what();
-    refuse_zones("there is a ", what.substr(what.find("] ") + 2),
+    refuse_zones("there is a ", excerpt_of(what.substr(what.find("] ") + 2), 300),
                  ". It must be strict JSON in UTF-8, with no comments or trailing commas.");
   }
 }
@@ -156,12 +182,16 @@ std::vector<Point> read_polygon(const Node& node) {
 ClassChoice read_classes(const Node& node) {
   if (!node.value.is_array() || node.value.empty())
     node.expected("a list such as [\"person\"]. Leave it out to count every class.");
+  if (node.value.size() > kMostZoneClasses) {
+    node.reject("has ", node.value.size(), " entries, and the limit is ", kMostZoneClasses,
+                ". Leave it out to count every class.");
+  }
   ClassChoice classes;
   for (std::size_t i = 0; i < node.value.size(); ++i) {
     const Node entry = node.item(i);
     const bool is_name = entry.value.is_string() && !trim_spaces(entry.value.get<std::string>()).empty();
     if (!is_name && !entry.value.is_number_unsigned()) entry.expected("a class's name or id.");
-    classes.add(is_name ? entry.value.get<std::string>() : entry.value.dump());
+    classes.add(is_name ? entry.as_name() : entry.value.dump());
   }
   return classes;
 }
@@ -183,8 +213,8 @@ double read_margin(const Node& node) {
 std::string read_name(const Node& zone) {
   const std::optional<Node> name = zone.find("name");
   if (!name) zone.reject(R"(has no name. Add one, such as "name": "door".)");
-  std::string text = name->value.is_string() ? name->value.get<std::string>() : "";
-  if (trim_spaces(text).empty() || text.find('\0') != std::string::npos) name->expected("some text in quotes.");
+  std::string text = name->value.is_string() ? name->as_name() : "";
+  if (trim_spaces(text).empty()) name->expected("some text in quotes.");
   return text;
 }
 

@@ -9,7 +9,7 @@
 
 namespace gsttorch {
 
-// For max-age, which must be the same in torchtrack and torchzones unless it is set.
+// For the max-age of torchtrack and torchzones.
 inline constexpr int kDefaultMaxAgeMs = 2000;
 inline constexpr int kLongestMaxAgeMs = 3600 * 1000;
 
@@ -38,6 +38,7 @@ class StreamClock {
     } else if (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT) {
       const GstSegment* segment = nullptr;
       gst_event_parse_segment(event, &segment);
+      segment_ = *segment;
       // A segment may be sent again, or have only its end moved.
       const Placing placing{segment->start, segment->base, segment->time, segment->rate < 0};
       restarted_ = std::exchange(placing_, placing) != placing || restarted_;
@@ -50,6 +51,15 @@ class StreamClock {
     seconds_ += !restarted && step && *step > 0 ? *step : nominal_step(buffer, info);
     last_pts_ = GST_BUFFER_PTS(buffer);
     return {seconds_, restarted};
+  }
+
+  // Whether an event has ended the stream that the last frame belongs to.
+  bool has_restarted() const { return restarted_; }
+
+  // GST_CLOCK_TIME_NONE if it has none.
+  GstClockTime running_time(GstBuffer* buffer) const {
+    if (segment_.format != GST_FORMAT_TIME) return GST_CLOCK_TIME_NONE;
+    return gst_segment_to_running_time(&segment_, GST_FORMAT_TIME, GST_BUFFER_PTS(buffer));
   }
 
  private:
@@ -79,6 +89,7 @@ class StreamClock {
   }
 
   std::string stream_id_;
+  GstSegment segment_{};
   Placing placing_;
   GstClockTime last_pts_ = GST_CLOCK_TIME_NONE;
   double seconds_ = 0;

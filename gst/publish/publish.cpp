@@ -12,6 +12,7 @@
 #include "gst/publish/broker_output.hpp"
 #include "gst/publish/run_watch.hpp"
 #include "gst/publish/settings.hpp"
+#include "gst/zones/event_relay.hpp"
 
 namespace gsttorch {
 namespace {
@@ -49,6 +50,7 @@ class Publish final : public Element {
     }
     stream_name_ = name_from(started_with_, "");
     frames_ = 0;
+    relay_ = EventRelay(started_with_.events_alone());
     has_camera_ = false;
     knows_if_live_ = false;
     std::shared_ptr<BrokerOutput> broker;
@@ -67,6 +69,7 @@ class Publish final : public Element {
   }
 
   void stop() override {
+    guarded(self(), [&] { send_all(std::exchange(relay_, EventRelay()).end_stream()); });
     const std::unique_ptr<RunWatch> run = std::move(run_);
     const std::shared_ptr<LineWriter> writer = std::move(writer_);
     // A stop is how a live stream ends. Any other has been cut short, maybe by an error that we have yet to hear of.
@@ -84,6 +87,7 @@ class Publish final : public Element {
     if (const std::optional<CameraReport> camera = parse_camera_event(event.get())) note_camera(*camera);
     if (pad == sink_pad() && GST_EVENT_IS_STICKY(event.get())) follow_origin();
     if (type == GST_EVENT_STREAM_START) knows_if_live_ = false;
+    if (EventRelay::ends_stream(event.get())) send_all(relay_.end_stream());
     // Before the end goes on, since applications stop the pipeline as soon as they hear of it.
     if (type == GST_EVENT_EOS && !end_output()) return false;
     return Element::event(pad, std::move(event));
@@ -106,7 +110,7 @@ class Publish final : public Element {
     record.pts = stream_time(buffer.get());
     record.orientation = format->orientation;
     record.frame = frames_++;
-    const bool sent = started_with_.events_alone() ? send_events(record) : send_frame(record);
+    const bool sent = send_all(relay_.pass(buffer.get(), std::move(record)));
     return sent ? gst_pad_push(source_pad(), buffer.release()) : GST_FLOW_FLUSHING;
   }
 
@@ -149,7 +153,7 @@ class Publish final : public Element {
     return !run_->has_failed() && (frames_ > 0 || (run_->hears_pipeline() && !has_camera_));
   }
 
-  // These five return false if a flush cut them short.
+  // These six return false if a flush cut them short.
   // The wait comes even with nothing to write, since the reader of a pipe that we never opened would wait for ever.
   bool await_reader() {
     while (!broker_ && !writer_) {
@@ -168,6 +172,12 @@ class Publish final : public Element {
     if (!broker_->end(flush_token())) return false;
     run_->check_at_end([output = broker_] { output->require_delivery(); });
     return true;
+  }
+
+  bool send_all(const std::vector<FrameRecord>& records) {
+    return std::ranges::all_of(records, [&](const FrameRecord& record) {
+      return started_with_.events_alone() ? send_events(record) : send_frame(record);
+    });
   }
 
   bool send_frame(const FrameRecord& record) {
@@ -229,6 +239,7 @@ class Publish final : public Element {
   PublishSettings started_with_;
   std::string stream_name_;
   std::uint64_t frames_ = 0;
+  EventRelay relay_;
   bool knows_if_live_ = false;
   bool is_live_ = false;
   std::shared_ptr<LineWriter> writer_;

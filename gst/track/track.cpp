@@ -1,9 +1,12 @@
 // torchtrack
 #include "engine/track/tracker.hpp"
 #include "gst/common/metadata.hpp"
+#include "gst/common/private_meta.hpp"
 #include "gst/common/redaction_query.hpp"
 #include "gst/common/stream_clock.hpp"
 #include "gst/elements.hpp"
+#include "gst/track/looks.hpp"
+#include "gst/track/track_notes.hpp"
 
 namespace gsttorch {
 namespace {
@@ -29,6 +32,7 @@ class Track final : public Element {
   void start() override {
     tracker_ = {};
     clock_ = {};
+    looks_ = {};
     seen_settings_ = 0;
   }
 
@@ -43,8 +47,8 @@ class Track final : public Element {
   }
 
   GstFlowReturn chain(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) override {
-    if (const auto changed = settings_.if_changed(seen_settings_))
-      tracker_.set_max_age(max_age_seconds(changed->max_age));
+    if (const auto changed = settings_.if_changed(seen_settings_)) max_age_ = max_age_seconds(changed->max_age);
+    tracker_.set_max_age(max_age_);
     const StreamClock::Tick tick = clock_.tick(buffer.get(), format->info);
     if (tick.restarted) tracker_.reset();
     const FrameTime time{tick.seconds, GST_BUFFER_PTS(buffer.get())};
@@ -52,11 +56,14 @@ class Track final : public Element {
     buffer = writable(std::move(buffer));
 
     const FrameObjects given = read_objects(buffer.get(), size);
+    const bool looked = looks_.was_looked_at(sink_pad(), buffer.get(), given);
     if (given.analysis == Analysis::inferred) {
       attach_tracks(buffer.get(), given, tracker_.update(time, size, given.objects), size);
     } else if (given.analysis == Analysis::none && !is_gap(buffer.get())) {
+      if (looked) tracker_.pass(time);
       if (const auto expected = tracker_.predict(time, size)) attach_tracks(buffer.get(), given, *expected, size);
     }
+    PrivateMeta<TrackNotes>::add(buffer.get(), {max_age_, looked, size, tracker_.take_trails()});
     return gst_pad_push(source_pad(), buffer.release());
   }
 
@@ -66,6 +73,8 @@ class Track final : public Element {
   Settings<TrackSettings> settings_;
   std::uint64_t seen_settings_ = 0;
   StreamClock clock_;
+  Looks looks_;
+  double max_age_ = 0;
   Tracker tracker_;
 };
 

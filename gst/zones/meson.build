@@ -1,1 +1,1 @@
-plugin_sources += files('zones.cpp')
+plugin_sources += files('event_relay.cpp', 'zones.cpp')

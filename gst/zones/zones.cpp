@@ -5,10 +5,14 @@
 #include "engine/zones/zones_file.hpp"
 #include "gst/common/messages.hpp"
 #include "gst/common/metadata.hpp"
+#include "gst/common/private_meta.hpp"
 #include "gst/common/results.hpp"
 #include "gst/common/stream_clock.hpp"
 #include "gst/detect/class_query.hpp"
 #include "gst/elements.hpp"
+#include "gst/track/looks.hpp"
+#include "gst/track/track_notes.hpp"
+#include "gst/zones/event_relay.hpp"
 
 namespace gsttorch {
 namespace {
@@ -24,7 +28,7 @@ struct ZonesSettings {
          &ZonesSettings::config},
         {g_param_spec_int(
              "max-age", "Maximum age",
-             "The most milliseconds that an object may go unseen before it has left; at least the tracker's", 1,
+             "The most milliseconds that an object may go unseen before it has left, or torchtrack's if longer", 1,
              kLongestMaxAgeMs, kDefaultMaxAgeMs, kWhilePlaying),
          &ZonesSettings::max_age},
     };
@@ -33,14 +37,14 @@ struct ZonesSettings {
 };
 
 // The fields of the event's JSON, but for the frame's number, which only torchpublish counts.
-GstStructure* describe(const ZoneEvent& event, const std::string& stream, GstClockTime pts) {
+GstStructure* describe(const ZoneEvent& event, const std::string& stream) {
   const TextPtr label(g_utf8_make_valid(event.label.c_str(), -1));
   // clang-format off
   GstStructure* fields = gst_structure_new("torchzones-event",
       "id", G_TYPE_STRING, event.id.c_str(),
       "stream", G_TYPE_STRING, stream.c_str(),
       "time", G_TYPE_STRING, event.time.c_str(),
-      "pts", G_TYPE_UINT64, guint64{pts},
+      "pts", G_TYPE_UINT64, guint64{event.pts.value_or(GST_CLOCK_TIME_NONE)},
       "type", G_TYPE_STRING, event.type(),
       "zone", G_TYPE_STRING, event.zone->name.c_str(),
       "direction", G_TYPE_STRING, event.direction(),
@@ -54,8 +58,29 @@ GstStructure* describe(const ZoneEvent& event, const std::string& stream, GstClo
   if (!event.zone->is_line()) {
     gst_structure_set(fields, "occupancy", G_TYPE_UINT64, guint64{event.totals.occupancy()}, nullptr);
   }
+  if (!event.source.empty()) gst_structure_set(fields, "source", G_TYPE_STRING, event.source.c_str(), nullptr);
   if (event.dwell_seconds) gst_structure_set(fields, "dwell-seconds", G_TYPE_DOUBLE, *event.dwell_seconds, nullptr);
   return fields;
+}
+
+// The frame may have been scaled since torchtrack. If its objects were moved otherwise, their trails do not fit.
+std::vector<Trail> fitted_trails(const TrackNotes& notes, std::span<const Detection> objects, Size frame) {
+  const float across = static_cast<float>(frame.width) / static_cast<float>(notes.frame.width);
+  const float down = static_cast<float>(frame.height) / static_cast<float>(notes.frame.height);
+  const auto scale = [&](Detection& object) {
+    for (float* value : {&object.x, &object.width}) *value *= across;
+    for (float* value : {&object.y, &object.height}) *value *= down;
+  };
+  std::vector<Trail> trails;
+  for (Trail trail : notes.trails) {
+    scale(trail.latest);
+    const auto same = std::ranges::find(objects, trail.latest.track_id, &Detection::track_id);
+    const float rounding = 2 + std::max(across, down);
+    if (same == objects.end() || std::hypot(same->x - trail.latest.x, same->y - trail.latest.y) > rounding) continue;
+    for (Trail::Step& step : trail.steps) scale(step.object);
+    trails.push_back(std::move(trail));
+  }
+  return trails;
 }
 
 class Zones final : public Element {
@@ -68,30 +93,41 @@ class Zones final : public Element {
       throw Error(Error::Kind::bad_setting, "No zones are set. Set config= to a JSON file of polygons and lines.");
     }
     counter_ = ZoneCounter(read_zones_file(config));
+    log_ = std::make_shared<EventLog>();
     clock_ = {};
+    looks_ = {};
+    in_stream_ = false;
     seen_settings_ = 0;
     frames_until_warning_ = kFramesWithoutIds;
     checked_classes_ = false;
   }
 
   bool event(GstPad* pad, EventPtr event) override {
-    if (pad == sink_pad() && GST_EVENT_IS_SERIALIZED(event.get())) clock_.follow(event.get());
+    if (pad == sink_pad() && GST_EVENT_IS_SERIALIZED(event.get())) {
+      clock_.follow(event.get());
+      const GstEventType type = GST_EVENT_TYPE(event.get());
+      if (type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE || clock_.has_restarted()) end_stream();
+    }
     return Element::event(pad, std::move(event));
   }
 
   GstFlowReturn chain(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) override {
-    if (const auto changed = settings_.if_changed(seen_settings_))
-      counter_.set_max_age(max_age_seconds(changed->max_age));
+    if (const auto changed = settings_.if_changed(seen_settings_)) max_age_ = max_age_seconds(changed->max_age);
     const StreamClock::Tick tick = clock_.tick(buffer.get(), format->info);
-    if (tick.restarted) counter_.lose_all();
-    const FrameObjects found = read_objects(buffer.get(), format->size_of(buffer.get()));
-    watch_for_tracker(found);
+    std::vector<ZoneEvent> departures;
+    if (tick.restarted) departures = begin_stream();
+    in_stream_ = true;
+    follow_liveness();
+    source_ = origin().is_file ? origin().place : "";
+    count(buffer.get(), *format, tick.seconds);
 
-    ZoneReport report = counter_.update(tick.seconds, found.objects, format->view_of(buffer.get()));
+    ZoneReport report = post_report();
+    report.events.insert(report.events.begin(), departures.begin(), departures.end());
     if (!std::exchange(checked_classes_, true)) check_classes(report.zones);
-    post(report.events, stream_time(buffer.get()).value_or(GST_CLOCK_TIME_NONE));
     buffer = writable(std::move(buffer));
-    attach_zone_report(buffer.get(), std::move(report));
+    attach_zone_report(buffer.get(), report);
+    PrivateMeta<EventMark>::add(buffer.get(),
+                                {log_, log_->add_frame(std::move(report)), live_, !live_ && counter_.is_undecided()});
     return gst_pad_push(source_pad(), buffer.release());
   }
 
@@ -99,6 +135,51 @@ class Zones final : public Element {
   static constexpr int kFramesWithoutIds = 10;
 
   PropertyStore& properties() override { return settings_; }
+
+  void end_stream() {
+    if (!std::exchange(in_stream_, false)) return;
+    counter_.finish();
+    log_->add_ending(post_report());
+  }
+
+  // The objects that were in view at the end of the last stream leave only now, so that its last line has them.
+  std::vector<ZoneEvent> begin_stream() {
+    end_stream();
+    counter_.lose_all();
+    knows_if_live_ = false;
+    return post_report().events;
+  }
+
+  // A source may not be able to say at first.
+  void follow_liveness() {
+    if (knows_if_live_) return;
+    const QueryPtr query(gst_query_new_latency());
+    knows_if_live_ = gst_pad_peer_query(sink_pad(), query.get()) != FALSE;
+    gboolean live = FALSE;
+    gst_query_parse_latency(query.get(), &live, nullptr, nullptr);
+    live_ = knows_if_live_ && live != FALSE;
+  }
+
+  void count(GstBuffer* buffer, const VideoFormat& format, double seconds) {
+    const Size size = format.size_of(buffer);
+    const FrameObjects found = read_objects(buffer, size);
+    watch_for_tracker(found);
+    const std::vector<const TrackNotes*> trackers = PrivateMeta<TrackNotes>::all(buffer);
+    const TrackNotes* notes = trackers.empty() ? nullptr : trackers.back();
+    if (notes != nullptr ? !notes->looked : !looks_.was_looked_at(sink_pad(), buffer, found)) return;
+    // An object that may yet come back under its id has not left.
+    counter_.set_max_age(notes != nullptr ? std::max(max_age_, notes->max_age_seconds) : max_age_);
+    counter_.look({seconds, stream_time(buffer), unix_microseconds_of(buffer)}, found.objects, format.view_of(buffer),
+                  notes != nullptr ? fitted_trails(*notes, found.objects, size) : std::vector<Trail>());
+  }
+
+  // A live frame is as old as its timestamp says. For any other, the clock can only tell when it was analysed.
+  std::int64_t unix_microseconds_of(GstBuffer* buffer) const {
+    const GstClockTime taken = live_ ? clock_.running_time(buffer) : GST_CLOCK_TIME_NONE;
+    const GstClockTime now = live_ ? gst_element_get_current_running_time(self()) : GST_CLOCK_TIME_NONE;
+    const GstClockTime age = GST_CLOCK_TIME_IS_VALID(now) && now > taken ? now - taken : 0;
+    return g_get_real_time() - static_cast<std::int64_t>(age / GST_USECOND);
+  }
 
   void watch_for_tracker(const FrameObjects& found) {
     if (frames_until_warning_ == 0 || found.objects.empty()) return;
@@ -123,19 +204,31 @@ class Zones final : public Element {
     }
   }
 
-  void post(const std::vector<ZoneEvent>& events, GstClockTime pts) const {
-    if (events.empty()) return;
+  // The counter's report, whose events the bus is told of.
+  ZoneReport post_report() {
+    ZoneReport report = counter_.report();
+    if (report.events.empty()) return report;
     const TextPtr own_name(gst_element_get_name(self()));
-    const std::string stream = query_stream_name(source_pad()).value_or(own_name.get());
-    for (const ZoneEvent& event : events) {
-      gst_element_post_message(self(), gst_message_new_element(GST_OBJECT(self()), describe(event, stream, pts)));
+    const std::string stream =
+        query_stream_name(source_pad()).value_or(origin().name.empty() ? own_name.get() : origin().name);
+    for (ZoneEvent& event : report.events) {
+      event.source = source_;
+      gst_element_post_message(self(), gst_message_new_element(GST_OBJECT(self()), describe(event, stream)));
     }
+    return report;
   }
 
   Settings<ZonesSettings> settings_;
   std::uint64_t seen_settings_ = 0;
   StreamClock clock_;
+  Looks looks_;
   ZoneCounter counter_;
+  std::shared_ptr<EventLog> log_;
+  double max_age_ = 0;
+  std::string source_;  // Of the last frame.
+  bool knows_if_live_ = false;
+  bool live_ = false;
+  bool in_stream_ = false;
   int frames_until_warning_ = 0;
   bool checked_classes_ = false;
 };

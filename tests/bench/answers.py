@@ -144,8 +144,25 @@ def street_crossings() -> None:
     report(f"All {len(LINES)} lines", f"{close_lines} met, {errors} counts off", f"{crossings} crossings in truth")
 
 
+def sparse_crossings() -> None:
+    """The same video at lower rates, begun at each of the frames that it can be."""
+    found = [
+        [Row(0, 0, each["x"], each["y"], each["width"], each["height"], each["confidence"]) for each in line["objects"]]
+        for line in street("", "identity")
+    ]
+    truth = {line: true_crossings(line) for line in LINES}
+    for step in (2, 5, 10):
+        slower, elements = PETS._replace(rate=10 // step), f"torchtrack ! {zones_element(LINES)}"
+        zones = [zone for first in range(step) for zone in replayed(found[first::step], slower, elements)[-1]["zones"]]
+        hidden = [zone["in"] + zone["out"] for zone in zones if zone["name"] == "x=0.55"]
+        errors = sum(abs(zone[way] - truth[zone["name"]][way]) for zone in zones for way in ("in", "out")) / step
+        figure = f"{min(hidden)} to {max(hidden)} of x=0.55, all lines {errors:.0f} counts off"
+        report(f"Crossings at {slower.rate} fps", figure, f"{truth['x=0.55'].total()} in truth")
+
+
 def counting() -> None:
     street_crossings()
+    sparse_crossings()
     chance = random.Random(1)
     walks = (scripted_walk(person < 60, chance) for person in range(100))
     frames = [[Row(0, 0, x - 20, y, 40, 100, 0.9) for x, y in places] for walk in walks for places in walk]

@@ -71,11 +71,52 @@ TEST_F(Tracking, CatchesSomethingThatMovesItsOwnWidthEachFrame) {
 TEST_F(Tracking, EndsATrackAfterMaxAgeOrAResetAndNeverReusesItsId) {
   tracker.set_max_age(0.5);
   EXPECT_THAT(ids(0, {person(100)}), ElementsAre(1));
+  for (const double seconds : {0.1, 0.2, 0.3}) ids(seconds, {});
   EXPECT_THAT(ids(0.45, {person(100)}), ElementsAre(1));
+  for (const double seconds : {0.6, 0.7, 0.8, 0.9}) ids(seconds, {});
   EXPECT_THAT(ids(1, {person(100, 1)}), ElementsAre(2));
   tracker.reset();
   EXPECT_FALSE(tracker.predict({1.1}, kScene));
   EXPECT_THAT(ids(1.1, {person(100)}), ElementsAre(3));
+}
+
+TEST_F(Tracking, GivesNoIdToStrayDetectionsThatLieInNoRow) {
+  ids(0, {});
+  int frame = 0;
+  for (const double x : {100, 400, 250, 600, 450, 800}) EXPECT_THAT(ids(++frame / 10.0, {person(x)}), ElementsAre(0));
+}
+
+TEST_F(Tracking, DropsAWrongLeap) {
+  ids(0, {});
+  ids(0.1, {person(100)});
+  ids(0.2, {person(400)});
+  EXPECT_THAT(ids(0.3, {person(400)}), ElementsAre(1));
+  const std::vector<Trail> trails = tracker.take_trails();
+  ASSERT_EQ(trails.size(), 1);
+  EXPECT_THAT(trails[0].steps, ElementsAre(testing::FieldsAre(testing::DoubleNear(0.1, 1e-9), person(400))));
+  EXPECT_NEAR(predicted(0.4).at(0).object.x, 400, 1);
+}
+
+TEST_F(Tracking, LeavesThoseWhoStandInARowTheirIdsWhenOneGoesAndAnotherComes) {
+  for (const double seconds : {0, 3, 6}) ids(seconds, {person(100), person(150), person(200)});
+  const std::vector<std::uint64_t> found = ids(9, {person(150), person(200), person(250)});
+  EXPECT_EQ(found[0], 2);
+  EXPECT_EQ(found[1], 3);
+}
+
+TEST_F(Tracking, FindsAWalkerAfterAnOutageWhetherTheSceneWentOnOrNot) {
+  for (const double x : {210, 460}) {
+    tracker = {};
+    walk();
+    for (int frame = 0; frame < 5; ++frame) {
+      EXPECT_THAT(ids(3.6 + frame / 10.0, {person(x + 10 * frame)}), ElementsAre(1)) << x;
+    }
+  }
+}
+
+TEST_F(Tracking, TakesNoStrangerForSomeoneAfterALongOutage) {
+  walk();
+  EXPECT_THAT(ids(7, {person(800)}), ElementsAre(0));
 }
 
 TEST_F(Tracking, GivesIdsSoonerToSurerObjects) {

@@ -1,1 +1,2 @@
-engine_tests += files('zones_test.cpp')
+engine_tests += files('passing_test.cpp', 'zones_test.cpp')
+gst_tests += files('events_test.cpp')

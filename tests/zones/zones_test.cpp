@@ -20,6 +20,9 @@ using testing::IsEmpty;
 constexpr const char* kDoor = R"({"name": "door", "line": [[0.2, 0.5], [0.8, 0.5]]})";
 constexpr const char* kTill = R"({"name": "till", "polygon": [[0.4, 0.4], [0.6, 0.4], [0.6, 0.6], [0.4, 0.6]]})";
 
+constexpr std::uint64_t kTenth = 100'000'000;
+constexpr std::int64_t kNewYear = 1'767'225'600'000'000;  // 2026, in microseconds.
+
 std::string file_of(const std::string& zones) {
   return R"({"version": 1, "zones": [)" + zones + "]}";
 }
@@ -29,12 +32,29 @@ Detection person(Point feet, std::uint64_t id = 1) {
   return {"person", 0, 0.9F, static_cast<float>(feet.x - 20), static_cast<float>(feet.y - 100), 40, 100, id};
 }
 
+Detection as_class(Detection object, const char* label, float confidence = 0.9F) {
+  object.label = label;
+  object.confidence = confidence;
+  return object;
+}
+
 // Ten frames a second.
 struct Scene {
   explicit Scene(const std::string& zones) : counter(parse_zones(file_of(zones))) {}
 
   void show(const std::vector<Detection>& objects) {
-    last = counter.update(frames++ / 10.0, objects, view);
+    counter.look({frames / 10.0, frames * kTenth, kNewYear + std::int64_t{frames} * 100'000}, objects, view);
+    ++frames;
+    collect();
+  }
+
+  void finish() {
+    counter.finish();
+    collect();
+  }
+
+  void collect() {
+    last = counter.report();
     events.insert(events.end(), last.events.begin(), last.events.end());
   }
 
@@ -111,9 +131,43 @@ TEST(Line, CountsSomeoneWhoVanishesJustPastIt) {
   scene.walk({{500, 400}, {500, 510}}, 1);
   scene.walk({{500, 400}, {500, 502}}, 2);
   EXPECT_THAT(scene.told(), IsEmpty());
-  scene.wait(25);
+  scene.wait(6);
   ASSERT_THAT(scene.told(), ElementsAre("door in"));
   EXPECT_EQ(scene.events[0].track_id, 1);
+  scene.wait(25);
+  EXPECT_EQ(scene.events.size(), 1);
+}
+
+TEST(Line, CountsACrossingAtTheVeryEnd) {
+  Scene scene(kDoor);
+  scene.walk({{500, 400}, {500, 490}});
+  EXPECT_FALSE(scene.counter.is_undecided());
+  scene.walk({{500, 505}});
+  EXPECT_TRUE(scene.counter.is_undecided());
+  scene.finish();
+  scene.finish();
+  EXPECT_THAT(scene.told(), ElementsAre("door in"));
+}
+
+TEST(Line, TellsWhenItWasCrossedAndNotWhenThatWasSure) {
+  Scene scene(kDoor);
+  scene.walk({{500, 480}, {500, 498}, {500, 506}, {500, 514}, {500, 520}, {500, 530}});
+  ASSERT_EQ(scene.events.size(), 1);
+  EXPECT_THAT(scene.events[0].pts,
+              testing::Optional(testing::AllOf(testing::Gt(124'999'000), testing::Lt(125'001'000))));
+  EXPECT_EQ(scene.events[0].time, "2026-01-01T00:00:00.125Z");
+}
+
+TEST(Line, GoesByTheClassThatWinsTheVote) {
+  const auto door = [](const char* name) {
+    return concat(R"({"line": [[0, 0.5], [1, 0.5]], "name": ")", name, R"(", "classes": [")", name, "\"]}");
+  };
+  Scene scene(concat(door("car"), ',', door("truck")));
+  double y = 350;
+  for (const char* label : {"truck", "car", "car", "car", "truck"})
+    scene.show({as_class(person({500, y += 35}), label)});
+  ASSERT_THAT(scene.told(), ElementsAre("car in"));
+  EXPECT_EQ(scene.events[0].label, "car");
 }
 
 TEST(Line, CountsNeitherPredictionsNorObjectsWithoutIds) {
@@ -173,7 +227,7 @@ TEST(Polygon, TellsOfOneStayDespiteSwayingAndMisses) {
   EXPECT_EQ(scene.last.zones.at(0).totals.occupancy(), 1);
   scene.walk({{590, 500}, {610, 500}, {700, 500}});
   ASSERT_THAT(scene.told(), ElementsAre("till in", "till out"));
-  EXPECT_THAT(scene.events[1].dwell_seconds, testing::Optional(testing::DoubleNear(1.4, 1e-9)));
+  EXPECT_THAT(scene.events[1].dwell_seconds, testing::Optional(testing::DoubleNear(1.55 - 0.1 * 100 / 105, 1e-6)));
   EXPECT_EQ(scene.last.zones.at(0).totals.occupancy(), 0);
 }
 
@@ -191,6 +245,34 @@ TEST(Polygon, IsLeftByThoseWhoAreLost) {
   EXPECT_THAT(scene.last.zones.at(0).totals, testing::FieldsAre(2, 2));
 }
 
+TEST(Polygon, IsPassedThroughInOneStep) {
+  Scene scene(kTill);
+  scene.walk({{300, 500}, {700, 500}, {700, 300}, {300, 300}});
+  ASSERT_THAT(scene.told(), ElementsAre("till in", "till out"));
+  EXPECT_EQ(scene.events[0].time, "2026-01-01T00:00:00.025Z");
+  EXPECT_EQ(scene.events[1].time, "2026-01-01T00:00:00.075Z");
+  EXPECT_THAT(scene.events[1].dwell_seconds, testing::Optional(testing::DoubleNear(0.05, 1e-6)));
+}
+
+TEST(Polygon, KeepsThoseInViewAtTheEnd) {
+  Scene scene(kTill);
+  scene.show({person({500, 500}, 1), person({500, 500}, 2), person({500, 500}, 3), person({590, 500}, 4)});
+  for (int i = 0; i < 9; ++i) scene.show({person({500, 500}, 1), person({500, 500}, 2), person({590, 500}, 4)});
+  scene.show({person({500, 500}, 1), person({608, 500}, 4)});
+  scene.finish();
+  ASSERT_EQ(scene.events.size(), 6);
+  EXPECT_EQ(scene.events[4].track_id, 3);
+  EXPECT_EQ(scene.events[5].track_id, 4);
+}
+
+TEST(Polygon, WaitsForTheClassOfANewObjectThatIsUnsure) {
+  Scene scene(kTill);
+  for (int i = 0; i < 12; ++i) scene.show({as_class(person({500, 500}), i < 3 ? "toilet" : "car", 0.4F)});
+  ASSERT_THAT(scene.told(), ElementsAre("till in"));
+  EXPECT_EQ(scene.events[0].label, "car");
+  EXPECT_EQ(scene.events[0].pts, 0);
+}
+
 TEST(Polygon, MayBeConcaveAndReachTheEdge) {
   for (const char* corners : {"[0,0], [0.3,0], [0.3,0.7], [0.7,0.7], [0.7,0], [1,0], [1,1], [0,1]",
                               "[0,1], [1,1], [1,0], [0.7,0], [0.7,0.7], [0.3,0.7], [0.3,0], [0,0], [0,1]"}) {
@@ -203,8 +285,15 @@ TEST(Polygon, MayBeConcaveAndReachTheEdge) {
 
 TEST(ZoneJson, HasEventsAndTotals) {
   Scene scene(concat(kDoor, ',', kTill));
-  scene.walk({{500, 450}, {500, 460}, {500, 700}});
-  const FrameRecord record{"front", 2, 200, {1000, 1000}, true, {person({500, 700}), {"cat"}}, true, scene.last};
+  scene.walk({{500, 450}, {500, 500}, {500, 700}});
+  const FrameRecord record{.stream = "front",
+                           .frame = 2,
+                           .pts = 2 * kTenth,
+                           .size = {1000, 1000},
+                           .inferred = true,
+                           .objects = {person({500, 700}), {"cat"}},
+                           .tracked = true,
+                           .counted = scene.last};
   auto line = nlohmann::json::parse(json_line(record));
   EXPECT_EQ(line["objects"][0]["track_id"], 1);
   EXPECT_EQ(line["objects"][0]["predicted"], false);
@@ -218,8 +307,9 @@ TEST(ZoneJson, HasEventsAndTotals) {
   EXPECT_THAT(left["id"].get<std::string>(), testing::MatchesRegex("[-0-9a-f]{36}"));
   left.erase("time");
   left.erase("id");
-  EXPECT_EQ(left, nlohmann::json::parse(R"({"stream": "front", "frame": 2, "pts": 200, "type": "leave", "zone": "till",
-      "direction": "out", "track_id": 1, "label": "person", "class_id": 0, "dwell_seconds": 0.1, "occupancy": 0,
+  EXPECT_EQ(left,
+            nlohmann::json::parse(R"({"stream": "front", "frame": 2, "pts": 150000000, "type": "leave", "zone": "till",
+      "direction": "out", "track_id": 1, "label": "person", "class_id": 0, "dwell_seconds": 0.15, "occupancy": 0,
       "in": 1, "out": 1})"));
 }
 
@@ -260,6 +350,32 @@ TEST(ZonesFile, NamesEachMistakeAndItsPlace) {
       {second(R"("polygon": [[0, 0], [1, 0], [0, 1], [1, 1]])"), "crosses itself, on the edge from [1, 0]"},
   };
   for (const auto& each : cases) EXPECT_THAT([&] { parse_zones(each.first); }, refuses_with(each.second));
+}
+
+TEST(ZonesFile, RefusesWhatIsPastALimitInAShortMessage) {
+  const auto zone = [](const std::string& name, const std::string& more = "") {
+    return concat(R"({"line": [[0, 0], [1, 1]], "name": ")", name, '"', more, '}');
+  };
+  const auto times = [](int count, const std::string& text, const char* between) {
+    return join(std::vector(count, text), between);
+  };
+  EXPECT_EQ(parse_zones(file_of(zone(times(256, "é", "")))).size(), 1);
+  const std::string letters(50000, 'a');
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {zone(letters), "zones[0].name has 50000 characters, and the limit is 256"},
+      {zone("a", concat(R"(, "classes": [")", letters, "\"]")), "classes[0] (\"a\") has 50000 characters"},
+      {zone("a", concat(R"(, "classes": [)", times(1001, "1", ","), ']')), "has 1001 entries, and the limit is 1000"},
+      {zone("a", concat(R"(, "classes": [)", times(3000, "{}", ","), ']')), "too many objects"},
+      {zone("a", concat(", \"", letters, "\": 1")), "unknown key"},
+      {zone("a", concat(", \"", letters, "\": 1, \"", letters, "\": 1")), "twice"},
+      {'"' + letters, "strict JSON"},
+      {times(1001, "{}", ","), "more than 1000 zones"},
+  };
+  for (const auto& each : cases) {
+    const auto parse = [&] { parse_zones(file_of(each.first)); };
+    EXPECT_THAT(parse, refuses_with(each.second));
+    EXPECT_THAT(parse, testing::Not(refuses_with(std::string(300, 'a'))));
+  }
 }
 
 TEST(ZonesFile, IsNamedInItsErrorsAndMayComeFromWindows) {

@@ -1,0 +1,53 @@
+// Measures how long an object has been looked for in vain. Time in which nothing was looked at says nothing of it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+namespace gsttorch {
+
+class WatchClock {
+ public:
+  struct Reading {
+    double seconds = 0;
+    std::int64_t looks = 0;
+  };
+
+  // For each frame in which a model looked for objects. `seconds` never goes back.
+  void look(double seconds) {
+    const double step = seconds - last_.value_or(seconds);
+    const double longest = std::max(kShortestOutage, kOutageInSteps * usual_step_);
+    after_outage_ = usual_step_ > 0 && step > longest;
+    step_ = after_outage_ ? usual_step_ : step;
+    // An outage raises it a little too, since the rate may have dropped for good.
+    usual_step_ += usual_step_ > 0 ? kSmoothing * (std::min(step, longest) - usual_step_) : step;
+    now_ = {now_.seconds + step_, now_.looks + 1};
+    last_ = seconds;
+  }
+
+  Reading now() const { return now_; }
+  // Whether the latest look came much later than usual.
+  bool after_outage() const { return after_outage_; }
+  // The time that the latest look stands for.
+  double step() const { return step_; }
+
+  // Whether an object has been missing for longer than this, before the latest look. Models miss an object now and
+  // then, so one look is never enough.
+  bool missed_for(double seconds, Reading seen) const {
+    return now_.looks - seen.looks > 2 && now_.seconds - seen.seconds > seconds;
+  }
+
+ private:
+  static constexpr double kShortestOutage = 0.5;
+  static constexpr double kOutageInSteps = 3;
+  static constexpr double kSmoothing = 0.25;
+
+  std::optional<double> last_;
+  double usual_step_ = 0;
+  double step_ = 0;
+  bool after_outage_ = false;
+  Reading now_;
+};
+
+}  // namespace gsttorch
