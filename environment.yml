@@ -17,6 +17,7 @@ dependencies:
   - ninja
   - pkg-config
   - glib
+  - glib-networking # TLS for rtsps://
   - nlohmann_json
   - libhwy
   - yaml-cpp

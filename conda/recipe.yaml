@@ -46,6 +46,7 @@ requirements:
   run:
     - gst-plugins-good ${{ gstreamer }}
     - gst-plugins-bad ${{ gstreamer }}
+    - glib-networking
     - fonts-conda-forge
     - python >=3.12
     # The libraries behind gst-libav and gst-plugins-ugly, which have to be installed without their dependencies.

@@ -6,8 +6,12 @@ gst_oldest = '1.24'
 wanted = {
   'gstreamer-1.0': [gst_oldest, 'libgstreamer1.0-dev', 'gstreamer'],
   'gstreamer-video-1.0': [gst_oldest, 'libgstreamer-plugins-base1.0-dev', 'gst-plugins-base'],
+  'gstreamer-rtp-1.0': [gst_oldest, 'libgstreamer-plugins-base1.0-dev', 'gst-plugins-base'],
+  'gstreamer-rtsp-1.0': [gst_oldest, 'libgstreamer-plugins-base1.0-dev', 'gst-plugins-base'],
+  'gstreamer-sdp-1.0': [gst_oldest, 'libgstreamer-plugins-base1.0-dev', 'gst-plugins-base'],
   'gstreamer-analytics-1.0': [gst_oldest, 'libgstreamer-plugins-bad1.0-dev', 'gst-plugins-bad'],
   'glib-2.0': ['2.64', 'libglib2.0-dev', 'glib'],
+  'gio-2.0': ['2.64', 'libglib2.0-dev', 'glib'],
   'libhwy': ['1.0.7', 'libhwy-dev', 'libhwy'],
   'libmosquitto': ['2.0', 'libmosquitto-dev', 'mosquitto'],
   'nlohmann_json': ['3.9', 'nlohmann-json3-dev', 'nlohmann_json'],

@@ -20,6 +20,7 @@ dependencies:
   - ninja
   - pkg-config
   - glib
+  - glib-networking
   - nlohmann_json
   - libhwy=1.1.0 # the oldest that conda-forge has
   - yaml-cpp

@@ -47,7 +47,7 @@ if have_cuda
 endif
 
 suites = {
-  'camera': files('cameras/logic_test.cpp') + camera_logic,
+  'camera': files('cameras/logic_test.cpp', 'cameras/rtsp_test.cpp') + camera_logic,
   'engine': engine_tests,
   'gst': gst_tests,
 }
@@ -60,7 +60,7 @@ sanitizes_threads = get_option('b_sanitize').contains('thread')
 
 foreach name, sources : suites
   program = executable(name + '-tests', sources,
-    dependencies: [engine_dep, json_dep, gtest_deps, name in ['camera', 'gst'] ? gst_deps : []],
+    dependencies: [engine_dep, json_dep, gtest_deps, name in ['camera', 'gst'] ? gst_deps : [], name == 'camera' ? camera_deps : []],
     link_with: [samples, name == 'gst' ? gst_common : []],
     link_language: 'cpp',
     link_whole: sanitizes_threads ? glib_order : [],

@@ -2,11 +2,13 @@
 
 #include <gst/gst.h>
 
+#include "gst/camera/tally.hpp"
+
 namespace gsttorch::camera {
 
 // Makes `queue` a store of coded frames that never holds up the camera. Once it is full, frames are dropped up to a
-// key frame, so that a blocked downstream costs neither memory nor a damaged picture.
-void make_backlog(GstElement* queue);
+// key frame, so that a blocked downstream costs neither memory nor a damaged picture. `tally` counts them.
+void make_backlog(GstElement* queue, Tally& tally);
 
 guint frames_in(GstElement* queue);
 

@@ -8,13 +8,15 @@ namespace {
 
 class Camera {
  public:
-  Camera(GstElement* self, GstPad* pad) : self_(self), pad_(pad), status_(self) {}
+  Camera(GstElement* self, GstPad* pad) : self_(self), pad_(pad), status_(self), tally_(self) {}
 
   void set_property(std::size_t index, const GValue* value) { settings_.set(index, value); }
 
   void get_property(std::size_t index, GValue* value) const {
     if (index == CameraSettings::properties().size()) {
       g_value_set_enum(value, static_cast<int>(status_.state()));
+    } else if (index == CameraSettings::properties().size() + 1) {
+      g_value_take_boxed(value, tally_.stats());
     } else if (index == CameraSettings::kUriIndex) {
       const std::string shown = redact(settings_.snapshot().uri);
       g_value_set_string(value, shown.empty() ? nullptr : shown.c_str());
@@ -25,7 +27,8 @@ class Camera {
 
   GstStateChangeReturn change_state(GstStateChange change, GstElementClass* base) {
     if (change == GST_STATE_CHANGE_READY_TO_PAUSED) {
-      set_supervisor(std::make_shared<Supervisor>(self_, pad_, Source(settings_.snapshot()), status_));
+      tally_.reset();
+      set_supervisor(std::make_shared<Supervisor>(self_, pad_, Source(settings_.snapshot()), status_, tally_));
     }
     const std::shared_ptr<Supervisor> running = supervisor();
     const GstStateChangeReturn result = base->change_state(self_, change);
@@ -70,6 +73,7 @@ class Camera {
   GstPad* pad_;
   Settings<CameraSettings> settings_;
   Status status_;
+  Tally tally_;
   mutable std::mutex mutex_;
   std::shared_ptr<Supervisor> supervisor_;  // In PAUSED and PLAYING.
 };
@@ -120,6 +124,7 @@ void init_class(gpointer made, gpointer /*data*/) noexcept {
   guint id = 0;
   for (GParamSpec* spec : Settings<CameraSettings>::specs()) g_object_class_install_property(object_class, ++id, spec);
   g_object_class_install_property(object_class, ++id, Status::spec());
+  g_object_class_install_property(object_class, ++id, Tally::spec());
 
   GstElementClass* element_class = GST_ELEMENT_CLASS(made);
   element_class->send_event = send_event;

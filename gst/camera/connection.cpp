@@ -1,5 +1,7 @@
 #include "gst/camera/connection.hpp"
 
+#include <algorithm>
+
 #include "gst/camera/backlog.hpp"
 #include "gst/camera/parts.hpp"
 
@@ -26,17 +28,6 @@ struct ConnectionCallbacks {
     }
   }
 
-  static gboolean select_stream(GstElement* /*reader*/, guint /*number*/, GstCaps* caps, gpointer data) {
-    return static_cast<Connection*>(data)->select_stream(caps) ? TRUE : FALSE;
-  }
-
-  static void reader_pad_added(GstElement* reader, GstPad* pad, gpointer data) {
-    // Reconnecting is the supervisor's business from here on. Until now rtspsrc needed it, to try its second way of
-    // joining a track's name to a URI with a query.
-    g_object_set(reader, "udp-reconnect", FALSE, nullptr);
-    call(data, [&](Connection& connection) { connection.parse(pad); });
-  }
-
   static void parser_pad_added(GstElement* /*parser*/, GstPad* pad, gpointer data) {
     call(data, [&](Connection& connection) { connection.decode(pad); });
   }
@@ -53,7 +44,15 @@ struct ConnectionCallbacks {
   }
 
   static GstPadProbeReturn coded_frame(GstPad* /*pad*/, GstPadProbeInfo* /*info*/, gpointer data) {
-    ++static_cast<Connection*>(data)->unanswered_frames_;
+    Connection& connection = *static_cast<Connection*>(data);
+    ++connection.unanswered_frames_;
+    --connection.frames_in_backlog_;
+    ++connection.frames_in_decoder_;
+    return GST_PAD_PROBE_OK;
+  }
+
+  static GstPadProbeReturn queued_frame(GstPad* /*pad*/, GstPadProbeInfo* /*info*/, gpointer data) {
+    ++static_cast<Connection*>(data)->frames_in_backlog_;
     return GST_PAD_PROBE_OK;
   }
 
@@ -113,7 +112,9 @@ Connection::~Connection() {
     const std::scoped_lock lock(building_);
     is_closing_ = true;
   }
+  session_.reset();
   gst_element_set_state(pipeline_.get(), GST_STATE_NULL);
+  count_leftovers();
   const ObjectPtr<GstBus> bus(gst_element_get_bus(pipeline_.get()));
   gst_bus_set_sync_handler(bus.get(), nullptr, nullptr, nullptr);
   gst_pad_set_active(output_.get(), FALSE);
@@ -122,21 +123,39 @@ Connection::~Connection() {
 void Connection::open() {
   outlet_.set_closed(false);
   outlet_.restart();
-  GstElement* reader = add_reader(bin(), source_);
   parser_ = add_part(bin(), "parsebin");
   g_signal_connect(parser_, "pad-added", G_CALLBACK(ConnectionCallbacks::parser_pad_added), this);
-  const bool is_camera = source_.kind == Source::Kind::camera;
-  if (is_camera) {
-    g_signal_connect(reader, "select-stream", G_CALLBACK(ConnectionCallbacks::select_stream), this);
-    g_signal_connect(reader, "pad-added", G_CALLBACK(ConnectionCallbacks::reader_pad_added), this);
+  if (source_.kind == Source::Kind::camera) {
+    open_camera();
   } else {
-    parse(ObjectPtr<GstPad>(gst_element_get_static_pad(reader, "src")).get());
+    open_file();
   }
+}
+
+void Connection::open_camera() {
+  RtpReceiver& receiver = receiver_.emplace(bin(), source_.latency, [this](GstPad* packets) { parse(packets); });
+  if (gst_element_set_state(pipeline_.get(), GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE) {
+    finish({Outcome::Kind::lost, "It cannot be opened."});
+    return;
+  }
+  session_.emplace(source_, receiver, [this](Outcome outcome) { finish(std::move(outcome)); });
+}
+
+void Connection::open_file() {
+  GstElement* reader = add_part(bin(), "filesrc");
+  g_object_set(reader, "location", source_.login.location.c_str(), nullptr);
+  parse(ObjectPtr<GstPad>(gst_element_get_static_pad(reader, "src")).get());
   // With no sink to hold it back, a file flows in PAUSED.
-  if (gst_element_set_state(pipeline_.get(), is_camera ? GST_STATE_PLAYING : GST_STATE_PAUSED) ==
-      GST_STATE_CHANGE_FAILURE) {
+  if (gst_element_set_state(pipeline_.get(), GST_STATE_PAUSED) == GST_STATE_CHANGE_FAILURE) {
     finish({Outcome::Kind::lost, "It cannot be opened."});
   }
+}
+
+// A file that is stopped has lost nothing.
+void Connection::count_leftovers() {
+  if (backlog_ == nullptr) return;
+  outlet_.tally().count(Tally::Fate::interrupted, std::max<std::int64_t>(frames_in_backlog_, 0));
+  outlet_.tally().count(Tally::Fate::undecoded, std::max<std::int64_t>(frames_in_decoder_, 0));
 }
 
 bool Connection::rewind() {
@@ -160,10 +179,8 @@ Clock::time_point Connection::last_frame() const {
   return backlog != nullptr && frames_in(backlog) > 0 ? Clock::now() : last_frame_.load();
 }
 
-// Only the first video stream is asked for.
-bool Connection::select_stream(GstCaps* caps) {
-  const gchar* media = gst_structure_get_string(gst_caps_get_structure(caps, 0), "media");
-  return g_strcmp0(media, "video") == 0 && !has_selected_.exchange(true);
+Clock::time_point Connection::last_packet() const {
+  return session_ ? std::max(last_packet_.load(), session_->last_excuse()) : last_packet_.load();
 }
 
 void Connection::parse(GstPad* packets) {
@@ -200,7 +217,9 @@ void Connection::decode(GstPad* coded) {
   gst_element_set_state(first, GST_STATE_PAUSED);
   if (source_.kind == Source::Kind::camera) {
     GstElement* queue = add_part(bin(), "queue");
-    make_backlog(queue);
+    make_backlog(queue, outlet_.tally());
+    gst_pad_add_probe(ObjectPtr<GstPad>(gst_element_get_static_pad(queue, "sink")).get(), GST_PAD_PROBE_TYPE_BUFFER,
+                      ConnectionCallbacks::queued_frame, this, nullptr);
     link(ObjectPtr<GstPad>(gst_element_get_static_pad(queue, "src")).get(), first);
     gst_element_set_state(queue, GST_STATE_PAUSED);
     backlog_ = first = queue;
@@ -214,6 +233,10 @@ bool Connection::admits_to_hardware(GstPadProbeInfo* input) {
   }
   const bool is_admitted = start_.admits_frame(GST_PAD_PROBE_INFO_BUFFER(input), backlog_);
   if (start_.coded_frames() == 1) last_frame_ = Clock::now();  // The wait was not the camera's fault.
+  if (!is_admitted && backlog_ != nullptr) {
+    --frames_in_backlog_;
+    outlet_.tally().count(Tally::Fate::interrupted);
+  }
   return is_admitted;
 }
 
@@ -279,7 +302,11 @@ void Connection::handle_event(EventPtr event) {
 GstFlowReturn Connection::handle_frame(BufferPtr frame) {
   if (is_refused_) return GST_FLOW_NOT_NEGOTIATED;
   unanswered_frames_ = 0;
-  if (!start_.admits_picture(frame.get())) return GST_FLOW_OK;
+  --frames_in_decoder_;
+  if (!start_.admits_picture(frame.get())) {
+    outlet_.tally().count(Tally::Fate::interrupted);
+    return GST_FLOW_OK;
+  }
   // What the backlog drops is not the camera's fault.
   GstElement* backlog = backlog_;
   if (!has_frames_ || (backlog != nullptr && has_built_up(backlog))) damage_.restart();
@@ -295,9 +322,7 @@ GstFlowReturn Connection::handle_frame(BufferPtr frame) {
     const GstClockTime running = gst_segment_to_running_time(&segment_, GST_FORMAT_TIME, frame->pts);
     if (GST_CLOCK_TIME_IS_VALID(running)) own_time = Time(running);
   }
-  const GstClockTime own_now = gst_element_get_current_running_time(pipeline_.get());
-  const GstFlowReturn flow =
-      outlet_.send_frame(std::move(frame), own_time, Time(GST_CLOCK_TIME_IS_VALID(own_now) ? own_now : 0));
+  const GstFlowReturn flow = outlet_.send_frame(std::move(frame), own_time, pipeline_.get());
   last_frame_ = Clock::now();
   // A branch that is being flushed or restarted will want frames again.
   if (flow == GST_FLOW_OK || flow == GST_FLOW_FLUSHING) return GST_FLOW_OK;

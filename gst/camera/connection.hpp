@@ -1,4 +1,5 @@
-// One attempt to read the source: rtspsrc ! parsebin ! queue ! decoder, or filesrc ! parsebin ! decoder.
+// One attempt to read the source: an RTSP session into rtpbin ! parsebin ! queue ! decoder, or filesrc ! parsebin !
+// decoder.
 #pragma once
 
 #include <thread>
@@ -8,11 +9,12 @@
 #include "gst/camera/decoders.hpp"
 #include "gst/camera/outcome.hpp"
 #include "gst/camera/outlet.hpp"
+#include "gst/camera/rtsp/session.hpp"
 
 namespace gsttorch::camera {
 
 // Its elements are in a pipeline of their own, not children of the element. So their errors and changes of state
-// touch nothing else, and no dump of the application's pipeline shows rtspsrc's password.
+// touch nothing else.
 class Connection {
  public:
   Connection(const Source& source, Outlet& outlet, Monitor& monitor, FailedDecoders failed);
@@ -37,7 +39,8 @@ class Connection {
   // The coded frames that the decoder has taken since it last gave a picture.
   int unanswered_frames() const { return unanswered_frames_; }
   const DamageCheck& damage() const { return damage_; }
-  Clock::time_point last_packet() const { return last_packet_; }
+  // Or when it last waited to log in, if that is later.
+  Clock::time_point last_packet() const;
   // The present while frames wait for the decoder, so that a blocked downstream is not blamed on the camera.
   Clock::time_point last_frame() const;
 
@@ -45,7 +48,9 @@ class Connection {
   friend struct ConnectionCallbacks;
 
   GstBin* bin() const { return GST_BIN(pipeline_.get()); }
-  bool select_stream(GstCaps* caps);
+  void open_camera();
+  void open_file();
+  void count_leftovers();
   void parse(GstPad* packets);
   void decode(GstPad* coded);
   bool admits_to_hardware(GstPadProbeInfo* input);
@@ -64,14 +69,17 @@ class Connection {
   DecoderStart start_;
   ObjectPtr<GstPad> output_;  // The decoder's peer, which belongs to no element.
   ObjectPtr<GstElement> pipeline_;
+  std::optional<RtpReceiver> receiver_;
+  std::optional<RtspSession> session_;
   GstElement* parser_ = nullptr;
   GstSegment segment_{};
   std::optional<Outcome> outcome_;
   std::atomic<bool> has_frames_{false};
-  std::atomic<bool> has_selected_{false};
   std::atomic<bool> has_video_{false};
   std::atomic<bool> is_refused_{false};
   std::atomic<int> unanswered_frames_{0};
+  std::atomic<std::int64_t> frames_in_backlog_{0};
+  std::atomic<std::int64_t> frames_in_decoder_{0};
   std::atomic<GstElement*> decoder_{nullptr};
   std::atomic<GstElement*> backlog_{nullptr};
   std::atomic<std::thread::id> trying_decoders_;

@@ -4,6 +4,7 @@
 
 #include "engine/error.hpp"
 #include "engine/text.hpp"
+#include "gst/common/missing_decoder.hpp"
 #include "gst/common/owned.hpp"
 
 namespace gsttorch::camera {
@@ -56,9 +57,7 @@ GstElement* add_decoder(GstBin* bin, GstCaps* caps, GstPad* output, const Failed
     gst_element_set_state(made, GST_STATE_NULL);
     gst_bin_remove(bin, made);
   }
-  throw Error(Error::Kind::bad_setting,
-              concat("There is no decoder for ", gst_structure_get_name(gst_caps_get_structure(caps, 0)),
-                     ". Install gst-libav."));
+  throw Error(Error::Kind::bad_setting, missing_decoder(caps));
 }
 
 std::string factory_name(GstElement* decoder) {

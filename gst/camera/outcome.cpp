@@ -35,21 +35,8 @@ Outcome outcome_of_error(GstMessage* error, GstElement* decoder) {
   std::string text = TextPtr(g_utf8_make_valid(cause->message, -1)).get();
   if (!text.ends_with('.')) text += '.';
 
-  // rtspsrc blames a codec for whatever leaves it with no stream.
-  if (GST_IS_URI_HANDLER(GST_MESSAGE_SRC(error)) && is(GST_STREAM_ERROR, GST_STREAM_ERROR_CODEC_NOT_FOUND)) {
-    return {Outcome::Kind::lost, "The camera offers no video over this transport."};
-  }
   if (is(GST_CORE_ERROR, GST_CORE_ERROR_MISSING_PLUGIN) || is(GST_STREAM_ERROR, GST_STREAM_ERROR_CODEC_NOT_FOUND)) {
     return {Outcome::Kind::unplayable, concat("No installed GStreamer plugin reads this kind of video. ", text)};
-  }
-  if (is(GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_AUTHORIZED)) {
-    return {Outcome::Kind::unauthorized, "The user name or password is wrong or missing."};
-  }
-  if (is(GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_FOUND)) {
-    return {Outcome::Kind::lost, "There is no stream at that path."};
-  }
-  if (is(GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_OPEN_READ_WRITE)) {
-    return {Outcome::Kind::lost, "The camera cannot be reached."};
   }
   return {Outcome::Kind::lost, text};
 }

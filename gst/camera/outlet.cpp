@@ -18,12 +18,13 @@ class Counted {
 
 }  // namespace
 
-Outlet::Outlet(GstElement* element, GstPad* pad, const Source& source, Monitor& monitor)
+Outlet::Outlet(GstElement* element, GstPad* pad, const Source& source, Monitor& monitor, Tally& tally)
     : element_(element),
       pad_(pad),
       kind_(source.kind),
       origin_(source.origin()),
       monitor_(monitor),
+      tally_(tally),
       latency_(source.is_live() ? source.latency : Time{}) {}
 
 void Outlet::begin() {
@@ -66,9 +67,10 @@ bool Outlet::ask(GstQuery* query) {
   return gst_pad_peer_query(pad_, query) != FALSE;
 }
 
-GstFlowReturn Outlet::send_frame(BufferPtr frame, std::optional<Time> own_time, Time own_now) {
-  const std::optional<Time> time = place(own_time, own_now);
+GstFlowReturn Outlet::send_frame(BufferPtr frame, std::optional<Time> own_time, GstElement* pipeline) {
+  const std::optional<Time> time = place(own_time, pipeline);
   if (!time && kind_ != Source::Kind::file) {
+    if (kind_ == Source::Kind::camera) tally_.count(Tally::Fate::interrupted);
     discontinuous_ = true;
     return GST_FLOW_OK;
   }
@@ -79,7 +81,13 @@ GstFlowReturn Outlet::send_frame(BufferPtr frame, std::optional<Time> own_time, 
   frame->dts = GST_CLOCK_TIME_NONE;
   if (std::exchange(discontinuous_, false)) GST_BUFFER_FLAG_SET(frame.get(), GST_BUFFER_FLAG_DISCONT);
   const Counted call(calls_downstream_);
-  return gst_pad_push(pad_, frame.release());
+  const GstFlowReturn flow = gst_pad_push(pad_, frame.release());
+  if (flow == GST_FLOW_OK || flow == GST_FLOW_EOS) {
+    tally_.count(Tally::Fate::given);
+  } else if (kind_ == Source::Kind::camera) {
+    tally_.count(Tally::Fate::interrupted);
+  }
+  return flow;
 }
 
 void Outlet::restart() {
@@ -136,15 +144,26 @@ std::optional<Time> Outlet::wait_for(std::optional<Time> time) {
   return std::nullopt;
 }
 
-// A live frame that gets no time is dropped.
-std::optional<Time> Outlet::place(std::optional<Time> own_time, Time own_now) {
-  if (kind_ == Source::Kind::file) return own_time;
-  if (kind_ == Source::Kind::camera) {
+std::optional<Time> Outlet::place_live(std::optional<Time> own_time, GstElement* pipeline) {
+  const auto read_own_clock = [&] {
+    const GstClockTime time = gst_element_get_current_running_time(pipeline);
+    return Time(GST_CLOCK_TIME_IS_VALID(time) ? time : 0);
+  };
+  // A thread that is held up between its readings of the two clocks would move the frame by as much.
+  for (int readings = 1;; ++readings) {
+    const Time own_now = read_own_clock();
     const std::optional<Time> now = running_time();
     if (!now) return std::nullopt;
+    if (read_own_clock() - own_now > std::chrono::milliseconds(1) && readings < 3) continue;
     const Time time = timeline_.received(own_time.value_or(own_now), own_now, *now);
     return time >= Time{} ? std::optional(time) : std::nullopt;
   }
+}
+
+// A live frame that gets no time is dropped.
+std::optional<Time> Outlet::place(std::optional<Time> own_time, GstElement* pipeline) {
+  if (kind_ == Source::Kind::file) return own_time;
+  if (kind_ == Source::Kind::camera) return place_live(own_time, pipeline);
   const std::optional<Time> now = wait_for(std::nullopt);
   if (!now) return std::nullopt;
   const Time time = timeline_.replayed(own_time, *now);

@@ -10,8 +10,8 @@
 namespace gsttorch::camera {
 namespace {
 
-// The nicks are rtspsrc's too.
-constexpr std::array<GEnumValue, 3> kTransports{{{0, "Inside the RTSP connection", "tcp"}, {1, "UDP", "udp"}, {}}};
+constexpr int kUdp = 1;
+constexpr std::array<GEnumValue, 3> kTransports{{{0, "Inside the RTSP connection", "tcp"}, {kUdp, "UDP", "udp"}, {}}};
 
 std::string existing_path(const std::string& uri, const std::string& title) {
   const TextPtr path(g_filename_from_uri(uri.c_str(), nullptr, nullptr));
@@ -28,7 +28,8 @@ std::string existing_path(const std::string& uri, const std::string& title) {
 
 const std::vector<Property<CameraSettings>>& CameraSettings::properties() {
   static const std::vector<Property<CameraSettings>> all{
-      {g_param_spec_string("uri", "URI", "The camera, as an rtsp:// or file:// URI. It reads back without its password",
+      {g_param_spec_string("uri", "URI",
+                           "The camera, as an rtsp://, rtsps:// or file:// URI. It reads back without its password",
                            nullptr, kBeforeStart),
        &CameraSettings::uri},
       {g_param_spec_enum("transport", "Transport", "How the camera sends its video",
@@ -46,6 +47,14 @@ const std::vector<Property<CameraSettings>>& CameraSettings::properties() {
       {g_param_spec_string("stream-name", "Stream name", "The stream's name in messages, here and downstream", nullptr,
                            kBeforeStart),
        &CameraSettings::stream_name},
+      {g_param_spec_string("ca-file", "CA file",
+                           "The authorities that may sign an rtsps:// camera's certificate; the system's if unset",
+                           nullptr, kBeforeStart),
+       &CameraSettings::ca_file},
+      {g_param_spec_string("fingerprint", "Fingerprint",
+                           "The SHA-256 of the one certificate that an rtsps:// camera may show, whoever signed it",
+                           nullptr, kBeforeStart),
+       &CameraSettings::fingerprint},
   };
   return all;
 }
@@ -54,7 +63,8 @@ Source::Source(const CameraSettings& settings)
     : shown_uri(TextPtr(g_utf8_make_valid(redact(settings.uri).c_str(), -1)).get()),
       name(TextPtr(g_utf8_make_valid(settings.stream_name.c_str(), -1)).get()),
       title(name.empty() ? shown_uri : concat(name, " (", shown_uri, ')')),
-      transport(kTransports.at(settings.transport).value_nick),
+      trust(settings.ca_file, settings.fingerprint, title),
+      is_udp(settings.transport == kUdp),
       latency(settings.latency),
       timeout(settings.timeout) {
   constexpr const char* kRemedy = "Set uri= to rtsp://HOST/PATH or file:///PATH.";
@@ -63,16 +73,26 @@ Source::Source(const CameraSettings& settings)
   if (lower.starts_with("file://")) {
     kind = settings.loop ? Kind::looped_file : Kind::file;
     login.location = existing_path(settings.uri, title);
-  } else if (lower.starts_with("rtsp://")) {
+  } else if (lower.starts_with("rtsp://") || lower.starts_with("rtsps://")) {
     login = split_login(settings.uri);
     const std::size_t host = login.location.find("://") + 3;
     login.location.replace(0, host, lower, 0, host);
     if (login.location.find_first_not_of("/:?", host) != host) {
       throw Error(Error::Kind::bad_setting, concat(title, " names no host. ", kRemedy));
     }
+    if (target().address.is_encrypted() && is_udp) {
+      throw Error(Error::Kind::bad_setting,
+                  concat(title, ": transport=udp would carry the video unencrypted. Set transport=tcp."));
+    }
   } else {
     throw Error(Error::Kind::bad_setting, concat(title, " is not a kind of URI that can be read. ", kRemedy));
   }
+}
+
+Target Source::target() const {
+  const std::optional<Address> address = Address::parse(login.location);
+  if (!address) throw Error(Error::Kind::bad_setting, concat(title, " is malformed. Write rtsp://HOST:PORT/PATH."));
+  return {*address, login};
 }
 
 StreamOrigin Source::origin() const {

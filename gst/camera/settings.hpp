@@ -2,7 +2,8 @@
 
 #include <chrono>
 
-#include "gst/camera/uri.hpp"
+#include "gst/camera/rtsp/address.hpp"
+#include "gst/camera/rtsp/trust.hpp"
 #include "gst/common/settings.hpp"
 #include "gst/common/stream_origin.hpp"
 
@@ -15,6 +16,8 @@ struct CameraSettings {
   int timeout = 0;
   bool loop = false;
   std::string stream_name;
+  std::string ca_file;
+  std::string fingerprint;
 
   static constexpr std::size_t kUriIndex = 0;
   static const std::vector<Property<CameraSettings>>& properties();
@@ -29,13 +32,16 @@ struct Source {
 
   bool is_live() const { return kind != Kind::file; }
   StreamOrigin origin() const;
+  // Of a camera.
+  Target target() const;
 
   Kind kind = Kind::camera;
   std::string shown_uri;  // The only form that may be printed.
   std::string name;
   std::string title;  // How messages name the stream.
   Login login;        // A file's location is its path.
-  const char* transport;
+  Trust trust;
+  bool is_udp;
   std::chrono::milliseconds latency;
   std::chrono::milliseconds timeout;
 };

@@ -19,8 +19,8 @@ constexpr int kMostUnansweredFrames = 50;
 
 }  // namespace
 
-Supervisor::Supervisor(GstElement* element, GstPad* pad, Source source, Status& status)
-    : source_(std::move(source)), status_(status), outlet_(element, pad, source_, monitor_) {}
+Supervisor::Supervisor(GstElement* element, GstPad* pad, Source source, Status& status, Tally& tally)
+    : source_(std::move(source)), status_(status), tally_(tally), outlet_(element, pad, source_, monitor_, tally) {}
 
 void Supervisor::start() {
   thread_ = std::thread([this] { run(); });
@@ -47,6 +47,7 @@ void Supervisor::end_stream() {
 void Supervisor::run() {
   guarded(outlet_.element(), [&] { read_source(); });
   guarded(outlet_.element(), [&] {
+    tally_.tell(source_.title, true);
     set_state(State::stopped);
     // Even after an error, the application may ask for EOS to have its files finished.
     monitor_.wait([&] { return is_interrupted(); });
@@ -64,6 +65,12 @@ void Supervisor::set_state(State state, const std::string& reason) {
 void Supervisor::read_source() {
   set_state(State::connecting);
   outlet_.begin();
+  if (source_.kind == Source::Kind::camera && source_.trust.is_customized() &&
+      !source_.target().address.is_encrypted()) {
+    post_warning(outlet_.element(), concat(source_.title,
+                                           ": rtsp:// is not encrypted, and shows no certificate to "
+                                           "check against ca-file or fingerprint. Use rtsps://."));
+  }
   for (;;) {
     const Clock::time_point began = Clock::now();
     const Next next = attempt();
@@ -98,7 +105,7 @@ Supervisor::Next Supervisor::attempt() {
 std::optional<Outcome> Supervisor::watch(Connection& connection) {
   for (;;) {
     const bool is_announced = status_.state() == State::streaming;
-    monitor_.wait_until(Clock::now() + source_.timeout / 10, [&] {
+    monitor_.wait_until(Clock::now() + std::min(source_.timeout / 10, 500ms), [&] {
       return is_interrupted() || connection.outcome() || (connection.has_frames() && !is_announced);
     });
     if (monitor_.read([&] { return is_interrupted(); })) return std::nullopt;
@@ -108,6 +115,7 @@ std::optional<Outcome> Supervisor::watch(Connection& connection) {
       set_state(State::streaming);
       warn_of_flaws(connection);
     }
+    tally_.tell(source_.title, false);
     if (outcome) return outcome;
   }
 }
@@ -161,6 +169,7 @@ Supervisor::Next Supervisor::decide(const Outcome& outcome, bool had_frames) {
   // Once a camera has played the pipeline is known to be sound, and an error would stop the other cameras too.
   if ((outcome.kind == unplayable && !has_streamed_) || outcome.kind == refused)
     throw Error(Error::Kind::bad_frame, text);
+  if (outcome.kind == untrusted && !has_streamed_) throw Error(Error::Kind::bad_setting, text);
   if (outcome.kind == downstream_done) {
     end_stream();
     return Next::stop;

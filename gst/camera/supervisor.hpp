@@ -10,7 +10,7 @@ namespace gsttorch::camera {
 
 class Supervisor {
  public:
-  Supervisor(GstElement* element, GstPad* pad, Source source, Status& status);
+  Supervisor(GstElement* element, GstPad* pad, Source source, Status& status, Tally& tally);
   ~Supervisor() { stop(); }
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
@@ -41,6 +41,7 @@ class Supervisor {
 
   const Source source_;
   Status& status_;
+  Tally& tally_;
   Monitor monitor_;
   Outlet outlet_;
   int failures_ = 0;

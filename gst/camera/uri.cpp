@@ -30,15 +30,19 @@ std::string unescaped(std::string_view text) {
   return decoded ? decoded.get() : std::string(text);
 }
 
-// Some makers take the login in the path or the query.
-void mask_parameters(std::string& uri) {
+// Some makers take the login in the path or the query. Returns what it has hidden.
+std::string mask_parameters(std::string& uri) {
+  std::string hidden;
   for (const std::string_view key : {"password=", "passwd=", "pass=", "pas=", "pwd=", "pw=", "token=", "auth=", "key=",
                                      "secret=", "sig=", "signature="}) {
     for (std::size_t at = lower_case(uri).find(key); at != kNowhere; at = lower_case(uri).find(key, at)) {
       at += key.size();
-      uri.replace(at, std::min(uri.find('&', at), uri.size()) - at, kMask);
+      const std::size_t length = std::min(uri.find('&', at), uri.size()) - at;
+      hidden += uri.substr(at, length);
+      uri.replace(at, length, kMask);
     }
   }
+  return hidden;
 }
 
 }  // namespace
@@ -56,6 +60,10 @@ std::string redact(std::string_view uri) {
   }
   mask_parameters(shown);
   return shown;
+}
+
+std::string secret_parameters(std::string uri) {
+  return mask_parameters(uri);
 }
 
 Login split_login(std::string_view uri) {

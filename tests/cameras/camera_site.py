@@ -69,6 +69,21 @@ class Server:
     def uri(self, path: str = "cam", login: str = "") -> str:
         return f"rtsp://{login}127.0.0.1:{self.port}/{path}"
 
+    def encrypt(self, certificate: Path, key: Path) -> str:
+        """Adds a port with TLS at the next start. Returns the URI of `cam` there."""
+        address = f"127.0.0.1:{free_ports()[0]}"
+        rtp = free_ports()[1]
+        added = {
+            "rtspEncryption": "optional",
+            "rtspsAddress": address,
+            "srtpAddress": f"127.0.0.1:{rtp}",
+            "srtcpAddress": f"127.0.0.1:{rtp + 1}",
+            "rtspServerCert": str(certificate),
+            "rtspServerKey": str(key),
+        }
+        self.config.write_text(json.dumps(json.loads(self.config.read_text()) | added))
+        return f"rtsps://{address}/cam"
+
     def start(self) -> None:
         self.processes.append(subprocess.Popen(["mediamtx", self.config], cwd=self.config.parent))
         wait_for(self._listens, "mediamtx to listen")

@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+from camera_double import CameraDouble, coded_frames
 from camera_site import FFMPEG, Server
 from camera_viewer import Viewer
 
@@ -53,6 +54,26 @@ def server(make_server):
     made = make_server()
     made.start()
     return made
+
+
+@pytest.fixture(scope="session")
+def plain_frames(tmp_path_factory):
+    clip = tmp_path_factory.mktemp("plain") / "clip.h264"
+    subprocess.run([*FFMPEG, "-f", "lavfi", "-i", "testsrc2=size=64x48:d=0.4", *H264, "-bf", "0", clip], check=True)
+    return coded_frames(clip)
+
+
+@pytest.fixture
+def make_double(plain_frames):
+    made = []
+
+    def make(**manner):
+        made.append(CameraDouble(plain_frames, **manner))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.close()
 
 
 @pytest.fixture

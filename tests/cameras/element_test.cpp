@@ -38,7 +38,7 @@ class ClosedPort {
 class CameraSource : public testing::Test {
  protected:
   void SetUp() override {
-    for (const char* needed : {"rtspsrc", "parsebin", "jpegenc", "avimux"}) {
+    for (const char* needed : {"rtpbin", "parsebin", "jpegenc", "avimux"}) {
       if (!ObjectPtr<GstElementFactory>(gst_element_factory_find(needed))) GTEST_SKIP() << "No " << needed;
     }
   }

@@ -41,3 +41,41 @@ def test_each_state_goes_downstream_with_the_streams_name(server, clips):
         assert {warning.split(": ")[0] for warning in viewer.warnings()} == {f"door ({shown})"}
     finally:
         viewer.stop()
+
+
+def counts(camera):
+    stats = camera.source.get_property("stats")
+    return {name: stats.get_value(name) for name in ("frames", "dropped", "overloaded", "undecoded")}
+
+
+def test_each_frame_behind_a_blocked_sink_is_given_or_counted(make_double, view):
+    double = make_double(rate=200, most_frames=300)
+    viewer, camera = view(double.uri(), "timeout=60000 stream-name=door")
+    camera.unblocked.clear()
+    wait_for(viewer.warnings, "the first warning")
+    wait_for(lambda: double.sent_frames == 300, "the last frame")
+    double.most_frames = 0
+    double.hang_up()
+    camera.unblocked.set()
+    wait_for(lambda: double.count("PLAY") == 2, "the next connection")
+    viewer.pipeline.send_event(Gst.Event.new_eos())
+    wait_for(viewer.has_ended, "EOS")
+
+    counted = counts(camera)
+    assert counted["frames"] == len(camera.frames)
+    assert counted["frames"] + counted["dropped"] == 300
+    assert counted["overloaded"] > 0
+    told = [warning for warning in viewer.warnings() if "dropped" in warning]
+    assert len(told) <= 3
+    assert told[-1].startswith(f"door ({double.uri()}): {counted['overloaded']} frames have been dropped")
+
+
+def test_frames_are_dropped_in_a_pause_and_not_before(make_double, view):
+    viewer, camera = view(make_double(rate=25).uri())
+    camera.wait_for_frames()
+    before = counts(camera)
+    assert before["overloaded"] == 0
+    viewer.pipeline.set_state(Gst.State.PAUSED)
+    wait_for(lambda: counts(camera)["dropped"] >= before["dropped"] + 5, "the count")
+    wait_for(lambda: viewer.messages(Gst.MessageType.INFO), "the message")
+    assert viewer.warnings() == []

@@ -1,0 +1,197 @@
+#include "gst/camera/rtsp/session.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/text.hpp"
+#include "gst/common/messages.hpp"
+
+namespace gsttorch::camera {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kMostRedirects = 5;
+constexpr std::chrono::milliseconds kLeaveTaking = 100ms;
+constexpr const char* kNoVideo = "The camera offers no video over this transport.";
+
+struct Redirect : std::exception {
+  Redirect(std::string from, std::string to) : asked(std::move(from)), location(std::move(to)) {}
+
+  std::string asked;
+  std::string location;
+};
+
+// The response, unless it is a redirect.
+RtspMessage ask_here(RtspClient& client, const RtspRequest& request) {
+  RtspMessage response = client.ask(request);
+  if (status_of(response.get()) / 100 == 3)
+    throw Redirect(request.uri, header_of(response.get(), GST_RTSP_HDR_LOCATION));
+  return response;
+}
+
+bool is_success(const RtspMessage& response) {
+  return status_of(response.get()) / 100 == 2;
+}
+
+// The camera's own words are left out, since they may quote the URI.
+void require_success(const RtspMessage& response, const char* method) {
+  if (is_success(response)) return;
+  const int status = status_of(response.get());
+  if (status == GST_RTSP_STS_NOT_FOUND) throw Failure(Outcome::Kind::lost, "There is no stream at that path.");
+  if (status == GST_RTSP_STS_UNSUPPORTED_TRANSPORT) throw Failure(Outcome::Kind::lost, kNoVideo);
+  const char* meaning = gst_rtsp_status_as_text(response->type_data.response.code);
+  throw Failure(Outcome::Kind::lost, concat("The camera answers ", method, " with status ", status,
+                                            meaning != nullptr ? concat(", ", meaning) : "", '.'));
+}
+
+GstRTSPMethod keep_alive_method(const RtspMessage& options) {
+  int offered = 0;
+  for (int index = 0; !header_of(options.get(), GST_RTSP_HDR_PUBLIC, index).empty(); ++index) {
+    offered |= gst_rtsp_options_from_text(header_of(options.get(), GST_RTSP_HDR_PUBLIC, index).c_str());
+  }
+  if ((offered & GST_RTSP_GET_PARAMETER) != 0) return GST_RTSP_GET_PARAMETER;
+  return (offered & GST_RTSP_SET_PARAMETER) != 0 ? GST_RTSP_SET_PARAMETER : GST_RTSP_OPTIONS;
+}
+
+// Half of the session's timeout, which is a minute unless the camera says otherwise.
+std::chrono::milliseconds keep_alive_interval(const std::string& session) {
+  constexpr std::string_view kKey = "timeout=";
+  int seconds = 60;
+  for (const std::string& part : split(lower_case(session), ';')) {
+    const int stated = part.starts_with(kKey) ? parse_natural(trim(part.substr(kKey.size()))).value_or(0) : 0;
+    if (stated > 0) seconds = std::min(seconds, stated);
+  }
+  return seconds * 500ms;
+}
+
+using Description = std::unique_ptr<GstSDPMessage, decltype(&gst_sdp_message_free)>;
+
+Description description_in(const RtspMessage& response) {
+  GstSDPMessage* made = nullptr;
+  gst_sdp_message_new(&made);
+  guint8* body = nullptr;
+  guint size = 0;
+  gst_rtsp_message_get_body(response.get(), &body, &size);
+  if (body != nullptr && size > 0) gst_sdp_message_parse_buffer(body, size, made);
+  return {made, gst_sdp_message_free};
+}
+
+std::string base_uri(const RtspMessage& described, const std::string& asked) {
+  for (const GstRTSPHeaderField field : {GST_RTSP_HDR_CONTENT_BASE, GST_RTSP_HDR_CONTENT_LOCATION}) {
+    if (std::string base = header_of(described.get(), field); mentions(base, "://")) return base;
+  }
+  return asked;
+}
+
+std::string control_text(const gchar* attribute) {
+  return attribute != nullptr ? std::string(trim(attribute)) : "";
+}
+
+}  // namespace
+
+RtspSession::RtspSession(const Source& source, RtpReceiver& receiver, std::function<void(Outcome)> on_end)
+    : source_(source), receiver_(receiver), on_end_(std::move(on_end)), channel_(source, receiver), thread_([this] {
+        run();
+      }) {}
+
+RtspSession::~RtspSession() {
+  channel_.cancel();
+  while (!monitor_.wait_until(Clock::now() + 2 * kLeaveTaking, [&] { return has_finished_; })) channel_.abort();
+  thread_.join();
+}
+
+void RtspSession::run() noexcept {
+  try {
+    keep_alive(open());
+  } catch (const Failure& failure) {
+    if (failure.kind() != Outcome::Kind::ended || !receiver_.drain()) on_end_({failure.kind(), failure.what()});
+  } catch (const std::exception& problem) {
+    on_end_({Outcome::Kind::lost, problem.what()});
+  }
+  tear_down();
+  monitor_.change([&] { has_finished_ = true; });
+}
+
+// Each connection begins at the user's address, since a redirect may hold for one session only.
+RtspClient& RtspSession::open() {
+  const Target first = source_.target();
+  Target target = first;
+  for (int redirects = 0; redirects <= kMostRedirects; ++redirects) {
+    try {
+      RtspClient& client = client_.emplace(channel_, target, source_.timeout, excused_until_);
+      begin(client);
+      return client;
+    } catch (const Redirect& redirect) {
+      tear_down();
+      target = redirected(first, target, redirect.asked, redirect.location);
+    }
+  }
+  throw Failure(Outcome::Kind::lost, concat("The camera redirects more than ", kMostRedirects, " times in a row."));
+}
+
+void RtspSession::begin(RtspClient& client) {
+  const std::string uri = client.target().address.text();
+  keep_alive_method_ = keep_alive_method(ask_here(client, {GST_RTSP_OPTIONS, uri}));
+  const RtspMessage described = ask_here(client, {GST_RTSP_DESCRIBE, uri, {{GST_RTSP_HDR_ACCEPT, "application/sdp"}}});
+  require_success(described, "DESCRIBE");
+
+  const Description description = description_in(described);
+  const GstSDPMedia* track = nullptr;
+  for (guint index = 0; track == nullptr && index < gst_sdp_message_medias_len(description.get()); ++index) {
+    const GstSDPMedia* media = gst_sdp_message_get_media(description.get(), index);
+    if (g_strcmp0(gst_sdp_media_get_media(media), "video") == 0 && receiver_.describe(description.get(), media)) {
+      track = media;
+    }
+  }
+  if (track == nullptr) throw Failure(Outcome::Kind::lost, kNoVideo);
+  const std::string whole = control_text(gst_sdp_message_get_attribute_val(description.get(), "control"));
+  stream_uri_ = mentions(whole, "://") ? whole : base_uri(described, uri);
+  set_up(client, control_uris(stream_uri_, control_text(gst_sdp_media_get_attribute_val(track, "control"))));
+
+  require_success(ask_here(client, {GST_RTSP_PLAY, stream_uri_, {{GST_RTSP_HDR_RANGE, "npt=0-"}}}), "PLAY");
+  receiver_.start();
+}
+
+void RtspSession::set_up(RtspClient& client, const std::vector<std::string>& track_uris) {
+  // Beside an encrypted connection, UDP would carry the video in the clear.
+  const std::string transport = channel_.offer_transport(source_.is_udp && !client.target().address.is_encrypted());
+  RtspMessage response;
+  for (const std::string& uri : track_uris) {
+    response = ask_here(client, {GST_RTSP_SETUP, uri, {{GST_RTSP_HDR_TRANSPORT, transport}}});
+    if (is_success(response)) break;
+  }
+  require_success(response, "SETUP");
+  client.note_session();
+  keep_alive_interval_ = keep_alive_interval(header_of(response.get(), GST_RTSP_HDR_SESSION));
+  if (!channel_.adopt_transport(header_of(response.get(), GST_RTSP_HDR_TRANSPORT))) {
+    throw Failure(Outcome::Kind::lost, kNoVideo);
+  }
+}
+
+// Ends only by a Failure. Whatever the camera answers, the session lasts for as long as video comes.
+void RtspSession::keep_alive(RtspClient& client) {
+  const std::chrono::milliseconds patience = std::min<std::chrono::milliseconds>(keep_alive_interval_, 5s);
+  for (Clock::time_point next = Clock::now() + keep_alive_interval_;;) {
+    channel_.idle(next, RtspChannel::Wait::until_cancelled);
+    next = Clock::now() + keep_alive_interval_;
+    const RtspMessage response = client.ask({.method = keep_alive_method_, .uri = stream_uri_, .patience = patience});
+    if (response && !is_success(response) && std::exchange(keep_alive_method_, GST_RTSP_OPTIONS) != GST_RTSP_OPTIONS) {
+      next = Clock::now();
+    }
+  }
+}
+
+// A camera has only a few sessions to give, and may keep one until its timeout.
+void RtspSession::tear_down() noexcept {
+  try {
+    if (client_ && client_->has_session() && channel_.is_open()) {
+      client_->ask({GST_RTSP_TEARDOWN, stream_uri_, {}, kLeaveTaking, RtspChannel::Wait::until_aborted});
+    }
+  } catch (const std::exception& problem) {
+    GST_DEBUG("%s: TEARDOWN failed. %s", source_.title.c_str(), problem.what());
+  }
+  client_.reset();
+}
+
+}  // namespace gsttorch::camera
