@@ -22,6 +22,11 @@ dependencies:
   - libhwy
   - yaml-cpp
   - mosquitto # the MQTT library, and the tests' broker
+  - dav1d
+  - libjpeg-turbo
+  - libpng
+  - libtiff
+  - libwebp-base
   - pango
   - cairo
   - fonts-conda-forge

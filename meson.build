@@ -41,4 +41,5 @@ subdir('tools')
 subdir('examples')
 subdir('tests')
 
-summary({'LibTorch': torch_root, 'CUDA kernels': have_cuda, 'Models on the GPU': have_torch_cuda}, bool_yn: true)
+summary({'LibTorch': torch_root, 'CUDA kernels': have_cuda, 'Models on the GPU': have_torch_cuda,
+         'AV1 decoder': dav1d_dep.found()}, bool_yn: true)

@@ -14,7 +14,7 @@ build:
   number: 0
   string: cpu_0
   script:
-    - meson setup build --prefix="$PREFIX" --libdir=lib -Dlibtorch="$PREFIX" -Dcuda=disabled -Dtests=disabled
+    - meson setup build --prefix="$PREFIX" --libdir=lib -Dlibtorch="$PREFIX" -Dcuda=disabled -Dav1=enabled -Dtests=disabled
     - meson compile -C build -j "$CPU_COUNT"
     - meson install -C build
 
@@ -30,7 +30,12 @@ requirements:
     - gst-plugins-base ${{ gstreamer }}
     - gst-plugins-bad ${{ gstreamer }}
     - glib
+    - dav1d
     - libhwy
+    - libjpeg-turbo
+    - libpng
+    - libtiff
+    - libwebp-base
     - mosquitto
     - nlohmann_json
     - pango
@@ -56,6 +61,7 @@ requirements:
 tests:
   - script:
       - gst-inspect-1.0 torchdetect
+      - gst-inspect-1.0 torchav1dec
       - gst-torch-export-model --help
 
 about:

@@ -1,10 +1,12 @@
 # Finds the libraries, and names all that are missing or too old in one error. It leaves them in `libraries`.
 
 gst_oldest = '1.24'
+dav1d_oldest = '1.0'
 
 # pkg-config name: [oldest version, Debian's package, conda-forge's package]
 wanted = {
   'gstreamer-1.0': [gst_oldest, 'libgstreamer1.0-dev', 'gstreamer'],
+  'gstreamer-base-1.0': [gst_oldest, 'libgstreamer1.0-dev', 'gstreamer'],
   'gstreamer-video-1.0': [gst_oldest, 'libgstreamer-plugins-base1.0-dev', 'gst-plugins-base'],
   'gstreamer-rtp-1.0': [gst_oldest, 'libgstreamer-plugins-base1.0-dev', 'gst-plugins-base'],
   'gstreamer-rtsp-1.0': [gst_oldest, 'libgstreamer-plugins-base1.0-dev', 'gst-plugins-base'],
@@ -13,13 +15,21 @@ wanted = {
   'glib-2.0': ['2.64', 'libglib2.0-dev', 'glib'],
   'gio-2.0': ['2.64', 'libglib2.0-dev', 'glib'],
   'libhwy': ['1.0.7', 'libhwy-dev', 'libhwy'],
+  'libjpeg': ['', 'libjpeg-dev', 'libjpeg-turbo'],
   'libmosquitto': ['2.0', 'libmosquitto-dev', 'mosquitto'],
+  'libpng': ['1.6.31', 'libpng-dev', 'libpng'],
+  'libtiff-4': ['4.5', 'libtiff-dev', 'libtiff'],
+  'libwebp': ['', 'libwebp-dev', 'libwebp-base'],
+  'libwebpdemux': ['', 'libwebp-dev', 'libwebp-base'],
   'nlohmann_json': ['3.9', 'nlohmann-json3-dev', 'nlohmann_json'],
   'pangocairo': ['', 'libpango1.0-dev', 'pango expat zlib xorg-xorgproto'],
   'yaml-cpp': ['', 'libyaml-cpp-dev', 'yaml-cpp'],
 }
 if get_option('cuda').enabled()
   wanted += {'gstreamer-cuda-1.0': [gst_oldest, 'libgstreamer-plugins-bad1.0-dev', 'gst-plugins-bad libgl-devel libegl-devel']}
+endif
+if get_option('av1').enabled()
+  wanted += {'dav1d': [dav1d_oldest, 'libdav1d-dev', 'dav1d']}
 endif
 if get_option('tests').enabled()
   wanted += {'gtest': ['', 'libgtest-dev', 'gtest'], 'gmock': ['', 'libgmock-dev', 'gmock']}
@@ -48,6 +58,11 @@ endif
 gst_version = libraries['gstreamer-analytics-1.0'].version()
 if gst_version.version_compare('>=1.28.0') and gst_version.version_compare('<1.28.3')
   warning(f'GStreamer @gst_version@ loses detections whenever a buffer is copied. Update to 1.28.3.')
+endif
+
+dav1d_dep = dependency('dav1d', version: '>=' + dav1d_oldest, include_type: 'system', required: get_option('av1'))
+if dav1d_dep.found()
+  library_folders += dav1d_dep.get_variable(pkgconfig: 'libdir', default_value: '')
 endif
 
 gst_cuda_dep = dependency('gstreamer-cuda-1.0', version: '>=' + gst_oldest, include_type: 'system',

@@ -5,9 +5,6 @@ dependencies:
   - gstreamer=1.24.6
   - gst-plugins-base=1.24.6
   - gst-plugins-bad=1.24.6
-  # The libraries behind environments/oldest-good.yml.
-  - libjpeg-turbo
-  - libpng
 
   - python=3.12
   - pytorch=2.10.0=cpu_mkl*
@@ -25,6 +22,11 @@ dependencies:
   - libhwy=1.1.0 # the oldest that conda-forge has
   - yaml-cpp
   - mosquitto
+  - dav1d
+  - libjpeg-turbo # this and libpng also serve environments/oldest-good.yml
+  - libpng
+  - libtiff
+  - libwebp-base
   - pango
   - cairo
   - fonts-conda-forge

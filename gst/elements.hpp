@@ -10,7 +10,9 @@ extern const ElementKind kPublishElement;
 extern const ElementKind kTrackElement;
 extern const ElementKind kZonesElement;
 
-// A source, so not an ElementKind.
+// These are no filters, so not ElementKinds.
+bool register_av1_decoder(GstPlugin* plugin);
 bool register_camera_source(GstPlugin* plugin);
+bool register_file_source(GstPlugin* plugin);
 
 }  // namespace gsttorch

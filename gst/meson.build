@@ -7,8 +7,10 @@ subdir('common')
 # Each element's folder adds its own.
 plugin_sources = files('plugin.cpp')
 plugin_deps = []
+subdir('av1')
 subdir('camera')
 subdir('detect')
+subdir('files')
 subdir('overlay')
 subdir('publish')
 subdir('track')

@@ -117,7 +117,7 @@ def test_pipeline(words, files, start, tmp_path, request):
     for element, setting in pairwise(command):
         if element in ("filesink", "torchpublish") and (name := re.fullmatch(r"location=([\w.]+)", setting)):
             assert (tmp_path / name[1]).stat().st_size > 0
-    if "splitfilesrc" in words:
+    if "location=pictures" in words:
         assert [line["width"] for line in json_lines(records[0].read_text())] == PICTURE_WIDTHS
 
 

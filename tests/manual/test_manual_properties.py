@@ -10,6 +10,7 @@ from reference import run
 
 ROWS = list(property_rows())
 INHERITED = {"name", "parent", "async-handling", "message-forward"}
+WITHOUT_OWN_PROPERTIES = {"torchav1dec"}
 PLAYING, READY = "changeable in NULL, READY, PAUSED or PLAYING state", "changeable only in NULL or READY state"
 
 
@@ -24,6 +25,7 @@ def inspected(element):
 @pytest.fixture(scope="module")
 def properties():
     elements = re.findall(r"^  (torch\w+): ", run("gst-inspect-1.0", "--no-colors", "torch"), re.MULTILINE)
+    elements = set(elements) - WITHOUT_OWN_PROPERTIES
     return {(element, name): text for element in elements for name, text in inspected(element).items()}
 
 

@@ -1,0 +1,120 @@
+#include "gst/files/container.hpp"
+
+#include <gst/base/gsttypefindhelper.h>
+
+#include <algorithm>
+#include <bit>
+#include <filesystem>
+#include <fstream>
+
+#include "engine/error.hpp"
+#include "engine/file_start.hpp"
+#include "engine/text.hpp"
+
+namespace gsttorch::files {
+namespace {
+
+class Headers {
+ public:
+  explicit Headers(const std::string& path) : file_(path, std::ios::binary), size_(std::filesystem::file_size(path)) {}
+
+  std::uint64_t size() const { return size_; }
+
+  // An MP4 file is a row of boxes, each of which begins with its length and its name.
+  bool has_open_box() {
+    for (std::uint64_t at = 0; at + 8 <= size_;) {
+      const std::string name = text(at + 4, 4);
+      const std::uint64_t length = number(at, 4) == 1 ? number(at + 8, 8) : number(at, 4);
+      // Some cameras append data of their own, which is no box.
+      if (length > size_ - at) return name == "mdat" || name == "moof" || name == "moov";
+      if (length < 8) break;
+      at += length;
+    }
+    return false;
+  }
+
+  // A Matroska file is a header and a segment. One that was written as a stream leaves the segment's length unknown.
+  bool has_open_segment() {
+    std::uint64_t at = 0;
+    for (int element = 0; element < 2; ++element) {
+      const auto bytes = static_cast<std::size_t>(std::countl_zero(static_cast<std::uint8_t>(number(at + 4, 1)))) + 1;
+      if (bytes > 8) return false;
+      const std::uint64_t unknown = (std::uint64_t{1} << (7 * bytes)) - 1;
+      const std::uint64_t length = number(at + 4, bytes) & unknown;
+      if (length == unknown) return false;
+      at += 4 + bytes + length;
+    }
+    return at > size_;
+  }
+
+  // An AVI file is a row of RIFF chunks, with little-endian lengths.
+  bool has_open_chunk() {
+    std::uint64_t at = 0;
+    while (at + 8 <= size_ && text(at, 4) == "RIFF") {
+      const std::uint32_t length = GUINT32_SWAP_LE_BE(static_cast<std::uint32_t>(number(at + 4, 4)));
+      if (length == G_MAXUINT32) return false;  // Written as a stream.
+      at += std::uint64_t{8} + length;
+    }
+    return at > size_;
+  }
+
+ private:
+  std::string text(std::uint64_t at, std::size_t bytes) {
+    std::string read(bytes, '\0');
+    file_.seekg(static_cast<std::streamoff>(at)).read(read.data(), static_cast<std::streamsize>(bytes));
+    return read;
+  }
+
+  // Big-endian.
+  std::uint64_t number(std::uint64_t at, std::size_t bytes) {
+    std::uint64_t value = 0;
+    for (const char byte : text(at, bytes)) value = value << 8 | static_cast<std::uint8_t>(byte);
+    return value;
+  }
+
+  std::ifstream file_;
+  std::uint64_t size_;
+};
+
+Error foreign_picture(std::string_view kind) {
+  return {Error::Kind::bad_file,
+          concat("Pictures of its kind (", kind, ") are not read. Convert it to JPEG, PNG, WebP or TIFF.")};
+}
+
+}  // namespace
+
+CapsPtr container_of(const std::string& path) {
+  constexpr std::size_t kEnoughToTell = std::size_t{256} << 10;
+  std::error_code error;
+  const std::string start = read_start(path, kEnoughToTell, error);
+  if (error) throw std::system_error(error);
+  // These would pass for MP4 files that have lost their index.
+  for (const char* brand : {"avif", "heic", "heix", "mif1"}) {
+    if (start.find(concat("ftyp", brand)) == 4) throw foreign_picture("HEIF or AVIF");
+  }
+  GstTypeFindProbability certainty = GST_TYPE_FIND_NONE;
+  CapsPtr caps(
+      gst_type_find_helper_for_data(nullptr, reinterpret_cast<const guint8*>(start.data()), start.size(), &certainty));
+  // Any noise looks a little like some video.
+  if (!caps || certainty < GST_TYPE_FIND_POSSIBLE) throw Error(Error::Kind::bad_file, "It is no picture or video.");
+  const std::string_view type = media_type(caps.get());
+  if (type.starts_with("image/") && type != "image/jpeg") throw foreign_picture(type);
+  return caps;
+}
+
+std::string_view media_type(const GstCaps* caps) {
+  return gst_structure_get_name(gst_caps_get_structure(caps, 0));
+}
+
+bool is_cut_short(const std::string& path, const GstCaps* container) {
+  const std::string_view type = media_type(container);
+  Headers headers(path);
+  if (is_mp4(type)) return headers.has_open_box();
+  if (type == "video/x-matroska" || type == "video/webm") return headers.has_open_segment();
+  if (type == "video/x-msvideo") return headers.has_open_chunk();
+  int packet = 0;  // Of MPEG-TS.
+  gst_structure_get_int(gst_caps_get_structure(container, 0), "packetsize", &packet);
+  return packet > 0 && headers.size() % packet != 0;
+}
+
+}  // namespace gsttorch::files

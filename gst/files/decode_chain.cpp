@@ -1,0 +1,292 @@
+#include "gst/files/decode_chain.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/error.hpp"
+#include "engine/text.hpp"
+#include "gst/camera/parts.hpp"
+#include "gst/files/container.hpp"
+#include "gst/files/pictures/picture.hpp"
+
+namespace gsttorch::files {
+namespace {
+
+ObjectPtr<GstPad> pad_named(GstElement* element, const char* name) {
+  return ObjectPtr<GstPad>(gst_element_get_static_pad(element, name));
+}
+
+ObjectPtr<GstPad> shared_pad(GstPad* pad) {
+  return ObjectPtr<GstPad>(GST_PAD(gst_object_ref(pad)));
+}
+
+// The highest-ranked element of the kind that takes `caps` and stays off the network, or null.
+ObjectPtr<GstElementFactory> best_factory(GstElementFactoryListType kind, GstCaps* caps) {
+  GList* all =
+      g_list_sort(gst_element_factory_list_get_elements(kind, GST_RANK_MARGINAL), gst_plugin_feature_rank_compare_func);
+  ObjectPtr<GstElementFactory> best;
+  for (const GList* entry = all; entry != nullptr && !best; entry = entry->next) {
+    auto* factory = GST_ELEMENT_FACTORY(entry->data);
+    const char* classes = gst_element_factory_get_metadata(factory, GST_ELEMENT_METADATA_KLASS);
+    if (!mentions(classes, "Adaptive") && !mentions(classes, "Network") &&
+        gst_element_factory_can_sink_any_caps(factory, caps) != FALSE) {
+      best.reset(GST_ELEMENT_FACTORY(gst_object_ref(factory)));
+    }
+  }
+  gst_plugin_feature_list_free(all);
+  return best;
+}
+
+void check_stated_size(GstCaps* caps) {
+  int width = 0;
+  int height = 0;
+  gst_structure_get_int(gst_caps_get_structure(caps, 0), "width", &width);
+  gst_structure_get_int(gst_caps_get_structure(caps, 0), "height", &height);
+  check_frame_size(static_cast<unsigned>(width), static_cast<unsigned>(height));
+}
+
+// Rendering directly, gst-libav crashes on a pixel format that GStreamer lacks, such as 4:4:0. Otherwise it only fails.
+void avoid_libav_crash(GstElement* decoder) {
+  if (g_object_class_find_property(G_OBJECT_GET_CLASS(decoder), "direct-rendering") != nullptr) {
+    g_object_set(decoder, "direct-rendering", FALSE, nullptr);
+  }
+}
+
+class BuilderMark {
+ public:
+  explicit BuilderMark(std::atomic<std::thread::id>& builder) : builder_(builder) {
+    builder_ = std::this_thread::get_id();
+  }
+  ~BuilderMark() { builder_ = std::thread::id(); }
+  BuilderMark(const BuilderMark&) = delete;
+  BuilderMark& operator=(const BuilderMark&) = delete;
+
+ private:
+  std::atomic<std::thread::id>& builder_;
+};
+
+}  // namespace
+
+struct DecodeChainCallbacks {
+  template <class Work>
+  static void call(gpointer data, const Work& work) noexcept {
+    DecodeChain& chain = *static_cast<DecodeChain*>(data);
+    try {
+      const std::scoped_lock lock(chain.mutex_);
+      if (!chain.is_closed_) work(chain);
+    } catch (const std::exception& problem) {
+      chain.give_up_(problem.what());
+    }
+  }
+
+  static void pad_added(GstElement* /*demuxer*/, GstPad* pad, gpointer data) {
+    call(data, [&](DecodeChain& chain) { chain.watch(pad); });
+  }
+
+  static void no_more_pads(GstElement* /*demuxer*/, gpointer data) {
+    call(data, [&](DecodeChain& chain) { chain.has_all_tracks_ = true; });
+  }
+
+  static void caps_changed(GstPad* pad, GParamSpec* /*spec*/, gpointer data) {
+    const CapsPtr caps(gst_pad_get_current_caps(pad));
+    if (!caps || gst_pad_is_linked(pad) != FALSE) return;
+    call(data, [&](DecodeChain& chain) { chain.plug(pad, caps.get()); });
+  }
+
+  // The other tracks are dropped. Told that they are not linked, a demuxer might stop before it comes to the video.
+  static GstPadProbeReturn track_data(GstPad* pad, GstPadProbeInfo* info, gpointer data) {
+    if ((info->type & GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM) == 0) {
+      if ((info->type & GST_PAD_PROBE_TYPE_BUFFER) != 0) {
+        call(data, [&](DecodeChain& chain) {
+          chain.losses_.note_packet(GST_PAD_PROBE_INFO_BUFFER(info), pad == chain.track_);
+        });
+      }
+      return gst_pad_is_linked(pad) != FALSE ? GST_PAD_PROBE_OK : GST_PAD_PROBE_DROP;
+    }
+    bool passes = true;
+    if (GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_EOS) {
+      call(data, [&](DecodeChain& chain) { passes = chain.passes_end_of(pad); });
+    }
+    return passes ? GST_PAD_PROBE_OK : GST_PAD_PROBE_DROP;
+  }
+
+  // gst-libav may crash if it is fed or drained after it has failed to negotiate. So it gets nothing after a failure or
+  // after the end. The probe feeds it, since only then does it see the result.
+  static GstPadProbeReturn decoder_data(GstPad* pad, GstPadProbeInfo* info, gpointer data) {
+    DecodeChain& chain = *static_cast<DecodeChain*>(data);
+    if (chain.is_decoder_spent_) return GST_PAD_PROBE_DROP;
+    if ((info->type & GST_PAD_PROBE_TYPE_BUFFER) == 0) {
+      chain.is_decoder_spent_ = GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_EOS;
+      return GST_PAD_PROBE_OK;
+    }
+    const GstFlowReturn flow = GST_PAD_CHAINFUNC(pad)(pad, GST_OBJECT_PARENT(pad), GST_PAD_PROBE_INFO_BUFFER(info));
+    GST_PAD_PROBE_INFO_FLOW_RETURN(info) = flow;
+    if (flow == GST_FLOW_NOT_NEGOTIATED) {
+      chain.is_decoder_spent_ = true;
+      call(data, [](DecodeChain& failed) { failed.give_up_("Its video turns into a kind that cannot be decoded."); });
+    }
+    return GST_PAD_PROBE_HANDLED;
+  }
+
+  // With B-frames and no edit list, the frames of an MP4 file start late. qtdemux would have the last ones clipped.
+  static GstPadProbeReturn first_coded_frame(GstPad* pad, GstPadProbeInfo* info, gpointer /*data*/) {
+    const GstBuffer* frame = GST_PAD_PROBE_INFO_BUFFER(info);
+    const EventPtr event(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0));
+    const ObjectPtr<GstPad> peer(gst_pad_get_peer(pad));
+    if (!event || !peer || frame->dts != 0 || !GST_BUFFER_PTS_IS_VALID(frame)) return GST_PAD_PROBE_REMOVE;
+    GstSegment segment;
+    gst_event_copy_segment(event.get(), &segment);
+    if (segment.start == 0 && frame->pts > 0 && GST_CLOCK_TIME_IS_VALID(segment.stop)) {
+      segment.stop += frame->pts;
+      gst_pad_send_event(peer.get(), gst_event_new_segment(&segment));
+    }
+    return GST_PAD_PROBE_REMOVE;
+  }
+
+  static GstPadProbeReturn file_data(GstPad* /*pad*/, GstPadProbeInfo* /*info*/, gpointer data) {
+    ++static_cast<DecodeChain*>(data)->reads_;
+    return GST_PAD_PROBE_OK;
+  }
+};
+
+DecodeChain::DecodeChain(GstBin* bin, GstPad* output, ChainChoices choices, LossCheck& losses,
+                         std::function<void(const std::string&)> give_up)
+    : bin_(bin), output_(output), choices_(std::move(choices)), losses_(losses), give_up_(std::move(give_up)) {}
+
+void DecodeChain::open(const std::string& path, GstCaps* container) {
+  GstElement* reader = camera::add_part(bin_, "filesrc");
+  g_object_set(reader, "location", path.c_str(), nullptr);
+  const ObjectPtr<GstPad> bytes = pad_named(reader, "src");
+  gst_pad_add_probe(bytes.get(), GST_PAD_PROBE_TYPE_BUFFER, DecodeChainCallbacks::file_data, this, nullptr);
+  gst_element_set_state(GST_ELEMENT(bin_), GST_STATE_READY);
+  {
+    const std::scoped_lock lock(mutex_);
+    plug(bytes.get(), container);
+  }
+  if (gst_pad_is_linked(bytes.get()) == FALSE) {
+    throw Error(Error::Kind::bad_file,
+                concat("It is no picture or video that can be read, but ", media_type(container), '.'));
+  }
+  // With no sink to hold it back, the file flows in PAUSED.
+  if (gst_element_set_state(GST_ELEMENT(bin_), GST_STATE_PAUSED) == GST_STATE_CHANGE_FAILURE) {
+    give_up_("It cannot be opened.");
+  }
+}
+
+void DecodeChain::close() {
+  const std::scoped_lock lock(mutex_);
+  is_closed_ = true;
+}
+
+void DecodeChain::drain() {
+  ObjectPtr<GstPad> input;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (input_) input = shared_pad(input_.get());
+  }
+  if (input) gst_pad_send_event(input.get(), gst_event_new_eos());
+}
+
+std::string DecodeChain::decoder_name() const {
+  const std::scoped_lock lock(mutex_);
+  return decoder_name_;
+}
+
+void DecodeChain::watch(GstPad* pad) {
+  gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM, DecodeChainCallbacks::track_data, this, nullptr);
+  g_signal_connect(pad, "notify::caps", G_CALLBACK(DecodeChainCallbacks::caps_changed), this);
+  DecodeChainCallbacks::caps_changed(pad, nullptr, this);
+}
+
+void DecodeChain::plug(GstPad* pad, GstCaps* caps) {
+  constexpr int kMostDemuxers = 4;  // Containers may hold containers.
+  const std::string_view type = media_type(caps);
+  if (demuxers_ > 0 && type.starts_with("audio/")) return;
+  const bool is_video = type.starts_with("video/") || type.starts_with("image/");
+  if (has_video_) {
+    if (is_video && has_all_tracks_ && !next_track_) next_track_ = shared_pad(pad);
+  } else if (const ObjectPtr<GstElementFactory> demuxer = best_factory(GST_ELEMENT_FACTORY_TYPE_DEMUXER, caps)) {
+    if (++demuxers_ <= kMostDemuxers) add_demuxer(pad, demuxer.get());
+  } else if (is_video) {
+    add_video_parts(pad, caps);
+  }
+}
+
+void DecodeChain::add_demuxer(GstPad* pad, GstElementFactory* factory) {
+  GstElement* demuxer = camera::add_part(bin_, GST_OBJECT_NAME(factory));
+  g_signal_connect(demuxer, "pad-added", G_CALLBACK(DecodeChainCallbacks::pad_added), this);
+  g_signal_connect(demuxer, "no-more-pads", G_CALLBACK(DecodeChainCallbacks::no_more_pads), this);
+  if (const ObjectPtr<GstPad> only_track = pad_named(demuxer, "src")) watch(only_track.get());
+  gst_pad_link_full(pad, pad_named(demuxer, "sink").get(), GST_PAD_LINK_CHECK_NOTHING);
+  gst_element_sync_state_with_parent(demuxer);
+}
+
+// From the output backwards.
+void DecodeChain::add_video_parts(GstPad* pad, GstCaps* caps) {
+  has_video_ = true;
+  check_stated_size(caps);
+  input_ = shared_pad(output_);
+  if (choices_.converts) put_first(camera::add_part(bin_, "videoconvert"));
+  if (media_type(caps) != "video/x-raw") add_decoder(caps);
+  track_ = pad;
+  gst_pad_link_full(pad, input_.get(), GST_PAD_LINK_CHECK_NOTHING);
+  // Those that read the file themselves wait for the bin, since they would start at once.
+  if (demuxers_ == 0) return;
+  gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, DecodeChainCallbacks::first_coded_frame, nullptr, nullptr);
+  for (GstElement* part : parts_) gst_element_set_state(part, GST_STATE_PAUSED);
+}
+
+void DecodeChain::add_decoder(GstCaps* caps) {
+  const ObjectPtr<GstElementFactory> parser = best_factory(GST_ELEMENT_FACTORY_TYPE_PARSER, caps);
+  const CapsPtr codec(gst_caps_copy_nth(caps, 0));
+  // The parser repacks the stream as the decoder wants it.
+  if (parser)
+    gst_structure_remove_fields(gst_caps_get_structure(codec.get(), 0), "stream-format", "alignment", "parsed",
+                                nullptr);
+  GstElement* decoder = nullptr;
+  {
+    const BuilderMark mark(builder_);  // A decoder that does not open only makes way for the next.
+    decoder = camera::add_decoder(bin_, codec.get(), input_.get(), choices_.failed);
+  }
+  decoder_name_ = camera::factory_name(decoder);
+  if (std::ranges::count(choices_.failed, decoder_name_) > 0) throw Error(Error::Kind::bad_file, "No decoder is left.");
+  avoid_libav_crash(decoder);
+  put_first(decoder);
+  is_decoder_spent_ = false;
+  const auto kinds = static_cast<GstPadProbeType>(GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM);
+  gst_pad_add_probe(input_.get(), kinds, DecodeChainCallbacks::decoder_data, this, nullptr);
+  // After one damaged frame, av1parse may drop all the rest.
+  const bool is_better_unparsed =
+      media_type(caps) == "video/x-av1" &&
+      gst_element_factory_can_sink_all_caps(gst_element_get_factory(decoder), caps) != FALSE;
+  if (parser && !is_better_unparsed) put_first(camera::add_part(bin_, GST_OBJECT_NAME(parser.get())));
+}
+
+void DecodeChain::put_first(GstElement* part) {
+  const ObjectPtr<GstPad> source = pad_named(part, "src");
+  if (gst_pad_is_linked(source.get()) == FALSE)
+    gst_pad_link_full(source.get(), input_.get(), GST_PAD_LINK_CHECK_NOTHING);
+  input_ = pad_named(part, "sink");
+  parts_.push_back(part);
+}
+
+// A demuxer adds the tracks of a new program, and then ends those of the old one.
+bool DecodeChain::passes_end_of(GstPad* pad) {
+  if (!has_video_ && gst_pad_is_linked(pad) == FALSE) give_up_("It holds no video.");
+  if (pad != track_ || !next_track_ || GST_PAD_IS_EOS(next_track_.get())) return true;
+  {
+    const BuilderMark mark(builder_);
+    drain();
+  }
+  gst_pad_unlink(pad, input_.get());
+  for (GstElement* part : std::exchange(parts_, {})) {
+    gst_element_set_locked_state(part, TRUE);
+    gst_element_set_state(part, GST_STATE_NULL);
+    gst_bin_remove(bin_, part);
+  }
+  const ObjectPtr<GstPad> next = std::move(next_track_);
+  add_video_parts(next.get(), CapsPtr(gst_pad_get_current_caps(next.get())).get());
+  return false;
+}
+
+}  // namespace gsttorch::files

@@ -1,0 +1,22 @@
+// The files that torchfilesrc's location names.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace gsttorch::files {
+
+struct ListedFile {
+  std::string path;
+  std::string problem;  // Why it cannot be played, if that is plain without opening it.
+};
+
+struct Listing {
+  std::vector<ListedFile> files;  // In the order of their paths' bytes.
+  std::size_t subfolders = 0;     // That were passed over.
+};
+
+// `location` is a file, a folder or a glob. If it names no file, that is an Error.
+Listing list_files(const std::string& location);
+
+}  // namespace gsttorch::files

@@ -1,0 +1,44 @@
+// Notices the damage that demuxers, parsers and decoders pass over without a word.
+#pragma once
+
+#include <gst/gst.h>
+
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string_view>
+
+namespace gsttorch::files {
+
+// A gap in time alone shows no loss, since the frame rate may vary. A coded frame in that gap does. Thread-safe.
+class LossCheck {
+ public:
+  // `container` is a media type.
+  explicit LossCheck(std::string_view container);
+
+  // What the demuxer gives, of any track.
+  void note_packet(GstBuffer* packet, bool is_video);
+  // What the decoder gives. The frame has a duration.
+  void note_segment(GstEvent* event);
+  void note_frame(GstBuffer* frame);
+  void note_damage();
+
+  // At the end of the file.
+  bool has_losses() const;
+
+ private:
+  bool has_coded_frame_before(GstClockTime time) const;
+
+  const bool is_matroska_;
+  const bool may_begin_anywhere_;
+  const bool has_timed_frames_;
+  mutable std::mutex mutex_;
+  GstSegment segment_{};
+  std::set<GstClockTime> coded_;     // The times of the frames that have yet to come out.
+  std::optional<GstClockTime> due_;  // When the next frame should begin, at the earliest.
+  GstClockTime last_packet_end_ = 0;
+  bool follows_frame_ = false;
+  bool has_losses_ = false;
+};
+
+}  // namespace gsttorch::files

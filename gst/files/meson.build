@@ -1,0 +1,32 @@
+# Apart from the plugin's other sources, which the macros of these C libraries would otherwise reach in a unity build.
+picture_readers = static_library('gsttorch-pictures',
+  'pictures/exif.cpp',
+  'pictures/jpeg.cpp',
+  'pictures/picture.cpp',
+  'pictures/png.cpp',
+  'pictures/tiff.cpp',
+  'pictures/webp.cpp',
+  dependencies: [
+    engine_dep,
+    libraries['libjpeg'],
+    libraries['libpng'],
+    libraries['libtiff-4'],
+    libraries['libwebp'],
+    libraries['libwebpdemux'],
+  ],
+  implicit_include_directories: false,
+  gnu_symbol_visibility: 'hidden',
+)
+
+plugin_deps += [declare_dependency(link_with: picture_readers), libraries['gstreamer-base-1.0']]
+plugin_sources += files(
+  'container.cpp',
+  'decode_chain.cpp',
+  'file_source.cpp',
+  'frame_timing.cpp',
+  'listing.cpp',
+  'loss_check.cpp',
+  'outlet.cpp',
+  'player.cpp',
+  'video.cpp',
+)

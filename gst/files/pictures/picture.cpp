@@ -1,0 +1,36 @@
+#include "gst/files/pictures/picture.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/error.hpp"
+#include "engine/image/geometry.hpp"
+#include "engine/text.hpp"
+
+namespace gsttorch::files {
+
+void check_frame_size(std::uint64_t width, std::uint64_t height) {
+  if (std::cmp_less_equal(std::max(width, height), kLargestFrameSide)) return;
+  throw Error(Error::Kind::bad_file, concat("It is ", width, 'x', height, " pixels, and the limit is ",
+                                            kLargestFrameSide, " a side. Scale it down, or cut it up."));
+}
+
+Picture::Picture(std::uint64_t columns, std::uint64_t rows) : width(columns), height(rows) {
+  check_frame_size(columns, rows);
+  // Zeroed, since the ends of the rows are never written.
+  pixels.reset(static_cast<std::uint8_t*>(std::calloc(bytes(), 1)));
+  if (!pixels) throw std::bad_alloc();
+}
+
+PictureReader picture_reader_for(std::string_view signature) {
+  using namespace std::string_view_literals;
+  if (signature.starts_with("\xFF\xD8\xFF")) return read_jpeg;
+  if (signature.starts_with("\x89PNG")) return read_png;
+  if (signature.starts_with("RIFF") && signature.ends_with("WEBP")) return read_webp;
+  for (const std::string_view tiff : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
+    if (signature.starts_with(tiff)) return read_tiff;
+  }
+  return nullptr;
+}
+
+}  // namespace gsttorch::files
