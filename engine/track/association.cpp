@@ -122,7 +122,7 @@ void Tracker::associate() {
     return track.interrupted || (track.sightings > 1 && sizes_travelled(track) < kStill);
   };
   const auto is_recent = [&](const Track& track) {
-    return track.misses <= kMostMissesForDistance && unseen_seconds(track) <= kLongestGuess && !track.leapt;
+    return track.misses <= kMostMissesForDistance && track.unseen_seconds <= kLongestGuess && !track.leapt;
   };
   const auto by_distance = [&](int row, const Track& track) { offer_by_distance(row, spread_of(track)); };
   const auto was_misled = [](const Track& track) { return track.interrupted || track.leapt; };
@@ -153,11 +153,11 @@ void Tracker::match_leaps() {
 }
 
 float Tracker::sizes_travelled(const Track& track) const {
-  return track.motion.speed() * unseen_seconds(track) / std::sqrt(track.motion.box().area());
+  return track.motion.speed() * track.unseen_seconds / std::sqrt(track.motion.box().area());
 }
 
 float Tracker::spread_of(const Track& track) const {
-  const float seconds = unseen_seconds(track);
+  const float seconds = track.unseen_seconds;
   return std::min(kWidestSpread, track.sightings == 1 ? kSpreadWhenNew + kSpreadPerSecondWhenNew * seconds
                                                       : kSpread + kSpreadPerSecond * seconds +
                                                             kSpreadPerSizeTravelled * sizes_travelled(track));

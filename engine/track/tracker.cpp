@@ -119,10 +119,11 @@ void Tracker::age(double seconds) {
 
 void Tracker::advance_to(double seconds) {
   age(seconds);
-  step_ = static_cast<float>(seconds - inferred_at_.value_or(seconds));
+  step_ = static_cast<float>(std::max(seconds - inferred_at_.value_or(seconds), watch_.step()));
   const float elapsed = watch_.after_outage() && step_ > kLongestGuess ? static_cast<float>(watch_.step()) : step_;
   for (Track& track : tracks_) {
     track.motion.advance(elapsed);
+    track.unseen_seconds += step_;
     track.match = kUnpaired;
   }
   inferred_at_ = seconds;
@@ -142,14 +143,14 @@ void Tracker::correct(Track& track) {
     // The leap was not borne out, so the track begins where it landed.
     if (track.early.size() > 1) track.early.erase(track.early.begin(), track.early.end() - 1);
     track.motion = Motion(track.last.box);
-    track.motion.advance(unseen_seconds(track));
+    track.motion.advance(track.unseen_seconds);
   } else if (track.link == Link::in_place) {
     track.motion.move_to(track.last.box);
   }
   const auto [expected, seen] = completed(track.motion.box(), track.last, outline(track.match));
   if (track.last.cut.any()) track.motion.move_to(expected);
   const bool is_new = track.sightings < kSightingsForSpeed;
-  if (const float seconds = unseen_seconds(track); seconds > 0 && (is_new || track.link == Link::distance)) {
+  if (const float seconds = track.unseen_seconds; seconds > 0 && (is_new || track.link == Link::distance)) {
     const float off = centre_distance(expected, seen) / std::sqrt(expected.area());
     if (off > kSurprise) track.motion.allow_for_swerve(off * (is_new ? kSwerveWhenNew : kSwerve), seconds);
   }
@@ -185,7 +186,7 @@ void Tracker::observe(Track& track, FrameTime time) {
   track.latest.object.track_id = id;
   track.latest.object.predicted = false;
   track.latest.last_seen = time.stamp;
-  track.seen_at = time.seconds;
+  track.unseen_seconds = 0;
   track.watched_at = watch_.now();
   track.last = outline(track.match);
   ++track.sightings;

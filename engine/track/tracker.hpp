@@ -64,7 +64,7 @@ class Tracker {
     Outline last;
     TrackedObject latest;
     std::vector<EarlySighting> early;  // Until it has an id.
-    double seen_at = 0;
+    float unseen_seconds = 0;
     WatchClock::Reading watched_at;
     float evidence = 0;
     int sightings = 0;
@@ -108,9 +108,6 @@ class Tracker {
   }
 
   Outline outline(int sighting) const { return {boxes_[sighting], sightings_[sighting].cut}; }
-  float unseen_seconds(const Track& track) const {
-    return static_cast<float>(inferred_at_.value_or(0) - track.seen_at);
-  }
   void correct(Track& track);
   void start_tracks(FrameTime time, bool is_first);
   void observe(Track& track, FrameTime time);

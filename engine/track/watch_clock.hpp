@@ -19,9 +19,12 @@ class WatchClock {
     const double step = seconds - last_.value_or(seconds);
     const double longest = std::max(kShortestOutage, kOutageInSteps * usual_step_);
     after_outage_ = usual_step_ > 0 && step > longest;
-    step_ = after_outage_ ? usual_step_ : step;
-    // An outage raises it a little too, since the rate may have dropped for good.
-    usual_step_ += usual_step_ > 0 ? kSmoothing * (std::min(step, longest) - usual_step_) : step;
+    // The frames that a stall held up come all at once, and a source may stamp them as they come.
+    const bool in_burst = step < kShortestStep && usual_step_ > 2 * kShortestStep;
+    step_ = after_outage_ || in_burst ? usual_step_ : step;
+    // These two move it a little as well, since the rate may have changed for good.
+    const double weight = in_burst ? kSmoothingInBurst : kSmoothing;
+    usual_step_ += usual_step_ > 0 ? weight * (std::min(step, longest) - usual_step_) : step;
     now_ = {now_.seconds + step_, now_.looks + 1};
     last_ = seconds;
   }
@@ -41,7 +44,9 @@ class WatchClock {
  private:
   static constexpr double kShortestOutage = 0.5;
   static constexpr double kOutageInSteps = 3;
+  static constexpr double kShortestStep = 0.003;
   static constexpr double kSmoothing = 0.25;
+  static constexpr double kSmoothingInBurst = 0.01;
 
   std::optional<double> last_;
   double usual_step_ = 0;

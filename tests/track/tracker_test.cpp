@@ -114,6 +114,14 @@ TEST_F(Tracking, FindsAWalkerAfterAnOutageWhetherTheSceneWentOnOrNot) {
   }
 }
 
+TEST_F(Tracking, FollowsAWalkerThroughFramesThatAStallHasBunchedUp) {
+  walk();
+  for (int frame = 11; frame < 45; ++frame) {
+    const double seconds = std::max(frame / 10.0, 3.5 + frame / 1000.0);
+    ASSERT_THAT(ids(seconds, {person(100 + 10 * frame)}), ElementsAre(1)) << frame;
+  }
+}
+
 TEST_F(Tracking, TakesNoStrangerForSomeoneAfterALongOutage) {
   walk();
   EXPECT_THAT(ids(7, {person(800)}), ElementsAre(0));
