@@ -11,6 +11,7 @@ constexpr float kLeastWhenSure = 0.15F;
 constexpr float kLeastWhenUnsure = 0.26F;
 constexpr float kLeastWhenNew = 0.2F;
 constexpr float kLeastInPlace = 0.6F;
+constexpr float kLeastForPart = 0.7F;
 
 // The most margin around compared boxes, in box sizes. A wide one would let a lost track take a stranger.
 constexpr float kWidestMargin = 0.6F;
@@ -22,8 +23,9 @@ constexpr float kClassChangeFactor = 0.7F;
 
 // With more seconds than this between frames, a box that overlaps a prediction is often another object's.
 constexpr float kLongStep = 0.35F;
-// After more misses, a match by distance is more often a stranger than not.
+// After more misses, a match by distance or by a part is more often a stranger than not.
 constexpr int kMostMissesForDistance = 2;
+constexpr int kMostMissesForPart = 1;
 // An object that should have moved less than this, in box sizes, stands still.
 constexpr float kStill = 0.1F;
 
@@ -137,7 +139,19 @@ void Tracker::associate() {
   match(Link::overlap, std::not_fn(&Track::confirmed), any, by_overlap(kLeastWhenNew));
   match(Link::in_place, was_misled, any, in_place(kLeastWhenUnsure));
   if (step_ <= kLongStep) match(Link::distance, is_recent, any, by_distance);
+  match_parts();
   match_leaps();
+}
+
+// In a crowd, a box that lies in another is as likely someone else.
+void Tracker::match_parts() {
+  want([](const Sighting& seen) { return seen.track != kUnpaired; });
+  for (int column = 0; column < std::ssize(sightings_); ++column) {
+    Sighting& seen = sightings_[column];
+    seen.alone = seen.track == kUnpaired && index_.overlapping(boxes_[column], wanted_).empty();
+  }
+  const auto was_just_seen = [](const Track& track) { return track.misses <= kMostMissesForPart; };
+  match(Link::part, was_just_seen, std::mem_fn(&Sighting::alone), [&](int row, const Track&) { offer_by_part(row); });
 }
 
 // A track that has no speed yet tries a detection that is far off. If the next one is as far on, the object is fast.
@@ -176,6 +190,21 @@ void Tracker::offer_by_overlap(int row, const Box& expected, float margin, float
       alike *= pair.expected.iou(pair.seen) >= kSameBoxIou ? kClassChangeFactor : 0;
     }
     if (alike > least_likeness) offers_.push_back({row, column, (alike - least_likeness) * freshness});
+  }
+}
+
+// An object that goes behind a wall, or comes out, keeps either its width or its height, and one box holds the other.
+void Tracker::offer_by_part(int row) {
+  const Track& track = tracks_[row];
+  const Box& last = track.last.box;
+  const auto ratio = [](float a, float b) { return std::min(a, b) / std::max(a, b); };
+  for (const int column : wanted_in(last)) {
+    const Box& seen = boxes_[column];
+    const float alike = last.shared_area(seen) / std::min(last.area(), seen.area()) *
+                        std::max(ratio(last.width(), seen.width()), ratio(last.height(), seen.height()));
+    if (alike > kLeastForPart && sightings_[column].object->label == track.latest.object.label) {
+      offers_.push_back({row, column, alike - kLeastForPart});
+    }
   }
 }
 

@@ -155,6 +155,7 @@ void Tracker::correct(Track& track) {
     if (off > kSurprise) track.motion.allow_for_swerve(off * (is_new ? kSwerveWhenNew : kSwerve), seconds);
   }
   track.motion.correct(seen);
+  if (track.link == Link::part) track.motion.move_to(seen);
   track.leapt = track.link == Link::leap;
 }
 

@@ -52,7 +52,7 @@ class Tracker {
 
  private:
   // How a track found its detection.
-  enum class Link : std::uint8_t { overlap, distance, leap, in_place };
+  enum class Link : std::uint8_t { overlap, distance, part, leap, in_place };
 
   struct EarlySighting {
     double seconds = 0;
@@ -82,6 +82,7 @@ class Tracker {
     float confidence = 0;
     Truncation cut;
     int track = kUnpaired;
+    bool alone = false;  // It is free, and overlaps none that has a track.
   };
 
   void follow_size(Size frame);
@@ -93,10 +94,12 @@ class Tracker {
   void associate();
   template <class TrackFilter, class SightingFilter, class Offer>
   void match(Link link, const TrackFilter& takes_part, const SightingFilter& is_offered, const Offer& offer);
+  void match_parts();
   void match_leaps();
   float sizes_travelled(const Track& track) const;
   float spread_of(const Track& track) const;
   void offer_by_overlap(int row, const Box& expected, float margin, float least_likeness);
+  void offer_by_part(int row);
   void offer_by_distance(int row, float spread);
   std::span<const int> wanted_in(Box area);
 

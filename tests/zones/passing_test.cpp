@@ -80,6 +80,17 @@ TEST(Passing, CountsOnceAtAnySpeedAndRateByAnyEdge) {
   }
 }
 
+TEST(Passing, CountsOnceSomeoneWhoComesFromBehindAWallAndGoesBehindAnother) {
+  for (const float step : {4.0F, 10.0F, 25.0F}) {
+    Road road;
+    for (int frame = 0; step * static_cast<float>(frame) < 700; ++frame) {
+      const float top = 100 + step * static_cast<float>(frame);
+      road.show(frame / 10.0, {{300, std::max(top, 200.0F), 340, std::min(top + 100, 800.0F)}});
+    }
+    EXPECT_EQ(road.visits().in, 1) << step;
+  }
+}
+
 TEST(Passing, CountsEachOfAStreamOfFastObjectsInTwoLanes) {
   Road road;
   for (int frame = 0; frame < 80; ++frame) {
