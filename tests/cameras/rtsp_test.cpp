@@ -146,6 +146,7 @@ struct Feed {
   Time interval = 40ms;
   int b_frames = 0;
   int frames = 1001;
+  int first_sent = 0;
   // Of the time at which a frame was taken, and of that at which it was sent.
   std::function<Time(Time)> camera_clock = [](Time taken) { return taken; };
   std::function<Time(Time)> arrival = [](Time sent) { return sent; };
@@ -156,7 +157,7 @@ std::vector<Time> times_of(const Feed& feed) {
   RtpClock clock(90'000, 200ms);
   std::vector<Time> times(feed.frames);
   const int group = feed.b_frames + 1;
-  for (int sent = 0; sent < feed.frames; ++sent) {
+  for (int sent = feed.first_sent; sent < feed.frames; ++sent) {
     const int taken = sent == 0 ? 0 : ((sent - 1) % group == 0 ? sent + feed.b_frames : sent - 1);
     const auto ticks = static_cast<std::uint32_t>(feed.camera_clock(taken * feed.interval) * 90'000 / 1s - 100'000);
     const Time arrival = feed.arrival(sent * feed.interval);
@@ -185,16 +186,25 @@ TEST(RtpClock, SpacesBFramesEvenlyDespiteJitter) {
   }
 }
 
+TEST(RtpClock, NeedsNoCorrectionWhereverBFramesAreJoined) {
+  for (int first_sent = 0; first_sent <= 4; ++first_sent) {
+    std::vector<Time> times = times_of({.b_frames = 3, .first_sent = first_sent});
+    times.erase(times.begin(), times.begin() + 9);
+    expect_steps(times, 40ms, 40ms);
+  }
+}
+
 TEST(RtpClock, KeepsTheTimesOfFramesThatAStallHeldUp) {
   const auto arrival = [](Time sent) { return sent > 5s && sent < 7500ms ? Time(7500ms) : sent; };
   for (const int b_frames : {0, 3}) expect_steps(times_of({.b_frames = b_frames, .arrival = arrival}), 40ms, 40ms);
 }
 
 TEST(RtpClock, FollowsAClockThatDrifts) {
-  for (const int per_mille : {997, 1003}) {
+  for (const int per_mille : {995, 1005}) {
     const std::vector<Time> times = times_of({.camera_clock = [&](Time taken) { return taken * per_mille / 1000; }});
     expect_steps(times, 39ms, 41ms);
-    EXPECT_LT(std::chrono::abs(times.back() - 40s), 30ms);
+    EXPECT_GT(times.back(), 40s - 30ms);
+    EXPECT_LT(times.back(), 40s + 120ms);
   }
 }
 
@@ -213,9 +223,10 @@ TEST(RtpClock, StaysNearThePresentWhateverTheCamerasClockDoes) {
 }
 
 TEST(RtpClock, WorksOffABurstOfStoredFrames) {
-  const std::vector<Time> times = times_of({.arrival = [](Time sent) { return std::max(sent, Time(800ms)); }});
+  const std::vector<Time> times =
+      times_of({.frames = 1501, .arrival = [](Time sent) { return std::max(sent, Time(800ms)); }});
   expect_steps(times, 30ms, 40ms);
-  EXPECT_LT(times.back() - 40s, 20ms);
+  EXPECT_LE(times.back() - 60s, 100ms);
 }
 
 }  // namespace

@@ -35,6 +35,12 @@ def test_a_camera_with_b_frames_gives_even_times(server, reordered, play):
         assert sum(step > 40.5 for step in steps) <= 2
 
 
+def test_a_frames_time_is_that_of_its_arrival_and_not_of_its_release(make_double, view):
+    _, camera = view(make_double().uri(), "latency=600")
+    camera.wait_for_frames(1)
+    assert camera.frames[0].running_time - camera.frames[0].pts > 550 * Gst.MSECOND
+
+
 SOUND = ["-f", "lavfi", "-i", "sine=d=2", "-c:a", "mp2"]
 # The options before and after the input, and where a player shows the first frame, in milliseconds.
 FILES = {

@@ -133,7 +133,8 @@ void RtpReceiver::start() {
 }
 
 void RtpReceiver::take(BufferPtr packet) {
-  packet->dts = gst_element_get_current_running_time(rtpbin_);
+  // The jitter buffer reads the time of arrival from the one, and then clears it. The other reaches stamp().
+  packet->dts = packet->offset = gst_element_get_current_running_time(rtpbin_);
   if (has_started_) {
     push(std::move(packet));
   } else if (held_.size() < kMostHeldPackets) {
@@ -174,7 +175,6 @@ void RtpReceiver::add_stream(GstPad* pad) {
   on_stream_(pad);
 }
 
-// The jitter buffer has kept the time of arrival.
 void RtpReceiver::stamp(GstPadProbeInfo* info) {
   GstBuffer* packet = gst_buffer_make_writable(GST_PAD_PROBE_INFO_BUFFER(info));
   info->data = packet;
@@ -183,7 +183,7 @@ void RtpReceiver::stamp(GstPadProbeInfo* info) {
   const guint32 ticks = gst_rtp_buffer_get_timestamp(&header);
   const bool ends_frame = gst_rtp_buffer_get_marker(&header) != FALSE;
   gst_rtp_buffer_unmap(&header);
-  const Time arrival(GST_BUFFER_DTS_IS_VALID(packet) ? packet->dts : gst_element_get_current_running_time(rtpbin_));
+  const Time arrival(std::exchange(packet->offset, GST_BUFFER_OFFSET_NONE));
   packet->pts = std::max(clock_->place(ticks, ends_frame, arrival), Time{}).count();
   packet->dts = GST_CLOCK_TIME_NONE;
 }

@@ -8,9 +8,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Less than this between the clocks is left alone, and up to the second it is corrected too slowly to matter.
-constexpr Time kNegligibleDrift = 10ms;
-constexpr Time kSmallDrift = 200ms;
+// Times within these are left alone. Early ones only wait a little longer in a sink, where late ones may be dropped.
+constexpr Time kHarmlessLateness = 10ms;
+constexpr Time kHarmlessLead = 100ms;
+// A lead up to this is worked off too slowly to matter to a speed. A longer one comes from a server's stored frames.
+constexpr Time kSmallLead = 400ms;
+constexpr Time kOrdinaryJitter = 200ms;
 // A frame from further in the future means that the camera's clock has jumped.
 constexpr Time kMostAhead = 1s;
 constexpr Time kLongestFirstGroup = 4s;
@@ -22,7 +25,7 @@ Time scaled(Time time, double factor) {
 }  // namespace
 
 RtpClock::RtpClock(int ticks_per_second, Time latency)
-    : ticks_per_second_(std::max(ticks_per_second, 1)), most_late_(std::max(latency, kSmallDrift)) {}
+    : ticks_per_second_(std::max(ticks_per_second, 1)), most_late_(std::max(latency, kOrdinaryJitter)) {}
 
 Time RtpClock::place(std::uint32_t ticks, bool ends_frame, Time arrival) {
   const bool begins_frame = std::exchange(is_frame_over_, ends_frame);
@@ -39,7 +42,7 @@ Time RtpClock::place(std::uint32_t ticks, bool ends_frame, Time arrival) {
 }
 
 Time RtpClock::place_frame(Time own, Time arrival) {
-  const bool has_stopped = own == leaders_[0] && arrival - leader_arrival_ > kSmallDrift;
+  const bool has_stopped = own == leaders_[0] && arrival - leader_arrival_ > kOrdinaryJitter;
   if (own > leaders_[0]) {
     begin_group(own, arrival);
   } else if (own > leaders_[2] && !has_stopped) {
@@ -54,7 +57,7 @@ Time RtpClock::place_frame(Time own, Time arrival) {
 void RtpClock::begin_group(Time own, Time arrival) {
   review(arrival);
   const Time step = own - leaders_[0];
-  const Time most = correction_ < -kSmallDrift ? step / 4 : step / 100;
+  const Time most = correction_ < -kSmallLead ? step / 4 : step / 100;
   const Time worked_in = std::clamp(correction_, -most, most);
   const Time placed = leader_placed_ + step + worked_in;
   if (placed > arrival + kMostAhead + deepest_reordering_) {
@@ -83,12 +86,14 @@ void RtpClock::anchor(Time own, Time placed, Time arrival) {
 
 // Takes in the group that has just ended. It was sent when its earliest frame was due.
 void RtpClock::review(Time arrival) {
+  // A stream that was joined at a frame with B-frames before it would be late by as many. None of them decodes.
+  if (std::exchange(is_first_group_, false)) leader_placed_ += leaders_[0] - earliest_;
   least_delay_ = std::min(least_delay_, leader_arrival_ - earliest_);
   if (++span_groups_ < 3 || arrival - span_began_ < 1s) return;
   const Time lateness = least_delay_ - (leader_placed_ - leaders_[0]);
   const bool jumps = lateness > most_late_;
   if (jumps) leader_placed_ += lateness;
-  correction_ = jumps || std::chrono::abs(lateness) < kNegligibleDrift ? Time{} : lateness;
+  correction_ = jumps ? Time{} : lateness - std::clamp(lateness, -kHarmlessLead, kHarmlessLateness);
   span_began_ = arrival;
   span_groups_ = 0;
   least_delay_ = Time::max();

@@ -39,6 +39,7 @@ class RtpClock {
   Time earliest_{};  // In the group.
   double pace_ = 1;  // Of the group's times, against the camera's.
   Time deepest_reordering_{};
+  bool is_first_group_ = true;
 
   // A span is the groups of about a second. The one that came soonest tells how the two clocks stand.
   Time span_began_{};
