@@ -24,7 +24,9 @@ class Frame:
 class Run:
     """Plays `torchfilesrc ! BEFORE torchpublish ! AFTER` to its end or its first error."""
 
-    def __init__(self, location: Path | str, output: Path, before: str = "", after: str = "fakesink", **settings: Any):
+    def __init__(
+        self, location: Path | str, output: Path, before: str = "", after: str = "fakesink", **settings: object
+    ) -> None:
         self.frames: list[Frame] = []
         self.errors: list[str] = []
         self.warnings: list[str] = []

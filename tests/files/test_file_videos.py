@@ -41,7 +41,7 @@ def test_pts_is_the_place_that_a_player_shows(folder, videos, play):
 @pytest.mark.parametrize("name", PLACES)
 def test_pts_follows_the_segment_behind_decodebin(videos, name):
     lines = json_lines(launch(f"filesrc location={videos / name} ! decodebin ! torchpublish ! fakesink"))
-    # GStreamer's players count MPEG-TS from its first clock reference, which FFmpeg puts 780 ms before this first frame.
+    # GStreamer's players count MPEG-TS from its first clock reference, which is 780 ms before this first frame.
     lead = 780 if name.endswith(".ts") else 0
     assert [round(line["pts"] / 1e6) - lead for line in lines] == PLACES[name]
 

@@ -1,0 +1,1 @@
+gst_tests += files('file_source_test.cpp')
