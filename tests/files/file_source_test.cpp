@@ -70,7 +70,7 @@ TEST_F(FileSource, PlaysEveryKindAgainAfterAStop) {
     const std::vector<Received> frames = pipeline.pull_all();
     EXPECT_EQ(frames.size(), kFrames);
     expect_red(frames);
-    ASSERT_TRUE(pipeline.reach(GST_STATE_READY));
+    ASSERT_TRUE(pipeline.reach(GST_STATE_NULL));  // In READY, appsink remembers the EOS.
   }
 }
 
