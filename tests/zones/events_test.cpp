@@ -20,7 +20,7 @@ class ZoneEvents : public testing::Test {
   void start(const std::string& tracker = "", const std::string& between = "", bool live = false) {
     const std::string zones = folder_.write("zones.json", R"({"version": 1, "zones": [
         {"name": "door", "line": [[0.5, 1], [0.5, 0]]}, {"name": "room", "polygon": [[0.5,0], [1,0], [1,1], [0.5,1]]}]})");
-    pipeline.emplace(concat("torchtrack name=track ", tracker, " ! torchzones config=", zones, between,
+    pipeline.emplace(concat("torchtrack name=track ", tracker, " ! torchzones name=zones config=", zones, between,
                             " ! torchpublish stream-name=a location=", folder_ / "frames",
                             " ! torchpublish stream-name=a content=events location=", folder_ / "events",
                             " ! fakesink async=false"));
@@ -156,6 +156,23 @@ TEST_F(ZoneEvents, HoldNoLineOfALiveSourceBack) {
   end();
   EXPECT_EQ(lines().size(), 3);
   EXPECT_EQ(lines("events").size(), 2);
+}
+
+TEST_F(ZoneEvents, OfALiveSourceHaveTheTimeOfTheSceneHoweverLateItsFramesAre) {
+  start("", "", true);
+  // All the frames come at once, a day late.
+  const ObjectPtr<GstClock> clock(
+      GST_CLOCK(g_object_new(GST_TYPE_SYSTEM_CLOCK, "clock-type", GST_CLOCK_TYPE_REALTIME, nullptr)));
+  gst_object_ref_sink(clock.get());
+  ASSERT_TRUE(playing().reach(GST_STATE_PLAYING));
+  const GstClockTime began = gst_clock_get_time(clock.get()) - 86400 * GST_SECOND;
+  gst_element_set_clock(playing().element("zones"), clock.get());
+  gst_element_set_base_time(playing().element("zones"), began);
+  step = 100 * GST_SECOND;
+  show({116, 124, 132, 140});
+  const std::unique_ptr<GDateTime, decltype(&g_date_time_unref)> time(
+      g_date_time_new_from_iso8601(lines("events").at(1).value("time", "").c_str(), nullptr), g_date_time_unref);
+  EXPECT_NEAR(g_date_time_to_unix(time.get()) - static_cast<gint64>(began / GST_SECOND), 150, 10);
 }
 
 class ZoneEventsAfter : public ZoneEvents, public testing::WithParamInterface<const char*> {};

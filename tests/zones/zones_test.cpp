@@ -6,6 +6,7 @@
 #include "engine/publish/json_line.hpp"
 #include "engine/text.hpp"
 #include "engine/zones/counter.hpp"
+#include "engine/zones/event_log.hpp"
 #include "engine/zones/zones_file.hpp"
 #include "tests/support/common.hpp"
 #include "tests/support/samples.hpp"
@@ -281,6 +282,22 @@ TEST(Polygon, MayBeConcaveAndReachTheEdge) {
     ASSERT_EQ(scene.events.size(), 2);
     EXPECT_EQ(scene.events[0].track_id, 2);
   }
+}
+
+TEST(ZoneEventLog, KeepsWhatAReaderHasYetToTakeButGivesALateOneNoHistory) {
+  const auto log = std::make_shared<EventLog>();
+  const auto add = [&](std::uint64_t id) { return log->add_frame({.events = {{.track_id = id}}}); };
+  EventReader early(log, {});
+  for (std::uint64_t id = 0; id < 1000; ++id) add(id);
+  EventReader late(log, std::chrono::steady_clock::now() + std::chrono::hours(1));
+  const EventLog::Mark mark = add(1000);
+  const std::vector<ZoneEvent> all = early.take_frame(mark);
+  ASSERT_EQ(all.size(), 1001);
+  for (std::size_t i = 0; i < all.size(); ++i) ASSERT_EQ(all[i].track_id, i);
+  EXPECT_THAT(early.take_frame(mark), IsEmpty());
+  EXPECT_EQ(late.take_frame(mark).size(), 1);
+  for (int i = 0; i < 11000; ++i) add(0);
+  EXPECT_EQ(early.take_frame(add(0)).size(), 10000);
 }
 
 TEST(ZoneJson, HasEventsAndTotals) {
