@@ -30,7 +30,7 @@ constexpr int kMostMissesForPart = 1;
 constexpr float kStill = 0.1F;
 
 // The spread is how far from its prediction an object is likely to be, in box sizes.
-constexpr float kSpread = 0.1F;
+constexpr float kNarrowestSpread = 0.1F;
 constexpr float kSpreadPerSecond = 0.31F;
 constexpr float kSpreadPerSizeTravelled = 0.19F;
 constexpr float kSpreadWhenNew = 0.3F;
@@ -173,7 +173,7 @@ float Tracker::sizes_travelled(const Track& track) const {
 float Tracker::spread_of(const Track& track) const {
   const float seconds = track.unseen_seconds;
   return std::min(kWidestSpread, track.sightings == 1 ? kSpreadWhenNew + kSpreadPerSecondWhenNew * seconds
-                                                      : kSpread + kSpreadPerSecond * seconds +
+                                                      : kNarrowestSpread + kSpreadPerSecond * seconds +
                                                             kSpreadPerSizeTravelled * sizes_travelled(track));
 }
 
