@@ -43,6 +43,7 @@ class Publish final : public Element {
   }
 
   void start() override {
+    run_.reset();
     started_with_ = settings_.snapshot();
     if (started_with_.location.empty()) {
       throw Error(Error::Kind::bad_setting,
@@ -70,10 +71,13 @@ class Publish final : public Element {
 
   void stop() override {
     guarded(self(), [&] { send_all(std::exchange(relay_, EventRelay()).end_stream()); });
-    const std::unique_ptr<RunWatch> run = std::move(run_);
+    std::unique_ptr<RunWatch> run = std::move(run_);
     const std::shared_ptr<LineWriter> writer = std::move(writer_);
-    // A stop is how a live stream ends. Any other has been cut short, maybe by an error that we have yet to hear of.
-    if (writer && is_live_ && frames_ > 0 && !run->has_failed()) writer->commit();
+    // A stop is how a live stream ends. Any other has been cut short.
+    if (writer && is_live_ && frames_ > 0) {
+      run->if_stopped_well([writer] { writer->commit(); });
+      run_ = std::move(run);
+    }
     if (!broker_) return;
     broker_->close(stream_name_);
     broker_->require_delivery();

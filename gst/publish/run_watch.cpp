@@ -10,11 +10,33 @@
 namespace gsttorch {
 namespace {
 
+ObjectPtr<GstElement> outermost_bin_around(GstElement* element) {
+  ObjectPtr<GstElement> top;
+  while (GstObject* parent = gst_object_get_parent(GST_OBJECT(top ? top.get() : element))) {
+    top.reset(GST_ELEMENT(parent));
+  }
+  return top;
+}
+
 ObjectPtr<GstBus> bus_of_pipeline_around(GstElement* element) {
-  ObjectPtr<GstObject> top(gst_object_get_parent(GST_OBJECT(element)));
-  if (!top) return nullptr;
-  while (GstObject* parent = gst_object_get_parent(top.get())) top.reset(parent);
-  return ObjectPtr<GstBus>(gst_element_get_bus(GST_ELEMENT(top.get())));
+  const ObjectPtr<GstElement> pipeline = outermost_bin_around(element);
+  return ObjectPtr<GstBus>(pipeline ? gst_element_get_bus(pipeline.get()) : nullptr);
+}
+
+bool is_in_stopping_pipeline(GstElement* element) {
+  const ObjectPtr<GstElement> pipeline = outermost_bin_around(element);
+  if (!pipeline) return false;
+  GST_OBJECT_LOCK(pipeline.get());
+  const bool is_stopping = GST_STATE_NEXT(pipeline.get()) == GST_STATE_READY;
+  GST_OBJECT_UNLOCK(pipeline.get());
+  return is_stopping;
+}
+
+bool tells_that_pipeline_stopped(GstMessage* message) {
+  if (GST_MESSAGE_TYPE(message) != GST_MESSAGE_STATE_CHANGED || !GST_IS_BIN(GST_MESSAGE_SRC(message))) return false;
+  GstState reached = GST_STATE_VOID_PENDING;
+  gst_message_parse_state_changed(message, nullptr, &reached, nullptr);
+  return reached == GST_STATE_READY && !outermost_bin_around(GST_ELEMENT(GST_MESSAGE_SRC(message)));
 }
 
 }  // namespace
@@ -35,12 +57,20 @@ struct RunWatch::Shared {
     if (const std::optional<Check> due = replace_check(std::nullopt)) guarded(due->element.get(), due->work);
   }
 
+  void finish(GstElement* pipeline) noexcept {
+    std::unique_lock lock(mutex);
+    const std::function<void()> due = std::exchange(after_stop, nullptr);
+    lock.unlock();
+    if (due && !has_failed) guarded(pipeline, due);
+  }
+
   // It runs before the message joins the bus's queue, so an error that it posts gets there first.
   static void on_message(GstBus* /*bus*/, GstMessage* message, gpointer share) {
     Shared& self = **static_cast<std::shared_ptr<Shared>*>(share);
     self.has_heard = true;
     if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR) self.has_failed = true;
     if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS) self.run_check();
+    if (tells_that_pipeline_stopped(message)) self.finish(GST_ELEMENT(GST_MESSAGE_SRC(message)));
   }
 
   GstElement* element = nullptr;
@@ -48,6 +78,7 @@ struct RunWatch::Shared {
   std::atomic<bool> has_failed{false};
   std::mutex mutex;
   std::optional<Check> check;
+  std::function<void()> after_stop;
 };
 
 RunWatch::RunWatch(GstElement* element) : shared_(std::make_shared<Shared>()), bus_(bus_of_pipeline_around(element)) {
@@ -80,6 +111,16 @@ void RunWatch::check_at_end(std::function<void()> check) {
   ObjectPtr<GstElement> element(GST_ELEMENT(gst_object_ref(shared_->element)));
   shared_->replace_check(Shared::Check{std::move(element), std::move(check)});
   if (!hears_pipeline()) shared_->run_check();
+}
+
+void RunWatch::if_stopped_well(std::function<void()> work) {
+  shared_->replace_check(std::nullopt);
+  if (hears_pipeline() && is_in_stopping_pipeline(shared_->element)) {
+    const std::scoped_lock lock(shared_->mutex);
+    shared_->after_stop = std::move(work);
+  } else if (!has_failed()) {
+    work();
+  }
 }
 
 }  // namespace gsttorch

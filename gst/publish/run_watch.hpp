@@ -23,6 +23,9 @@ class RunWatch {
   // Calls `check` just before the pipeline's end, and posts what it throws. Applications stop at an error, so posting
   // one now would cut short other streams, and recordings that have yet to write their index.
   void check_at_end(std::function<void()> check);
+  // For an element that is stopping. Calls `work` once the whole pipeline has stopped, unless the run has failed. An
+  // application's synchronous handler hears of an error before we do, and may stop us first.
+  void if_stopped_well(std::function<void()> work);
 
  private:
   struct Shared;

@@ -57,8 +57,9 @@ def test_a_start_that_fails_keeps_the_last_results(results, fault):
     assert results.read_text() == YESTERDAY
 
 
-def test_a_run_that_fails_before_its_first_event_keeps_them_too(results):
-    assert play(f"{THREE_FRAMES} ! identity error-after=3 ! {NO_EVENTS}", results, "content=events").returncode != 0
+@pytest.mark.parametrize("source", [THREE_FRAMES, LIVE])
+def test_a_run_that_fails_before_its_first_event_keeps_them_too(results, source):
+    assert play(f"{source} ! identity error-after=3 ! {NO_EVENTS}", results, "content=events").returncode != 0
     assert results.read_text() == YESTERDAY
 
 
@@ -82,6 +83,7 @@ def test_an_interrupted_run_without_events_leaves_none(results, tmp_path, start)
     witness = tmp_path / "frames.jsonl"
     process = start(f"{LIVE} ! {NO_EVENTS} ! torchpublish location={witness}", results, "content=events")
     wait_until(lambda: witness.exists() and witness.read_text().count("\n") > 3, "some frames")
+    assert "Another process is writing" in play(THREE_FRAMES, results).stderr
     assert results.read_text() == YESTERDAY
     process.send_signal(signal.SIGINT)
     process.wait(PATIENCE)
