@@ -9,6 +9,7 @@ namespace {
 constexpr int kMostUnclearRefusals = 20;
 constexpr int kHangUpsForEachProbe = 2;  // So one of them is the first message of its connection.
 constexpr int kProbesToConvict = 3;
+constexpr int kProbesInARow = 4;  // If they fail. The search then pauses, and goes on in ever longer strides.
 // A trial takes seconds, so frames as large as this many that failed theirs get none, for a while.
 constexpr std::size_t kFatalSizesToLearn = 3;
 constexpr std::chrono::minutes kFatalSizesLast(1);
@@ -36,12 +37,18 @@ std::optional<Dispatcher::Message> Dispatcher::next(Clock::time_point now) {
 std::optional<Dispatcher::Message> Dispatcher::next_in_trial(Trial& trial, Clock::time_point now) {
   if (!in_flight_.empty() || now < trial.resume_at) return std::nullopt;
   if (std::exchange(trial.probe_is_due, false)) {
-    if (const auto probe = queue_.take_smaller(trial.failed_probe_size, trial.id)) return launch({*probe});
+    if (const auto probe = take_probe(trial)) return launch({*probe});
   }
   const std::optional<Message> oldest = queue_.take();
   // A full queue may have dropped it.
   if (!oldest || oldest->id != trial.id) trial_.reset();
   return oldest ? std::optional(launch({*oldest})) : std::nullopt;
+}
+
+std::optional<Dispatcher::Message> Dispatcher::take_probe(const Trial& trial) {
+  if (auto probe = queue_.take_smaller(search_.failed_size, std::max(search_.first_id, trial.id + 1))) return probe;
+  search_ = {};
+  return queue_.take_smaller(SIZE_MAX, trial.id + 1);
 }
 
 Dispatcher::Message Dispatcher::launch(Attempt attempt) {
@@ -84,8 +91,11 @@ void Dispatcher::note_delivery(const Message& message, Clock::time_point now) {
   largest_delivered_ = std::max(largest_delivered_, message.size());
   fatal_sizes_.erase(fatal_sizes_.begin(), fatal_sizes_.upper_bound(largest_delivered_));
   if (trial_) {
-    ++trial_->probes_taken;
+    // One that came later may have been taken merely because time had passed.
+    if (!trial_->follows_failed_probe) ++trial_->probes_taken;
     trial_->resume_at = now + backoff(0);
+  } else {
+    search_ = {};
   }
   queue_.settle(message.id);
 }
@@ -102,9 +112,13 @@ void Dispatcher::lose_connection(bool hung_up, Clock::time_point now) {
 void Dispatcher::judge(const Message& message, Clock::time_point now) {
   Trial& trial = trial_ ? *trial_ : trial_.emplace(Trial{message.id});
   if (message.id != trial.id) {
-    trial.failed_probe_size = message.size();
+    const int failures = std::min(search_.failures + 1, 4 * kProbesInARow);
+    search_ = {failures, message.size(), message.id + (std::uint64_t{1} << std::max(failures - kProbesInARow, 0))};
+    trial.probe_is_due = failures % kProbesInARow != 0;
+    trial.follows_failed_probe = true;
     return;
   }
+  trial.follows_failed_probe = false;
   if (++trial.hang_ups % kHangUpsForEachProbe != 0) return;
   if (trial.probes_taken < kProbesToConvict) {
     trial.probe_is_due = true;

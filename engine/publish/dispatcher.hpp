@@ -45,17 +45,24 @@ class Dispatcher {
     int refusals = 0;  // Those between which the broker took other messages.
     std::uint64_t delivered_by_then = 0;
   };
+  // For a message that the broker takes. Those behind the one on trial are often just as bad.
+  struct Search {
+    int failures = 0;
+    std::size_t failed_size = SIZE_MAX;
+    std::uint64_t first_id = 0;
+  };
   struct Trial {
     std::uint64_t id = 0;
     int hang_ups = 0;
     int probes_taken = 0;
     bool probe_is_due = false;
-    std::size_t failed_probe_size = SIZE_MAX;
+    bool follows_failed_probe = false;
     Clock::time_point resume_at;
   };
   using Attempts = std::map<std::uint64_t, Attempt>;
 
   std::optional<Message> next_in_trial(Trial& trial, Clock::time_point now);
+  std::optional<Message> take_probe(const Trial& trial);
   Message launch(Attempt attempt);
   void note_delivery(const Message& message, Clock::time_point now);
   void judge(const Message& message, Clock::time_point now);
@@ -75,6 +82,7 @@ class Dispatcher {
   int fruitless_rounds_ = 0;
 
   std::optional<Trial> trial_;
+  Search search_;  // It goes on through trials that follow each other.
   std::size_t largest_delivered_ = 0;
   std::multiset<std::size_t> fatal_sizes_;  // Of messages that failed their trial and were larger than that.
   Clock::time_point fatal_sizes_expire_at_;

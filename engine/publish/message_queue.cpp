@@ -39,14 +39,13 @@ std::optional<MessageQueue::Message> MessageQueue::take() {
   return take_oldest([](const Message& /*any*/) { return true; });
 }
 
-std::optional<MessageQueue::Message> MessageQueue::take_smaller(std::size_t size, std::uint64_t other_than) {
+std::optional<MessageQueue::Message> MessageQueue::take_smaller(std::size_t size, std::uint64_t first_id) {
   std::size_t smallest = SIZE_MAX;
   for (const Messages& messages : waiting_) {
-    for (const auto& [id, message] : messages)
-      smallest = id == other_than ? smallest : std::min(smallest, message.size());
+    for (const auto& [id, message] : messages) smallest = id < first_id ? smallest : std::min(smallest, message.size());
   }
   const std::size_t largest = std::max(smallest, std::midpoint(smallest, size));
-  return take_oldest([&](const Message& message) { return message.id != other_than && message.size() <= largest; });
+  return take_oldest([&](const Message& message) { return message.id >= first_id && message.size() <= largest; });
 }
 
 void MessageQueue::settle(std::uint64_t id) {

@@ -39,8 +39,8 @@ class MessageQueue {
   std::uint64_t trim();
   // The oldest that waits, which is then under way.
   std::optional<Message> take();
-  // Likewise, but not `other_than`, and one that is well under `size` if there is any.
-  std::optional<Message> take_smaller(std::size_t size, std::uint64_t other_than);
+  // Likewise, but from `first_id` on, and one that is well under `size` if there is any.
+  std::optional<Message> take_smaller(std::size_t size, std::uint64_t first_id);
   // Forgets one that is under way, also on disk.
   void settle(std::uint64_t id);
   // Those under way wait again, in their old places.

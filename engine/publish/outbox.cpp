@@ -277,6 +277,9 @@ void Outbox::note_outage(const std::string& reason, bool hung_up) {
   is_out_ = true;
   why_queued_ = reason;
   dispatcher_.lose_connection(hung_up, Clock::now());
+  if (hung_up && dispatcher_.has_trial()) {
+    why_queued_ = "The broker hangs up on a message. Check its limit on a message's size, and its rules for the topic.";
+  }
   if (hung_up && dispatcher_.wants_probe()) retry_now_ = true;
   changed_.notify_all();
   lock.unlock();

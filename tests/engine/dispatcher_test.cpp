@@ -66,6 +66,15 @@ TEST(Dispatcher, LosesJustTheMessagesThatAreTooLargeAndSoonStopsTryingThem) {
   EXPECT_LT(link.elapsed(), 2min);
 }
 
+TEST(Dispatcher, GetsPastARunOfMessagesOnWhichTheBrokerHangsUpWhateverTheirSize) {
+  for (const std::uint64_t run : {2, 3, 8, 40}) {
+    Link link(alike(300));
+    link.run([&](const auto& message) { return message.id >= 5 && message.id < 5 + run ? Answer() : Verdict::taken; });
+    EXPECT_EQ(link.tally.delivered, 300 - run);
+    EXPECT_EQ(link.tally.lost, run);
+  }
+}
+
 TEST(Dispatcher, LosesNothingToABrokerThatHangsUpOnEverythingForAWhile) {
   Link link(alike(300));
   link.run([&](const auto& /*message*/) { return link.elapsed() < 1min ? Answer() : Verdict::taken; });
