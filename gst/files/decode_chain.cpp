@@ -142,11 +142,6 @@ struct DecodeChainCallbacks {
     }
     return GST_PAD_PROBE_REMOVE;
   }
-
-  static GstPadProbeReturn file_data(GstPad* /*pad*/, GstPadProbeInfo* /*info*/, gpointer data) {
-    ++static_cast<DecodeChain*>(data)->reads_;
-    return GST_PAD_PROBE_OK;
-  }
 };
 
 DecodeChain::DecodeChain(GstBin* bin, GstPad* output, ChainChoices choices, LossCheck& losses,
@@ -157,7 +152,6 @@ void DecodeChain::open(const std::string& path, GstCaps* container) {
   GstElement* reader = camera::add_part(bin_, "filesrc");
   g_object_set(reader, "location", path.c_str(), nullptr);
   const ObjectPtr<GstPad> bytes = pad_named(reader, "src");
-  gst_pad_add_probe(bytes.get(), GST_PAD_PROBE_TYPE_BUFFER, DecodeChainCallbacks::file_data, this, nullptr);
   gst_element_set_state(GST_ELEMENT(bin_), GST_STATE_READY);
   {
     const std::scoped_lock lock(mutex_);
@@ -190,6 +184,26 @@ void DecodeChain::drain() {
 std::string DecodeChain::decoder_name() const {
   const std::scoped_lock lock(mutex_);
   return decoder_name_;
+}
+
+void DecodeChain::note_thread(GstMessage* status) {
+  GstStreamStatusType type = GST_STREAM_STATUS_TYPE_ENTER;
+  GstElement* owner = nullptr;
+  gst_message_parse_stream_status(status, &type, &owner);
+  if (type != GST_STREAM_STATUS_TYPE_CREATE || !GST_IS_PAD(GST_MESSAGE_SRC(status))) return;
+  const std::scoped_lock lock(threads_mutex_);
+  threads_.push_back(shared_pad(GST_PAD(GST_MESSAGE_SRC(status))));
+}
+
+// A task that has paused itself holds its pad's stream lock until it has sent all that it will.
+bool DecodeChain::is_at_rest() const {
+  const std::scoped_lock lock(threads_mutex_);
+  return std::ranges::all_of(threads_, [](const ObjectPtr<GstPad>& pad) {
+    if (GST_PAD_STREAM_TRYLOCK(pad.get()) == FALSE) return false;
+    const bool is_running = gst_pad_get_task_state(pad.get()) == GST_TASK_STARTED;
+    GST_PAD_STREAM_UNLOCK(pad.get());
+    return !is_running;
+  });
 }
 
 void DecodeChain::watch(GstPad* pad) {

@@ -36,8 +36,9 @@ class DecodeChain {
   // Empty until there is one.
   std::string decoder_name() const;
   bool has_video() const { return has_video_; }
-  // Rises for as long as the file is being read.
-  std::uint64_t reads() const { return reads_; }
+  // Whether every thread has stopped for good. Each is known by its stream-status messages.
+  bool is_at_rest() const;
+  void note_thread(GstMessage* status);
   // While this holds for a thread, its errors and its EOS are not the file's.
   bool is_being_built() const { return builder_ == std::this_thread::get_id(); }
 
@@ -60,7 +61,6 @@ class DecodeChain {
   std::atomic<bool> has_video_{false};
   std::atomic<bool> is_decoder_spent_{false};
   std::atomic<GstPad*> track_{nullptr};  // The demuxer's pad that is decoded.
-  std::atomic<std::uint64_t> reads_{0};
   std::atomic<std::thread::id> builder_;
 
   mutable std::recursive_mutex mutex_;  // Held while elements are added, which may add pads.
@@ -71,6 +71,9 @@ class DecodeChain {
   ObjectPtr<GstPad> input_;       // The first of the parts' pads.
   std::vector<GstElement*> parts_;
   std::string decoder_name_;
+
+  mutable std::mutex threads_mutex_;        // Nothing waits while it is held.
+  std::vector<ObjectPtr<GstPad>> threads_;  // The pads that have had a task.
 };
 
 }  // namespace gsttorch::files

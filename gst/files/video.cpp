@@ -60,13 +60,16 @@ class Playback {
   Playback(const Playback&) = delete;
   Playback& operator=(const Playback&) = delete;
 
-  // Gives the reason why it ended early, or nothing.
+  // Gives what went wrong, or nothing.
   std::string play(const std::string& path) {
-    chain_.open(path, container_);
-    const std::string problem = await_end();
-    if (!problem.empty() && outlet_.flow() == GST_FLOW_OK && !wants_converter_) chain_.drain();
+    call(this, [&](Playback& /*self*/) { chain_.open(path, container_); });
+    const bool has_stalled = !await_end();
+    if (has_stalled) chain_.drain();
     close();
-    return problem;
+    std::string problem = monitor_.read([&] { return end_.value_or(""); });
+    if (!problem.empty() || !(has_stalled || has_error_)) return problem;
+    return chain_.has_video() ? "Part of it is damaged, and cannot be read."
+                              : "No video was found in it. It may be damaged, or have lost its index.";
   }
 
   // These are for afterwards.
@@ -78,13 +81,11 @@ class Playback {
   template <class Work>
   static void call(gpointer data, const Work& work) noexcept {
     Playback& playback = *static_cast<Playback*>(data);
-    ++playback.calls_begun_;
     try {
       work(playback);
     } catch (const std::exception& problem) {
       playback.finish(problem.what());
     }
-    ++playback.calls_ended_;
   }
 
   static GstFlowReturn on_frame(GstPad* pad, GstObject* /*parent*/, GstBuffer* buffer) {
@@ -119,17 +120,15 @@ class Playback {
     });
   }
 
-  // Counts waits and not time, since a process may be suspended. A downstream that blocks is not the file's fault.
-  std::string await_end() {
-    constexpr int kMostIdleSeconds = 60;
+  // An error is not the end, since it may concern another track. And a demuxer may stop with neither an error nor EOS,
+  // in which case this gives false.
+  bool await_end() {
+    constexpr std::chrono::milliseconds kBetweenLooks(20);
     const auto is_over = [&] { return end_ || outlet_.flow() != GST_FLOW_OK; };
-    std::uint64_t seen = 0;
-    for (int idle = 0; !monitor_.wait_until(camera::Clock::now() + std::chrono::seconds(1), is_over);) {
-      const std::uint64_t progress = chain_.reads() + calls_ended_;
-      idle = std::exchange(seen, progress) == progress && calls_begun_ == calls_ended_ ? idle + 1 : 0;
-      if (idle == kMostIdleSeconds) finish("Reading it came to a standstill.");
+    while (!monitor_.wait_until(camera::Clock::now() + kBetweenLooks, is_over)) {
+      if (chain_.is_at_rest()) return monitor_.read(is_over);
     }
-    return monitor_.read([&] { return end_.value_or(""); });
+    return true;
   }
 
   // Waits for a frame that is on its way downstream.
@@ -143,8 +142,9 @@ class Playback {
     const GstMessageType type = GST_MESSAGE_TYPE(message);
     if (type == GST_MESSAGE_ERROR && !chain_.is_being_built()) {
       GST_INFO_OBJECT(outlet_.element(), "%" GST_PTR_FORMAT, message);
-      finish(chain_.has_video() ? "It is damaged, and cannot be read to its end."
-                                : "No video was found in it. It may be damaged, or have lost its index.");
+      has_error_ = true;
+    } else if (type == GST_MESSAGE_STREAM_STATUS) {
+      chain_.note_thread(message);
     } else if (type == GST_MESSAGE_WARNING && warns_of_damage(message)) {
       losses_.note_damage();
     } else if (type == GST_MESSAGE_NEED_CONTEXT || type == GST_MESSAGE_HAVE_CONTEXT) {
@@ -252,8 +252,7 @@ class Playback {
   ObjectPtr<GstBus> bus_;
   DecodeChain chain_;
   std::optional<std::string> end_;  // Under the monitor.
-  std::atomic<std::uint64_t> calls_begun_{0};
-  std::atomic<std::uint64_t> calls_ended_{0};
+  std::atomic<bool> has_error_{false};
   std::atomic<bool> has_caps_{false};
   std::atomic<bool> wants_converter_{false};
 };

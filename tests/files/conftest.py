@@ -35,6 +35,7 @@ def videos(tmp_path_factory):
         "-i index-last.mp4 -c copy -movflags faststart h264.mp4 -c copy -an h264.mkv -c copy -an h264.ts "
         "-c copy -an h264.h264 -c copy -an -output_ts_offset 1000 late.ts -c copy -an -output_ts_offset 10 late.mkv "
         "-c copy -an -use_editlist 0 no-edit-list.mp4 "
+        "-c copy h264.flv "
         "-c copy -an -streamid 0:300 other-program.ts -c copy -vn sound.m4a -c copy -vn sound.ts "
         "-map 0:v -map 0:a -map 0:a -c copy -c:a:1 alac two-sounds.mov "
         "-c:v mpeg4 -bf 2 -an mpeg4.avi -c:v mjpeg -an jpeg.mjpeg -c:v libvpx-vp9 -deadline realtime -an vp9.webm "

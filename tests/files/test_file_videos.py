@@ -128,11 +128,23 @@ def test_a_damaged_video_gives_what_it_can_and_one_warning(folder, videos, play,
     assert [report["result"] for report in played.reports] == ["damaged", "played"]
 
 
+@pytest.mark.parametrize("name", ["h264.flv", "h264.mkv", "h264.mp4", "h264.ts"])
+def test_a_video_cut_within_its_headers_is_one_warning(folder, videos, play, name):
+    """flvdemux then stops with neither an error nor EOS."""
+    lengths = range(50, 1000, 100)
+    for length in lengths:
+        (folder / f"{length:03}").write_bytes((videos / name).read_bytes()[:length])
+    (folder / "whole").symlink_to(videos / name)
+    played = play(folder)
+    assert (played.errors, len(played.warnings), len(played.places("whole"))) == ([], len(lengths), 30)
+
+
 def test_no_damage_to_a_video_stops_the_run(folder, videos, play):
     chance = random.Random(2)
-    count = 400 if os.environ.get("GST_TORCH_ALL_TESTS") else 40
+    names = ["h264.mp4", "h264.mkv", "h264.ts", "h264.flv", "mpeg4.avi"]
+    count = 500 if os.environ.get("GST_TORCH_ALL_TESTS") else 50
     for number in range(count):
-        content = bytearray((videos / ["h264.mp4", "h264.mkv", "h264.ts", "mpeg4.avi"][number % 4]).read_bytes())
+        content = bytearray((videos / names[number % len(names)]).read_bytes())
         for _ in range(4):
             content[chance.randrange(chance.choice([1500, len(content)]))] = chance.randrange(256)
         (folder / f"{number:03}").write_bytes(content[: chance.choice([len(content), chance.randrange(1, 3000)])])
