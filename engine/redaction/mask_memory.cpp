@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kMostHeld = 1000;
 constexpr float kLeastOverlap = 0.2F;   // Of two boxes, to be taken for one object.
 constexpr float kLeastCover = 0.95F;    // Of an object's last box by its new mask, for the old mask to go.
-constexpr float kSpread = 0.5F;         // A held box grows on each side by this share of its shorter side a second,
+constexpr float kHeldGrowth = 0.5F;     // A held box grows on each side by this share of its shorter side a second,
 constexpr Seconds kLongestGuess(1);     // and moves on, for so long.
 constexpr Seconds kSpeedMemory(0.25F);  // Boxes jitter, so speed is averaged.
 
@@ -24,7 +24,7 @@ Box spread(const Box& box, Seconds age, Size frame) {
   const auto width = static_cast<float>(frame.width);
   const auto height = static_cast<float>(frame.height);
   const float shorter = std::min(box.width() * width, box.height() * height);
-  const float pixels = kSpread * shorter * std::min(age, kLongestGuess).count();
+  const float pixels = kHeldGrowth * shorter * std::min(age, kLongestGuess).count();
   return box.grown(pixels / width, pixels / height);
 }
 

@@ -8,7 +8,7 @@
 namespace gsttorch::test {
 namespace {
 
-constexpr Box kScene{0, 0, 1280, 720};
+constexpr Box kStreet{0, 0, 1280, 720};
 
 struct Walker {
   Box start;
@@ -18,7 +18,7 @@ struct Walker {
   Box at(float seconds) const {
     const Box moved{start.left + across * seconds, start.top + down * seconds, start.right + across * seconds,
                     start.bottom + down * seconds};
-    return overlap_of(moved, kScene);
+    return overlap_of(moved, kStreet);
   }
 };
 
@@ -46,7 +46,7 @@ float least_cover(std::span<const Walker> walkers, float interval, int inference
   std::optional<Bridge> earlier;
   for (int i = 0; i < inferences; ++i) {
     const float start = interval * static_cast<float>(i);
-    Bridge bridge(seen_at(walkers, start), seen_at(walkers, start + interval), interval, kScene,
+    Bridge bridge(seen_at(walkers, start), seen_at(walkers, start + interval), interval, kStreet,
                   earlier ? &*earlier : nullptr);
     for (int step = 1; step < 10; ++step) {
       const float seconds = interval * static_cast<float>(step) / 10;
@@ -84,7 +84,7 @@ TEST(Bridges, CoverASmallFastObjectSuchAsAPlate) {
 TEST(Bridges, StayCloseToSomeoneWhoStandsStill) {
   const std::array standing{Walker{{600, 300, 640, 410}}};
   const std::vector<Whereabouts> places =
-      Bridge(seen_at(standing, 0), seen_at(standing, 1), 1, kScene, nullptr).at(0.5F);
+      Bridge(seen_at(standing, 0), seen_at(standing, 1), 1, kStreet, nullptr).at(0.5F);
   ASSERT_EQ(places.size(), 1);
   EXPECT_THAT(places[0].area.iou(standing[0].start), testing::AllOf(testing::Gt(0.4F), testing::Lt(1)));
 }
