@@ -26,6 +26,7 @@ plugin_sources += camera_logic + files(
   'parts.cpp',
   'rtsp/channel.cpp',
   'rtsp/client.cpp',
+  'rtsp/description.cpp',
   'rtsp/receiver.cpp',
   'rtsp/session.cpp',
   'rtsp/trust.cpp',

@@ -1,4 +1,4 @@
-"""A scripted RTSP camera on loopback, for what a real server cannot be made to do. It sends H.264 over TCP."""
+"""A scripted RTSP camera on loopback, for what a real server cannot be made to do. It sends H.264."""
 
 import base64
 import hashlib
@@ -29,13 +29,18 @@ class Request:
     headers: dict[str, str]
 
 
-@dataclass
+Answer = tuple[int, list[str], str]  # The status, the headers and the body.
+
+
+@dataclass(eq=False)
 class Client:
     connection: socket.socket
+    address: str
     nonce: str = field(default_factory=secrets.token_hex)  # Each connection has its own, as on real cameras.
     old_nonces: list[str] = field(default_factory=list)
     sending: threading.Lock = field(default_factory=threading.Lock)
     last_heard: float = 0
+    udp_port: int | None = None
 
     def send(self, data: bytes) -> None:
         with self.sending:
@@ -74,6 +79,13 @@ class CameraDouble:
     spent_nonce: str | None = None
     hangs_up_on_strangers: bool = False
     redirect: Callable[[Request], str | None] = lambda _: None
+    # Changes an answer, or withholds it by giving None. The status 0 hangs up instead.
+    amend: Callable[[Request, Answer], Answer | None] = lambda _, answer: answer
+    hangs_up_after: str = ""  # A method.
+    trailer: str = ""  # Follows each answer.
+    has_udp: bool = True
+    marks_parameter_sets: bool = False
+    report: bytes = b""  # RTCP, which follows each frame over TCP.
     session_timeout: int = 60
     tls: ssl.SSLContext | None = None
     requests: list[Request] = field(default_factory=list)
@@ -117,12 +129,13 @@ class CameraDouble:
 
     def _accept(self) -> None:
         while True:
-            self._welcome(self._listener.accept()[0])
+            connection, (address, _) = self._listener.accept()
+            self._welcome(connection, address)
 
-    def _welcome(self, connection: socket.socket) -> None:
+    def _welcome(self, connection: socket.socket, address: str) -> None:
         if self.tls:
             connection = self.tls.wrap_socket(connection, server_side=True, do_handshake_on_connect=False)
-        client = Client(connection)
+        client = Client(connection, address)
         self._clients.append(client)
         self._spawn(lambda: self._serve(client))
 
@@ -130,15 +143,22 @@ class CameraDouble:
         with client.connection, client.connection.makefile("rb") as stream:
             while request := read_request(stream):
                 self.requests.append(request)
-                status, headers, body = self._answer(client, request)
+                answer = self.amend(request, self._answer(client, request))
+                if answer is None:
+                    continue
+                status, headers, body = answer
+                if status == 0:
+                    return
                 head = [f"RTSP/1.0 {status} -", f"CSeq: {request.headers['CSeq']}", *headers]
-                client.send("\r\n".join([*head, f"Content-Length: {len(body)}", "", body]).encode())
+                client.send("\r\n".join([*head, f"Content-Length: {len(body)}", "", body + self.trailer]).encode())
                 if status == 401 and self.hangs_up_on_strangers:
                     return
                 if (status, request.method) == (200, "PLAY"):
                     self._spawn(lambda: self._stream(client))
+                if request.method == self.hangs_up_after:
+                    return
 
-    def _answer(self, client: Client, request: Request) -> tuple[int, list[str], str]:
+    def _answer(self, client: Client, request: Request) -> Answer:
         if request.method != "OPTIONS" and (challenges := self._challenges(client, request)):
             return 401, [f"WWW-Authenticate: {challenge}" for challenge in challenges], ""
         if location := self.redirect(request):
@@ -149,6 +169,9 @@ class CameraDouble:
         if request.method == "DESCRIBE":
             return (200, [f"Content-Base: {request.uri}/"], DESCRIPTION) if request.uri[-1].isalpha() else (404, [], "")
         session = f"Session: 7;timeout={self.session_timeout}"
+        if self.has_udp and (port := re.search(r"client_port=(\d+)", request.headers.get("Transport", ""))):
+            client.udp_port = int(port[1])
+            return 200, [session, f"Transport: {request.headers['Transport']}"], ""
         return 200, [session, "Transport: RTP/AVP/TCP;unicast;interleaved=4-5"], ""
 
     def _challenges(self, client: Client, request: Request) -> list[str]:
@@ -191,14 +214,23 @@ class CameraDouble:
         right = digest(secret, given["nonce"], *counted, digest(request.method, request.uri))
         return given["nonce"] if given["response"] == right else None
 
+    def _send_packet(self, client: Client, channel: int, packet: bytes) -> None:
+        if client.udp_port is None:
+            client.send(struct.pack(">cBH", b"$", channel, len(packet)) + packet)
+            return
+        with socket.socket(type=socket.SOCK_DGRAM) as sender:
+            sender.sendto(packet, (client.address, client.udp_port))
+
     def _stream(self, client: Client) -> None:
         began, numbers = time.monotonic(), itertools.count()
         for index, units in enumerate(itertools.islice(itertools.cycle(self.frames), self.most_frames)):
             time.sleep(max(0, began + index / self.rate - time.monotonic()))
-            if time.monotonic() > client.last_heard + self.session_timeout:
+            if time.monotonic() > client.last_heard + self.session_timeout or client not in self._clients:
                 return
             for unit in units:
-                marker = 0x80 if unit is units[-1] else 0
+                marker = 0x80 if unit is units[-1] or (self.marks_parameter_sets and unit[0] & 0x1F in (7, 8)) else 0
                 header = struct.pack(">BBHII", 0x80, marker | 96, next(numbers) % 2**16, index * 90_000 // self.rate, 1)
-                client.send(struct.pack(">cBH", b"$", 4, len(header + unit)) + header + unit)
+                self._send_packet(client, 4, header + unit)
+            if self.report:
+                self._send_packet(client, 5, self.report)
             self.sent_frames += 1

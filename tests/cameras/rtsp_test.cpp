@@ -27,8 +27,8 @@ constexpr Clock::time_point kStart(1000h);
 
 // Tells whether the login was sent.
 bool attempt(LoginGate& gate, const std::string& path, Result result, Clock::duration time) {
-  if (gate.ask(path, 1, kStart + time) != Answer::granted) return false;
-  gate.settle(path, 1, 1, result, kStart + time);
+  if (gate.ask({path}, kStart + time) != Answer::granted) return false;
+  gate.settle({path}, 1, result, kStart + time);
   return true;
 }
 
@@ -57,10 +57,10 @@ std::vector<Clock::duration> failures_of_a_crowd(unsigned seed) {
   for (Clock::duration time = 0s; time < 1h; time += 300ms) {
     if (random() % 300 == 0) is_right = !is_right;
     const Unanswered next{concat(random() % 20), 1 + static_cast<int>(random() % 2), is_right};
-    if (gate.ask(next.path, next.tries, kStart + time) == Answer::granted) open.push_back(next);
+    if (gate.ask({next.path, next.tries}, kStart + time) == Answer::granted) open.push_back(next);
     if (random() % 4 != 0) continue;
     for (const Unanswered& request : std::exchange(open, {})) {
-      gate.settle(request.path, request.tries, request.tries, request.is_right ? Result::accepted : Result::refused,
+      gate.settle({request.path, request.tries}, request.tries, request.is_right ? Result::accepted : Result::refused,
                   kStart + time);
       if (!request.is_right) failures.insert(failures.end(), request.tries, time);
     }
@@ -97,6 +97,22 @@ TEST(LoginGate, SilenceCountsOnlyAgainstALoginThatIsNotKnownToBeGood) {
   EXPECT_FALSE(attempt(gate, "a", Result::accepted, 5s));
   ASSERT_TRUE(attempt(gate, "a", Result::accepted, 10s));
   for (auto time = 11s; time < 30s; ++time) EXPECT_TRUE(attempt(gate, "a", Result::unanswered, time));
+}
+
+TEST(LoginGate, StreamsThatAreSlowToAnswerLeaveRoomForTheOthers) {
+  LoginGate gate;
+  ASSERT_TRUE(attempt(gate, "prompt", Result::accepted, 0s));
+  Clock::time_point now = kStart;
+  for (int number = 0; number < 6; ++number) {
+    ASSERT_EQ(gate.ask({concat(number)}, now), Answer::granted);
+    gate.settle({concat(number)}, 1, Result::unanswered, now += 10s);
+  }
+  int granted = 0;
+  for (int number = 0; number < 6; ++number) {
+    granted += gate.ask({concat(number)}, now += 1s) == Answer::granted ? 1 : 0;
+  }
+  EXPECT_EQ(granted, 2);
+  EXPECT_EQ(gate.ask({"prompt", 2}, now), Answer::granted);
 }
 
 // The example of RFC 7616, section 3.9.1.
@@ -136,10 +152,13 @@ TEST(Address, TheLoginStaysWithItsHostThroughRedirects) {
 }
 
 TEST(Address, JoinsATrackToItsStream) {
+  gst_init(nullptr, nullptr);
   EXPECT_THAT(control_uris("rtsp://cam/a/", "t=1"), ElementsAre("rtsp://cam/a/t=1"));
   EXPECT_THAT(control_uris("rtsp://cam/a", "*"), ElementsAre("rtsp://cam/a"));
   EXPECT_THAT(control_uris("rtsp://cam/a", "rtsp://inner/t"), ElementsAre("rtsp://inner/t"));
-  EXPECT_THAT(control_uris("rtsp://cam/a?c=1/", "t"), ElementsAre("rtsp://cam/a?c=1/t", "rtsp://cam/a/t?c=1"));
+  EXPECT_THAT(control_uris("rtsp://cam/a?c=1/", "t"),
+              ElementsAre("rtsp://cam/a?c=1/t", "rtsp://cam/a/t?c=1", "rtsp://cam/t"));
+  EXPECT_THAT(control_uris("rtsp://cam/a/", "/a/t"), ElementsAre("rtsp://cam/a/a/t", "rtsp://cam/a/t"));
 }
 
 struct Feed {

@@ -50,12 +50,13 @@ std::string Address::text() const {
   return TextPtr(gst_rtsp_url_get_request_uri(url_.get())).get();
 }
 
+std::string resolved(const std::string& base, const std::string& reference) {
+  const TextPtr joined(gst_uri_join_strings(base.c_str(), reference.c_str()));
+  return joined ? joined.get() : reference;
+}
+
 Target redirected(const Target& first, const Target& current, const std::string& asked, const std::string& location) {
-  std::string whole = location;
-  if (!mentions(location, "://") && !location.empty()) {
-    const TextPtr joined(gst_uri_join_strings(asked.c_str(), location.c_str()));
-    if (joined) whole = joined.get();
-  }
+  std::string whole = mentions(location, "://") || location.empty() ? location : resolved(asked, location);
   // A redirect of SETUP or PLAY may name the track, where the session begins at the stream.
   const std::string stream = current.address.text();
   if (asked.starts_with(stream) && whole.ends_with(asked.substr(stream.size()))) {
@@ -81,6 +82,8 @@ std::vector<std::string> control_uris(const std::string& base, const std::string
     const std::size_t end = base.size() - (base.ends_with('/') ? 1 : 0);
     uris.push_back(appended(base.substr(0, query), control) + base.substr(query, end - query));
   }
+  std::string standard = resolved(base, control);
+  if (is_absolute_uri(standard) && std::ranges::count(uris, standard) == 0) uris.push_back(std::move(standard));
   return uris;
 }
 

@@ -41,6 +41,9 @@ struct Target {
 // Throws a Failure for a location that is malformed or would give up encryption.
 Target redirected(const Target& first, const Target& current, const std::string& asked, const std::string& location);
 
+// As RFC 3986 joins the two. It is `reference` itself where they cannot be joined.
+std::string resolved(const std::string& base, const std::string& reference);
+
 // The URIs that a `control` attribute may mean, the likeliest first.
 std::vector<std::string> control_uris(const std::string& base, const std::string& control);
 

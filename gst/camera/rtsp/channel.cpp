@@ -50,6 +50,7 @@ gint64 RtspChannel::patience() const {
 void RtspChannel::connect(const Address& address) {
   is_open_ = has_answered_ = has_packets_ = false;
   is_encrypted_ = address.is_encrypted();
+  if (is_encrypted_) udp_.reset();  // Left from before a redirect.
   requests_ = 0;
   last_abandoned_ = -1;
   if (is_encrypted_) Trust::require_tls();
@@ -81,9 +82,9 @@ void RtspChannel::connect(const Address& address) {
 
 std::string RtspChannel::offer_transport(bool is_udp) {
   udp_.reset();
-  if (!is_udp) return "RTP/AVP/TCP;unicast;interleaved=0-1";
+  if (!is_udp) return "/TCP;unicast;interleaved=0-1";
   const UdpPorts& ports = udp_.emplace(socket_.get());
-  return concat("RTP/AVP;unicast;client_port=", ports.port(UdpPorts::kRtp), '-', ports.port(UdpPorts::kRtcp));
+  return concat(";unicast;client_port=", ports.port(UdpPorts::kRtp), '-', ports.port(UdpPorts::kRtcp));
 }
 
 bool RtspChannel::adopt_transport(const std::string& header) {
@@ -93,10 +94,11 @@ bool RtspChannel::adopt_transport(const std::string& header) {
   // A camera that says nothing intelligible is taken to agree.
   if (gst_rtsp_transport_parse(header.c_str(), made) != GST_RTSP_OK) return true;
   const auto second_of = [](const GstRTSPRange& pair) { return pair.max >= 0 ? pair.max : pair.min + 1; };
-  if (udp_) {
+  if (udp_ && made->lower_transport != GST_RTSP_LOWER_TRANS_TCP) {
     udp_->aim(made->server_port.min, second_of(made->server_port));
-    return made->lower_transport != GST_RTSP_LOWER_TRANS_TCP;
+    return true;
   }
+  udp_.reset();  // Some cameras choose TCP, whatever they are asked for.
   if (made->interleaved.min >= 0) {
     rtp_channel_ = made->interleaved.min;
     rtcp_channel_ = second_of(made->interleaved);
@@ -196,13 +198,21 @@ bool RtspChannel::await_message(Clock::time_point deadline, Wait wait) {
   std::array<GPollFD, 4> watched{{{udp_ ? udp_->descriptor(UdpPorts::kRtp) : kNone, G_IO_IN, 0},
                                   {udp_ ? udp_->descriptor(UdpPorts::kRtcp) : kNone, G_IO_IN, 0},
                                   {wait == Wait::until_cancelled ? cancellation_.fd : kNone, G_IO_IN, 0},
-                                  {g_socket_get_fd(socket_.get()), G_IO_IN, 0}}};
+                                  {is_open_ ? g_socket_get_fd(socket_.get()) : kNone, G_IO_IN, 0}}};
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
   g_poll(watched.data(), watched.size(), static_cast<gint>(std::clamp<std::int64_t>(left, 0, 1000)));
   for (const std::size_t which : {UdpPorts::kRtp, UdpPorts::kRtcp}) {
     if (watched.at(which).revents != 0) take_datagrams(which);
   }
-  return watched.back().revents != 0;
+  return watched.back().revents != 0 && !(udp_ && skip_line_break());
+}
+
+// Some cameras send one after a message. Taken for the start of the next, it would leave the datagrams unread.
+bool RtspChannel::skip_line_break() {
+  const int descriptor = g_socket_get_fd(socket_.get());
+  char next = 0;
+  return ::recv(descriptor, &next, 1, MSG_PEEK | MSG_DONTWAIT) == 1 && (next == '\r' || next == '\n') &&
+         ::recv(descriptor, &next, 1, MSG_DONTWAIT) == 1;
 }
 
 void RtspChannel::take_datagrams(std::size_t which) {

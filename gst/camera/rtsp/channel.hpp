@@ -43,9 +43,11 @@ class RtspChannel {
   // Whether the camera has answered anything on this connection.
   bool has_answered() const { return has_answered_; }
 
-  // The Transport header of a SETUP request, and that of its response. The latter tells whether the two agree.
+  // The Transport header of a SETUP request, less its profile.
   std::string offer_transport(bool is_udp);
+  // That of the response. Tells whether the video will come in a way that is read here.
   bool adopt_transport(const std::string& header);
+  bool is_udp() const { return udp_.has_value(); }
 
   // Null if no response has come by the deadline. Both pass on packets while they wait.
   RtspMessage exchange(GstRTSPMessage* request, Clock::time_point deadline, Wait wait);
@@ -64,6 +66,7 @@ class RtspChannel {
   void send_report();
   RtspMessage next_response(Clock::time_point deadline, Wait wait);
   bool await_message(Clock::time_point deadline, Wait wait);
+  bool skip_line_break();
   void take_datagrams(std::size_t which);
   void take_interleaved(GstRTSPMessage* data);
   void check(GstRTSPResult result);

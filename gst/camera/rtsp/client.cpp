@@ -49,8 +49,8 @@ class Excuse {
 // What the gate has granted. It is settled however the request ends.
 class RtspClient::Pass {
  public:
-  Pass(LoginGate& gate, std::string path, int tries) : gate_(gate), path_(std::move(path)), tries_(tries) {}
-  ~Pass() { gate_.settle(path_, tries_, sent, result, Clock::now()); }
+  Pass(LoginGate& gate, LoginGate::Request request) : gate_(gate), request_(std::move(request)) {}
+  ~Pass() { gate_.settle(request_, sent, result, Clock::now()); }
   Pass(const Pass&) = delete;
   Pass& operator=(const Pass&) = delete;
 
@@ -59,8 +59,7 @@ class RtspClient::Pass {
 
  private:
   LoginGate& gate_;
-  std::string path_;
-  int tries_;
+  LoginGate::Request request_;
 };
 
 RtspClient::RtspClient(RtspChannel& channel, Target target, std::chrono::milliseconds timeout,
@@ -80,7 +79,7 @@ RtspMessage RtspClient::ask(const RtspRequest& request) {
   if (has_secret_uri_) return ask_with_secret_uri(request);
   if (challenge_ && !is_refused_) {
     // The nonce may have run out, and then the login is sent twice. Without room for that, a new one is asked for.
-    const std::unique_ptr<Pass> pass = await_pass(challenge_->hash ? 2 : 1, Clock::now() + 50ms, request.wait);
+    const std::unique_ptr<Pass> pass = await_pass(request, challenge_->hash ? 2 : 1, Clock::now() + 50ms);
     if (pass) return log_in(request, *pass, false);
   }
   RtspMessage response = send(request, nullptr);
@@ -128,8 +127,8 @@ RtspMessage RtspClient::ask_with_secret_uri(const RtspRequest& request) {
 
 // For a request that cannot be made without one.
 std::unique_ptr<RtspClient::Pass> RtspClient::await_only_pass(const RtspRequest& request) {
-  if (request.patience) return await_pass(1, Clock::now() + *request.patience, request.wait);
-  std::unique_ptr<Pass> pass = await_pass(1, Clock::time_point::max(), request.wait);
+  if (request.patience) return await_pass(request, 1, Clock::now() + *request.patience);
+  std::unique_ptr<Pass> pass = await_pass(request, 1, Clock::time_point::max());
   if (pass) return pass;
   if (gate_->was_refused()) throw Failure(Outcome::Kind::unauthorized, kWrongLogin);
   throw Failure(Outcome::Kind::lost, kUnansweredLogin);
@@ -158,16 +157,16 @@ RtspMessage RtspClient::log_in(const RtspRequest& request, Pass& pass, bool is_n
 }
 
 // Null if the gate is closed, or still busy at the deadline.
-std::unique_ptr<RtspClient::Pass> RtspClient::await_pass(int tries, Clock::time_point deadline,
-                                                         RtspChannel::Wait wait) {
+std::unique_ptr<RtspClient::Pass> RtspClient::await_pass(const RtspRequest& request, int tries,
+                                                         Clock::time_point deadline) {
   constexpr auto kPoll = 5ms;
-  const std::string path = target_.address.text();
+  const LoginGate::Request asked{target_.address.text(), tries, request.method};
   for (;;) {
-    const LoginGate::Answer answer = gate_->ask(path, tries, Clock::now());
-    if (answer == LoginGate::Answer::granted) return std::make_unique<Pass>(*gate_, path, tries);
+    const LoginGate::Answer answer = gate_->ask(asked, Clock::now());
+    if (answer == LoginGate::Answer::granted) return std::make_unique<Pass>(*gate_, asked);
     if (answer == LoginGate::Answer::closed || Clock::now() >= deadline) return nullptr;
-    if (has_session_) {
-      channel_.idle(Clock::now() + kPoll, wait);
+    if (session_) {
+      channel_.idle(Clock::now() + kPoll, request.wait);
     } else {
       channel_.pause(kPoll);  // The camera may have hung up after its challenge.
     }
@@ -177,13 +176,15 @@ std::unique_ptr<RtspClient::Pass> RtspClient::await_pass(int tries, Clock::time_
 // With a pass, the request carries the login.
 RtspMessage RtspClient::send(const RtspRequest& request, Pass* pass) {
   const auto patience = request.patience.value_or(pass != nullptr ? std::max(timeout_, kLoginPatience) : 2 * timeout_);
+  const bool may_reconnect = !session_ || channel_.is_udp();
   for (;;) {
-    if (!channel_.is_open() && !has_session_) channel_.connect(target_.address);
+    if (!channel_.is_open() && may_reconnect) channel_.connect(target_.address);
     GstRTSPMessage* made = nullptr;
     gst_rtsp_message_new_request(&made, request.method, request.uri.c_str());
     const RtspMessage message(made);
     // mediamtx holds up for a second each client whose name begins with GStreamer.
     gst_rtsp_message_add_header(made, GST_RTSP_HDR_USER_AGENT, "gst-torch (GStreamer)");
+    if (session_ && !session_->empty()) gst_rtsp_message_add_header(made, GST_RTSP_HDR_SESSION, session_->c_str());
     for (const auto& [field, value] : request.headers) gst_rtsp_message_add_header(made, field, value.c_str());
     if (pass != nullptr && challenge_) {
       const std::string method = gst_rtsp_method_as_text(request.method);
@@ -198,7 +199,7 @@ RtspMessage RtspClient::send(const RtspRequest& request, Pass* pass) {
                                pass != nullptr ? RtspChannel::Wait::until_aborted : request.wait);
     } catch (const HangUp&) {
       // Some cameras hang up after each challenge.
-      if (has_session_ || !channel_.has_answered()) throw;
+      if (!may_reconnect || !channel_.has_answered()) throw;
     }
   }
 }

@@ -26,14 +26,14 @@ class RtspClient {
   const Target& target() const { return target_; }
   // A request with its own patience gets null where another would throw for a refused login or for no answer.
   RtspMessage ask(const RtspRequest& request);
-  // From here on the connection cannot be replaced.
-  void note_session() { has_session_ = true; }
-  bool has_session() const { return has_session_; }
+  // From here on the connection cannot be replaced, unless the video comes over UDP.
+  void note_session(std::string id) { session_ = std::move(id); }
+  bool has_session() const { return session_.has_value(); }
 
  private:
   class Pass;
 
-  std::unique_ptr<Pass> await_pass(int tries, Clock::time_point deadline, RtspChannel::Wait wait);
+  std::unique_ptr<Pass> await_pass(const RtspRequest& request, int tries, Clock::time_point deadline);
   std::unique_ptr<Pass> await_only_pass(const RtspRequest& request);
   RtspMessage ask_with_secret_uri(const RtspRequest& request);
   RtspMessage answer_challenge(const RtspRequest& request, GstRTSPMessage* challenge);
@@ -50,7 +50,7 @@ class RtspClient {
   std::shared_ptr<LoginGate> gate_;
   std::optional<Challenge> challenge_;
   std::string client_nonce_;
-  bool has_session_ = false;
+  std::optional<std::string> session_;
   bool is_refused_ = false;
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 namespace gsttorch::camera {
 
@@ -40,31 +39,51 @@ Clock::time_point LoginGate::next_turn(bool has_failed) const {
   return last_failure_ + pause + (has_failed && is_wanted_ && streak_ > 0 ? 10s : 0s);
 }
 
-LoginGate::Answer LoginGate::ask(const std::string& path, int tries, Clock::time_point now) {
+bool LoginGate::has_to_wait(const Request& request, int room, bool is_trusted, Clock::time_point now) const {
+  int tries = request.tries;
+  int slow_tries = request.tries;
+  int prompt_requests = 0;
+  for (const auto& [other, granted] : unanswered_) {
+    tries += other.tries;
+    if (is_slow(other)) {
+      slow_tries += other.tries;
+    } else {
+      ++prompt_requests;
+    }
+  }
+  // A recorder may take seconds over each channel whose camera is off. Those leave room for the rest.
+  if (tries > room || (is_slow(request) && slow_tries > std::max(room - 2, request.tries))) return true;
+  if (!is_trusted) return !unanswered_.empty();
+  // Failing all at once would leave no early retry. But a stream that is slow to answer must not hold up the rest.
+  return prompt_requests >= 2 && now - last_grant_ <= 250ms;
+}
+
+LoginGate::Answer LoginGate::ask(const Request& request, Clock::time_point now) {
   const std::scoped_lock lock(mutex_);
   while (!failures_.empty() && now - failures_.front() >= kWindow) failures_.pop_front();
-  const bool has_failed = failed_paths_.contains(path);
+  const bool has_failed = failed_paths_.contains(request.path);
   const bool is_trusted = is_proven_ && !has_failed;
   // A stream that the user is barred from leaves the last try to the others.
   const int room = kMostFailures - static_cast<int>(failures_.size()) - (is_proven_ && has_failed ? 1 : 0);
-  if (tries > room || (!is_trusted && now < next_turn(has_failed))) {
+  if (request.tries > room || (!is_trusted && now < next_turn(has_failed))) {
     is_wanted_ = is_wanted_ || (!has_failed && !is_trusted);
     return Answer::closed;
   }
-  // Failing all at once would leave no early retry. But a stream that is slow to answer must not hold up the rest.
-  const bool may_overlap = is_trusted && (requests_ < 2 || now - last_grant_ > 250ms);
-  if (tries_ + tries > room || (requests_ > 0 && !may_overlap)) return Answer::busy;
-  ++requests_;
-  tries_ += tries;
+  if (has_to_wait(request, room, is_trusted, now)) return Answer::busy;
+  unanswered_.emplace(request, now);
   last_grant_ = now;
   is_wanted_ = is_wanted_ && has_failed;
   return Answer::granted;
 }
 
-void LoginGate::settle(const std::string& path, int tries, int sent, Result result, Clock::time_point now) {
+void LoginGate::settle(const Request& request, int sent, Result result, Clock::time_point now) {
   const std::scoped_lock lock(mutex_);
-  --requests_;
-  tries_ -= tries;
+  const std::string& path = request.path;
+  if (const auto granted = unanswered_.find(request); granted != unanswered_.end()) {
+    slow_.erase({path, request.method});
+    if (now - granted->second > 2s) slow_.emplace(path, request.method);
+    unanswered_.erase(granted);
+  }
   if (result == Result::accepted) {
     is_proven_ = true;
     if (failed_paths_.erase(path) > 0) streak_ = 0;

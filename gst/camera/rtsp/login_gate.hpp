@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -26,13 +27,20 @@ class LoginGate {
   };
   enum class Result : std::uint8_t { accepted, refused, unanswered, unchecked };
 
+  struct Request {
+    auto operator<=>(const Request&) const = default;
+
+    std::string path;  // A user may be barred from some streams.
+    int tries = 1;     // How often the login may be sent.
+    int method = 0;
+  };
+
   // The gate that all elements of the process share for `key`.
   static std::shared_ptr<LoginGate> shared(const std::string& key, Clock::time_point now);
 
-  // Asks for room to send the login `tries` times. The `path` matters, since a user may be barred from some streams.
-  Answer ask(const std::string& path, int tries, Clock::time_point now);
+  Answer ask(const Request& request, Clock::time_point now);
   // Ends what was granted. The login was sent `sent` times.
-  void settle(const std::string& path, int tries, int sent, Result result, Clock::time_point now);
+  void settle(const Request& request, int sent, Result result, Clock::time_point now);
 
   // Whether the latest failure was a refusal, and not silence.
   bool was_refused() const;
@@ -41,15 +49,17 @@ class LoginGate {
 
  private:
   Clock::time_point next_turn(bool has_failed) const;
+  bool is_slow(const Request& request) const { return slow_.contains({request.path, request.method}); }
+  bool has_to_wait(const Request& request, int room, bool is_trusted, Clock::time_point now) const;
 
   mutable std::mutex mutex_;
   std::deque<Clock::time_point> failures_;  // Within the window.
   std::set<std::string> failed_paths_;
+  std::multimap<Request, Clock::time_point> unanswered_;  // With the time of each grant.
+  std::set<std::pair<std::string, int>> slow_;            // The paths and methods whose latest answer was slow.
   Clock::time_point last_failure_;
   Clock::time_point last_grant_;
   int streak_ = 0;
-  int requests_ = 0;  // Unanswered, as are the next.
-  int tries_ = 0;
   unsigned setbacks_ = 0;
   bool is_proven_ = false;  // Accepted, and since then refused only on paths that had failed before.
   bool is_wanted_ = false;  // A path that has not failed is waiting.

@@ -41,6 +41,13 @@ bool is_rtcp(GstBuffer* packet) {
   return gst_buffer_extract(packet, 1, &type, 1) == 1 && type >= 200 && type <= 207;
 }
 
+bool is_parameter_set(GstRTPBuffer& packet, const std::string& encoding) {
+  if (gst_rtp_buffer_get_payload_len(&packet) == 0) return false;
+  const guint first = *static_cast<const guint8*>(gst_rtp_buffer_get_payload(&packet));
+  if (encoding == "H264") return (first & 0x1FU) == 7 || (first & 0x1FU) == 8;
+  return encoding == "H265" && first >> 1U >= 32 && first >> 1U <= 34;
+}
+
 }  // namespace
 
 struct ReceiverCallbacks {
@@ -54,8 +61,9 @@ struct ReceiverCallbacks {
     static_cast<RtpReceiver*>(data)->add_stream(pad);
   }
 
-  static void goodbye(GstElement* /*rtpbin*/, guint /*session*/, guint /*ssrc*/, gpointer data) {
-    static_cast<RtpReceiver*>(data)->has_said_goodbye_ = true;
+  static void goodbye(GstElement* /*rtpbin*/, guint /*session*/, guint ssrc, gpointer data) {
+    RtpReceiver& receiver = *static_cast<RtpReceiver*>(data);
+    if (ssrc == receiver.sender_) receiver.has_said_goodbye_ = true;
   }
 
   static GstPadProbeReturn packet(GstPad* /*pad*/, GstPadProbeInfo* info, gpointer data) {
@@ -148,11 +156,19 @@ void RtpReceiver::push(BufferPtr packet) {
     if (has_said_goodbye_) throw Failure(Outcome::Kind::ended, "The stream ended.");
     return;
   }
+  note_sender(packet.get());
   const GstFlowReturn flow = gst_pad_push(rtp_.get(), packet.release());
   if (flow == GST_FLOW_OK || flow == GST_FLOW_FLUSHING) return;
   // The connection knows what such an error means, as it does for a file's.
   if (flow != GST_FLOW_EOS) GST_ELEMENT_FLOW_ERROR(rtpbin_, flow);
   throw Failure(Outcome::Kind::lost, "The stream ended.");
+}
+
+void RtpReceiver::note_sender(GstBuffer* packet) {
+  GstRTPBuffer header{};
+  if (gst_rtp_buffer_map(packet, GST_MAP_READ, &header) == FALSE) return;
+  if (formats_.contains(gst_rtp_buffer_get_payload_type(&header))) sender_ = gst_rtp_buffer_get_ssrc(&header);
+  gst_rtp_buffer_unmap(&header);
 }
 
 bool RtpReceiver::drain() {
@@ -169,7 +185,11 @@ void RtpReceiver::add_stream(GstPad* pad) {
   if (has_stream_.exchange(true)) return;
   const CapsPtr caps(gst_pad_get_current_caps(pad));
   int ticks_per_second = 90'000;
-  if (caps) gst_structure_get_int(gst_caps_get_structure(caps.get(), 0), "clock-rate", &ticks_per_second);
+  if (caps) {
+    const GstStructure* format = gst_caps_get_structure(caps.get(), 0);
+    gst_structure_get_int(format, "clock-rate", &ticks_per_second);
+    if (const gchar* name = gst_structure_get_string(format, "encoding-name")) encoding_ = name;
+  }
   clock_.emplace(ticks_per_second, latency_);
   gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, ReceiverCallbacks::packet, this, nullptr);
   on_stream_(pad);
@@ -181,8 +201,14 @@ void RtpReceiver::stamp(GstPadProbeInfo* info) {
   GstRTPBuffer header{};
   if (!clock_ || gst_rtp_buffer_map(packet, GST_MAP_READ, &header) == FALSE) return;
   const guint32 ticks = gst_rtp_buffer_get_timestamp(&header);
-  const bool ends_frame = gst_rtp_buffer_get_marker(&header) != FALSE;
+  const bool is_marked = gst_rtp_buffer_get_marker(&header) != FALSE;
+  // Some cameras mark each parameter set as the end of a frame, and the parser would take it for a broken one.
+  const bool ends_frame = is_marked && !is_parameter_set(header, encoding_);
   gst_rtp_buffer_unmap(&header);
+  if (is_marked && !ends_frame && gst_rtp_buffer_map(packet, GST_MAP_READWRITE, &header) != FALSE) {
+    gst_rtp_buffer_set_marker(&header, FALSE);
+    gst_rtp_buffer_unmap(&header);
+  }
   const Time arrival(std::exchange(packet->offset, GST_BUFFER_OFFSET_NONE));
   packet->pts = std::max(clock_->place(ticks, ends_frame, arrival), Time{}).count();
   packet->dts = GST_CLOCK_TIME_NONE;

@@ -38,6 +38,7 @@ class RtpReceiver {
   friend struct ReceiverCallbacks;
 
   void push(BufferPtr packet);
+  void note_sender(GstBuffer* packet);
   void add_stream(GstPad* pad);
   void stamp(GstPadProbeInfo* info);
 
@@ -51,8 +52,10 @@ class RtpReceiver {
   std::vector<BufferPtr> held_;
   bool has_started_ = false;
   std::atomic<bool> has_stream_{false};
+  std::atomic<guint32> sender_{0};  // The SSRC of the video.
   std::atomic<bool> has_said_goodbye_{false};
   std::optional<RtpClock> clock_;  // For the jitter buffer's thread.
+  std::string encoding_;           // The same.
   std::mutex mutex_;
   std::vector<guint8> report_;  // Under the mutex.
 };

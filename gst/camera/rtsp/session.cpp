@@ -47,45 +47,25 @@ void require_success(const RtspMessage& response, const char* method) {
 
 GstRTSPMethod keep_alive_method(const RtspMessage& options) {
   int offered = 0;
-  for (int index = 0; !header_of(options.get(), GST_RTSP_HDR_PUBLIC, index).empty(); ++index) {
-    offered |= gst_rtsp_options_from_text(header_of(options.get(), GST_RTSP_HDR_PUBLIC, index).c_str());
+  for (const GstRTSPHeaderField field : {GST_RTSP_HDR_PUBLIC, GST_RTSP_HDR_ALLOW}) {
+    for (int index = 0; !header_of(options.get(), field, index).empty(); ++index) {
+      offered |= gst_rtsp_options_from_text(header_of(options.get(), field, index).c_str());
+    }
   }
-  if ((offered & GST_RTSP_GET_PARAMETER) != 0) return GST_RTSP_GET_PARAMETER;
-  return (offered & GST_RTSP_SET_PARAMETER) != 0 ? GST_RTSP_SET_PARAMETER : GST_RTSP_OPTIONS;
+  // ONVIF recommends the first.
+  if ((offered & GST_RTSP_SET_PARAMETER) != 0) return GST_RTSP_SET_PARAMETER;
+  return (offered & GST_RTSP_GET_PARAMETER) != 0 ? GST_RTSP_GET_PARAMETER : GST_RTSP_OPTIONS;
 }
 
 // Half of the session's timeout, which is a minute unless the camera says otherwise.
 std::chrono::milliseconds keep_alive_interval(const std::string& session) {
-  constexpr std::string_view kKey = "timeout=";
   int seconds = 60;
   for (const std::string& part : split(lower_case(session), ';')) {
-    const int stated = part.starts_with(kKey) ? parse_natural(trim(part.substr(kKey.size()))).value_or(0) : 0;
+    const std::vector<std::string> pair = split(part, '=');
+    const int stated = pair.size() == 2 && pair[0] == "timeout" ? parse_natural(pair[1]).value_or(0) : 0;
     if (stated > 0) seconds = std::min(seconds, stated);
   }
   return seconds * 500ms;
-}
-
-using Description = std::unique_ptr<GstSDPMessage, decltype(&gst_sdp_message_free)>;
-
-Description description_in(const RtspMessage& response) {
-  GstSDPMessage* made = nullptr;
-  gst_sdp_message_new(&made);
-  guint8* body = nullptr;
-  guint size = 0;
-  gst_rtsp_message_get_body(response.get(), &body, &size);
-  if (body != nullptr && size > 0) gst_sdp_message_parse_buffer(body, size, made);
-  return {made, gst_sdp_message_free};
-}
-
-std::string base_uri(const RtspMessage& described, const std::string& asked) {
-  for (const GstRTSPHeaderField field : {GST_RTSP_HDR_CONTENT_BASE, GST_RTSP_HDR_CONTENT_LOCATION}) {
-    if (std::string base = header_of(described.get(), field); mentions(base, "://")) return base;
-  }
-  return asked;
-}
-
-std::string control_text(const gchar* attribute) {
-  return attribute != nullptr ? std::string(trim(attribute)) : "";
 }
 
 }  // namespace
@@ -136,34 +116,34 @@ void RtspSession::begin(RtspClient& client) {
   const RtspMessage described = ask_here(client, {GST_RTSP_DESCRIBE, uri, {{GST_RTSP_HDR_ACCEPT, "application/sdp"}}});
   require_success(described, "DESCRIBE");
 
-  const Description description = description_in(described);
-  const GstSDPMedia* track = nullptr;
-  for (guint index = 0; track == nullptr && index < gst_sdp_message_medias_len(description.get()); ++index) {
-    const GstSDPMedia* media = gst_sdp_message_get_media(description.get(), index);
-    if (g_strcmp0(gst_sdp_media_get_media(media), "video") == 0 && receiver_.describe(description.get(), media)) {
-      track = media;
-    }
-  }
-  if (track == nullptr) throw Failure(Outcome::Kind::lost, kNoVideo);
-  const std::string whole = control_text(gst_sdp_message_get_attribute_val(description.get(), "control"));
-  stream_uri_ = mentions(whole, "://") ? whole : base_uri(described, uri);
-  set_up(client, control_uris(stream_uri_, control_text(gst_sdp_media_get_attribute_val(track, "control"))));
+  const std::optional<Description> description = read_description(described.get(), uri, receiver_);
+  if (!description) throw Failure(Outcome::Kind::lost, kNoVideo);
+  set_up(client, *description);
 
-  require_success(ask_here(client, {GST_RTSP_PLAY, stream_uri_, {{GST_RTSP_HDR_RANGE, "npt=0-"}}}), "PLAY");
+  require_success(ask_here(client, {GST_RTSP_PLAY, stream_uri_, {{GST_RTSP_HDR_RANGE, description->range}}}), "PLAY");
   receiver_.start();
 }
 
-void RtspSession::set_up(RtspClient& client, const std::vector<std::string>& track_uris) {
+void RtspSession::set_up(RtspClient& client, const Description& description) {
   // Beside an encrypted connection, UDP would carry the video in the clear.
-  const std::string transport = channel_.offer_transport(source_.is_udp && !client.target().address.is_encrypted());
-  RtspMessage response;
-  for (const std::string& uri : track_uris) {
-    response = ask_here(client, {GST_RTSP_SETUP, uri, {{GST_RTSP_HDR_TRANSPORT, transport}}});
+  const bool is_udp = source_.is_udp && !client.target().address.is_encrypted();
+  const std::string transport = description.profile + channel_.offer_transport(is_udp);
+  RtspMessage response;  // The success, or else the refusal of the likeliest URI.
+  for (const Description::Uris& uris : description.uris) {
+    try {
+      RtspMessage latest = ask_here(client, {GST_RTSP_SETUP, uris.track, {{GST_RTSP_HDR_TRANSPORT, transport}}});
+      if (!response || is_success(latest)) response = std::move(latest);
+    } catch (const HangUp&) {
+      continue;  // That is how some cameras refuse a URI.
+    }
+    stream_uri_ = uris.stream;
     if (is_success(response)) break;
   }
+  if (!response) throw HangUp();
   require_success(response, "SETUP");
-  client.note_session();
-  keep_alive_interval_ = keep_alive_interval(header_of(response.get(), GST_RTSP_HDR_SESSION));
+  const std::string session = header_of(response.get(), GST_RTSP_HDR_SESSION);
+  client.note_session(session.substr(0, session.find(';')));
+  keep_alive_interval_ = keep_alive_interval(session);
   if (!channel_.adopt_transport(header_of(response.get(), GST_RTSP_HDR_TRANSPORT))) {
     throw Failure(Outcome::Kind::lost, kNoVideo);
   }
@@ -171,14 +151,37 @@ void RtspSession::set_up(RtspClient& client, const std::vector<std::string>& tra
 
 // Ends only by a Failure. Whatever the camera answers, the session lasts for as long as video comes.
 void RtspSession::keep_alive(RtspClient& client) {
-  const std::chrono::milliseconds patience = std::min<std::chrono::milliseconds>(keep_alive_interval_, 5s);
+  Clock::time_point last_check;
   for (Clock::time_point next = Clock::now() + keep_alive_interval_;;) {
-    channel_.idle(next, RtspChannel::Wait::until_cancelled);
-    next = Clock::now() + keep_alive_interval_;
-    const RtspMessage response = client.ask({.method = keep_alive_method_, .uri = stream_uri_, .patience = patience});
-    if (response && !is_success(response) && std::exchange(keep_alive_method_, GST_RTSP_OPTIONS) != GST_RTSP_OPTIONS) {
-      next = Clock::now();
+    try {
+      channel_.idle(next, RtspChannel::Wait::until_cancelled);
+      next = Clock::now() + keep_alive_interval_;
+      remind(client);
+    } catch (const HangUp&) {
+      if (!channel_.is_udp()) throw;
+      if (Clock::now() < last_check + 1s) continue;  // It hangs up after each answer.
+      if (!has_outlived_connection(client)) throw;
+      last_check = Clock::now();
     }
+  }
+}
+
+// A camera may refuse or ignore a method that it has offered.
+void RtspSession::remind(RtspClient& client) {
+  const std::chrono::milliseconds patience = std::min<std::chrono::milliseconds>(keep_alive_interval_ / 2, 5s);
+  const RtspMessage response = client.ask({.method = keep_alive_method_, .uri = stream_uri_, .patience = patience});
+  if (keep_alive_method_ == GST_RTSP_OPTIONS || (response && is_success(response))) return;
+  if (response) keep_alive_method_ = GST_RTSP_OPTIONS;
+  client.ask({.method = GST_RTSP_OPTIONS, .uri = stream_uri_, .patience = patience});
+}
+
+// Video over UDP needs no connection, so a camera may close it and play on.
+bool RtspSession::has_outlived_connection(RtspClient& client) {
+  try {
+    const RtspMessage response = client.ask({.method = keep_alive_method_, .uri = stream_uri_, .patience = 1s});
+    return !response || status_of(response.get()) != GST_RTSP_STS_SESSION_NOT_FOUND;
+  } catch (const Failure&) {
+    return false;
   }
 }
 

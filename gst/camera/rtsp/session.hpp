@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "gst/camera/rtsp/client.hpp"
+#include "gst/camera/rtsp/description.hpp"
 
 namespace gsttorch::camera {
 
@@ -25,8 +26,10 @@ class RtspSession {
   void run() noexcept;
   RtspClient& open();
   void begin(RtspClient& client);
-  void set_up(RtspClient& client, const std::vector<std::string>& track_uris);
+  void set_up(RtspClient& client, const Description& description);
   void keep_alive(RtspClient& client);
+  void remind(RtspClient& client);
+  bool has_outlived_connection(RtspClient& client);
   void tear_down() noexcept;
 
   const Source& source_;

@@ -1,0 +1,24 @@
+// What a camera's answer to DESCRIBE says about how to play its video.
+#pragma once
+
+#include "gst/camera/rtsp/channel.hpp"
+
+namespace gsttorch::camera {
+
+struct Description {
+  struct Uris {
+    std::string stream;  // For PLAY and the later requests.
+    std::string track;   // For SETUP.
+  };
+
+  // Cameras disagree on how a track is named. The likeliest comes first, and there is at least one.
+  std::vector<Uris> uris;
+  std::string profile;  // Of RTP.
+  std::string range;    // For PLAY.
+};
+
+// Chooses the first video that can be read, and tells `receiver` of it. Nothing if there is none.
+std::optional<Description> read_description(const GstRTSPMessage* response, const std::string& asked,
+                                            RtpReceiver& receiver);
+
+}  // namespace gsttorch::camera
