@@ -30,6 +30,7 @@ all_defined = get_option('b_lundef') ? ['-Wl,--no-undefined'] : []
 
 plugin = shared_module('gsttorch',
   plugin_sources,
+  cpp_args: '-DGSTTORCH_AV1=@0@'.format(dav1d_dep.found().to_int()),
   link_with: gst_common,
   link_args: [all_defined, '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
   link_depends: 'exports.map',

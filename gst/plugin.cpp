@@ -11,7 +11,10 @@ gboolean plugin_init(GstPlugin* plugin) {
        {&kDetectElement, &kOverlayElement, &kPublishElement, &kTrackElement, &kZonesElement}) {
     if (!register_element(plugin, *kind)) return FALSE;
   }
-  return register_av1_decoder(plugin) && register_camera_source(plugin) && register_file_source(plugin) ? TRUE : FALSE;
+#if GSTTORCH_AV1
+  if (!register_av1_decoder(plugin)) return FALSE;
+#endif
+  return register_camera_source(plugin) && register_file_source(plugin) ? TRUE : FALSE;
 }
 
 }  // namespace

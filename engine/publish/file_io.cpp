@@ -11,7 +11,7 @@ namespace {
 
 // The locked byte lies past any content, since some network file systems keep readers out of a locked range.
 int set_byte_lock(int descriptor, FileLock::Purpose purpose, int type) {
-  struct flock range {};
+  struct flock range{};
   range.l_type = static_cast<short>(type);
   range.l_whence = SEEK_SET;
   range.l_start = std::numeric_limits<off_t>::max() / 2 + static_cast<off_t>(purpose);
@@ -22,14 +22,14 @@ int set_byte_lock(int descriptor, FileLock::Purpose purpose, int type) {
 }  // namespace
 
 struct stat FileDescriptor::status() const {
-  struct stat file {};
+  struct stat file{};
   fstat(number_, &file);
   return file;
 }
 
 bool FileDescriptor::is_at(const std::string& path) const {
   const struct stat own = status();
-  struct stat named {};
+  struct stat named{};
   return stat(path.c_str(), &named) == 0 && named.st_dev == own.st_dev && named.st_ino == own.st_ino;
 }
 

@@ -1,6 +1,4 @@
 if dav1d_dep.found()
   plugin_deps += dav1d_dep
   plugin_sources += files('av1_decoder.cpp', 'output_format.cpp')
-else
-  plugin_sources += files('av1_decoder_absent.cpp')
 endif

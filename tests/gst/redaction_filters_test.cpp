@@ -50,8 +50,7 @@ TEST(RedactionAfterFilters, FollowsThePicture) {
         concat(kSource, cpu_detector(), " ! ", filter, " ! torchoverlay mode=fill mask-padding=0.1", kSink));
     const Received frame = std::move(play_scenes(pipeline, {{{kRed}}}).at(0));
     EXPECT_EQ(red_pixels(frame), 0) << filter;
-    const bool moves_it =
-        filters_move_metadata() || filter.starts_with("videoscale") || filter.ends_with("BGRx");
+    const bool moves_it = filters_move_metadata() || filter.starts_with("videoscale") || filter.ends_with("BGRx");
     EXPECT_EQ(clear_share(frame) > 0.2, moves_it) << filter;
   }
 }
