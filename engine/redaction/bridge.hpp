@@ -32,16 +32,34 @@ class Bridge {
   struct Sighting {
     Detection object;
     std::optional<Velocity> velocity;
-    bool paired = false;  // Surely the same as one in the other frame.
+    bool paired = false;   // Surely the same as one in the other frame.
+    float sure_speed = 0;  // Pixels a second, if it surely came from one object of the inferred frame before.
+  };
+
+  // An object that is not where its course led.
+  struct Turn {
+    std::size_t from = 0;
+    std::size_t to = 0;
+    float speed = 0;  // The most, in pixels a second.
+  };
+
+  // How many times faster than a walker an object with no sure partner may be.
+  struct Haste {
+    float walking = 1;
+    float to_edge = 1;
   };
 
   void pair_up();
+  void choose_haste();
+  void add_turns(float seconds, std::vector<Whereabouts>& places) const;
   void add_paths(float seconds, std::vector<Whereabouts>& places) const;
   void add_wanderings(const Sighting& sighting, float seconds_away, std::vector<Whereabouts>& places) const;
 
   std::vector<Sighting> before_;
   std::vector<Sighting> after_;
   std::vector<std::pair<std::size_t, std::size_t>> paths_;
+  std::vector<Turn> turns_;
+  Haste haste_;
   float seconds_;
   Box picture_;
   float pace_ = 0;  // Of the scene's fast objects lately, in their own sizes a second.

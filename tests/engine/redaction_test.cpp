@@ -14,8 +14,10 @@ struct Walker {
   Box start;
   float across = 0;  // Pixels a second.
   float down = 0;
+  float turns_back = 100;  // After so many seconds.
 
   Box at(float seconds) const {
+    seconds = std::min(seconds, 2 * turns_back - seconds);
     const Box moved{start.left + across * seconds, start.top + down * seconds, start.right + across * seconds,
                     start.bottom + down * seconds};
     return overlap_of(moved, kStreet);
@@ -79,6 +81,22 @@ TEST(Bridges, CoverPeopleWhoComeCrossAndLeaveOnAnyCourse) {
 TEST(Bridges, CoverASmallFastObjectSuchAsAPlate) {
   const std::array plate{Walker{{-150, 400, -110, 412}, 600, 20}};
   EXPECT_GE(least_cover(plate, 0.4F, 7), 0.9F);
+}
+
+TEST(Bridges, CoverARunnerOrAFaceThatComesIntoAnEmptyScene) {
+  const std::array runner{Walker{{-200, 300, -160, 410}, 1000}};
+  const std::array face{Walker{{-40, 340, -16, 364}, 500}};
+  for (const float interval : {0.2F, 0.5F, 1.0F}) {
+    EXPECT_GE(least_cover(runner, interval, 8), 0.9F) << interval;
+    EXPECT_GE(least_cover(face, interval, 8), 0.9F) << interval;
+  }
+}
+
+TEST(Bridges, CoverAFastObjectThatTurnsBack) {
+  for (const float turn : {2.2F, 2.5F, 2.8F}) {
+    const std::array cyclist{Walker{{20, 100, 44, 164}, 350, 100, turn}};
+    EXPECT_GE(least_cover(cyclist, 1, 4), 0.9F) << turn;
+  }
 }
 
 TEST(Bridges, StayCloseToSomeoneWhoStandsStill) {
