@@ -12,9 +12,10 @@
 namespace gsttorch {
 namespace {
 
-int within_memory(int frames, const GstVideoInfo& info) {
-  constexpr gsize kMostBytes = gsize{256} << 20;
-  return std::min(frames, static_cast<int>(std::max<gsize>(2, kMostBytes / info.size)));
+constexpr gsize kMostQueuedBytes = gsize{256} << 20;
+
+int within_memory(int frames, const GstVideoInfo& info, gsize bytes = kMostQueuedBytes) {
+  return std::min(frames, static_cast<int>(std::max<gsize>(2, bytes / info.size)));
 }
 
 // Takes the result's objects.
@@ -107,15 +108,24 @@ int DetectFlow::depth(const GstVideoInfo& info) {
   return within_memory(fed_->stream.queue().depth(), info);
 }
 
+Clock::duration DetectFlow::planned_wait(const GstVideoInfo& info) const {
+  if (info.fps_n <= 0) return {};
+  const double seconds = (current_.inference_interval - 1.0) * info.fps_d / info.fps_n;
+  const auto wait = std::min<std::chrono::duration<double>>(std::chrono::duration<double>(seconds), redaction_.wait);
+  return std::chrono::duration_cast<Clock::duration>(wait);
+}
+
 // A live source must not be held up by inference, or its frames would grow late where we cannot skip them. So there
-// is room for all that come while one is under way.
+// is room for all that come while one is under way, or while a sink plays those that have waited for redaction.
 int DetectFlow::room(const GstVideoInfo& info) {
+  if (!live_) return depth(info);
   const std::optional<Clock::duration> bound = current_.bound();
-  if (!live_ || !bound) return depth(info);
+  const Clock::duration time = bound ? std::max(*bound, allowance_.value()) : planned_wait(info);
   constexpr double kRateIfUnknown = 60;
   const double rate = info.fps_n > 0 ? static_cast<double>(info.fps_n) / info.fps_d : kRateIfUnknown;
-  const double frames = rate * std::chrono::duration<double>(std::max(*bound, allowance_.value())).count();
-  return within_memory(depth(info) + static_cast<int>(std::min(frames, 500.0)), info);
+  const double frames = rate * std::chrono::duration<double>(time).count();
+  const gsize bytes = planned_wait(info) > Clock::duration() ? Lookahead::kMostHeldBytes : kMostQueuedBytes;
+  return within_memory(depth(info) + static_cast<int>(std::min(frames, 500.0)), info, bytes);
 }
 
 GstFlowReturn DetectFlow::submit(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) {
@@ -133,6 +143,7 @@ GstFlowReturn DetectFlow::submit(BufferPtr buffer, const std::shared_ptr<const V
   frame->format = format;
   frame->overlay = current_.overlay;
   frame->mask_wait = redaction_.wait;
+  frame->planned_wait = planned_wait(format->info);
   if (since_inferred_ >= current_.inference_interval) since_inferred_ = 0;
   const Clock::time_point began = Clock::now();
   if (!is_gap(frame->buffer.get()) && since_inferred_++ == 0) {
@@ -245,10 +256,21 @@ void DetectFlow::serve_one() {
   } else if (auto* event = std::get_if<EventPtr>(&*item)) {
     send(lookahead_.event(std::move(*event)));
   } else if (std::holds_alternative<Fifo::Lull>(*item)) {
-    send(lookahead_.give_up());
+    let_held_frames_go();
   } else if (fifo_.flow() == GST_FLOW_OK) {
     finish(std::get<std::unique_ptr<PendingFrame>>(std::move(*item)));
   }
+}
+
+void DetectFlow::let_held_frames_go() {
+  Lookahead::Ready ready = lookahead_.lull();
+  if (lookahead_.blocks_upstream() && !std::exchange(warned_of_queues_, true)) {
+    post_warning(
+        element_.self(),
+        "Skipped frames are hidden whole, because the stream stops while they wait for the next inferred one. "
+        "Give each other branch more room, as with queue max-size-time=0 max-size-buffers=0 max-size-bytes=0.");
+  }
+  send(std::move(ready));
 }
 
 void DetectFlow::send(Lookahead::Ready ready) {
@@ -359,7 +381,9 @@ void DetectFlow::account_for(const PendingFrame& frame, const std::optional<Fram
                    "Raise inference-interval, or use a smaller model or fewer cameras.");
     }
   }
-  if (live_ && allowance_.note(frame.preparation + result->elapsed + output + lookahead_.take_delay())) {
+  // The first frame tells of the wait to come, or a sink would drop those that are held first.
+  const Clock::duration held = std::max(frame.planned_wait, lookahead_.delay());
+  if (live_ && allowance_.note(frame.preparation + result->elapsed + output + held)) {
     gst_element_post_message(element_.self(), gst_message_new_latency(GST_OBJECT(element_.self())));
   }
 }

@@ -65,6 +65,8 @@ class DetectFlow {
   void give_up_on(std::unique_ptr<PendingFrame> frame, Clock::duration waited);
   Lookahead::Ready annotate(BufferPtr buffer, const PendingFrame& frame, std::optional<FrameResult>& result);
   void account_for(const PendingFrame& frame, const std::optional<FrameResult>& result, Clock::duration output);
+  Clock::duration planned_wait(const GstVideoInfo& info) const;
+  void let_held_frames_go();
   int room(const GstVideoInfo& info);
 
   const Element& element_;
@@ -96,6 +98,7 @@ class DetectFlow {
   bool warned_of_overload_ = false;
   bool warned_of_memory_ = false;
   bool warned_of_cap_ = false;
+  bool warned_of_queues_ = false;
 
   std::optional<StatsTimer> stats_timer_;
 };

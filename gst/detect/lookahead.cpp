@@ -1,15 +1,17 @@
 #include "gst/detect/lookahead.hpp"
 
+#include <bit>
+
 #include "engine/decode/class_choice.hpp"
 #include "gst/common/metadata.hpp"
 
 namespace gsttorch {
 namespace {
 
-constexpr std::size_t kMostHeldBytes = std::size_t{1} << 30;
 constexpr std::size_t kMostHeldEvents = 64;  // After one frame.
 // A file's frames may be slow to come because the machine is busy, which should not change the result.
 constexpr std::chrono::seconds kFileSilence(3);
+constexpr std::chrono::milliseconds kBlockedFileSilence(50);
 
 Clock::duration as_duration(double seconds) {
   return std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
@@ -45,6 +47,12 @@ void mark_skipped(GstBuffer* buffer, Size size) {
 
 }  // namespace
 
+// A file that keeps stopping would take hours if it got the full time in each gap, so it gets that ever more rarely.
+Clock::duration Lookahead::patience(const Rules& rules) const {
+  if (rules.live) return rules.bound;
+  return std::has_single_bit(stalls_ + 1) ? kFileSilence : kBlockedFileSilence;
+}
+
 bool Lookahead::can_bridge(const Anchor& next, const Rules& rules) const {
   if (!anchor_.analysis || !can_anchor(*next.analysis) || anchor_.size != next.size) return false;
   const FrameAnalysis& before = *anchor_.analysis;
@@ -62,6 +70,8 @@ Lookahead::Ready Lookahead::inferred(BufferPtr buffer, const VideoFormat& format
     bridge.emplace(all_found(*anchor_.analysis), all_found(*next.analysis), static_cast<float>(now_ - anchor_.seconds),
                    next.analysis->searched, bridge_ ? &*bridge_ : nullptr);
   }
+  if (bridge) stalls_ = 0;
+  delay_ = {};
   Ready ready = release(bridge ? &*bridge : nullptr);
   bridge_ = std::move(bridge);
   anchor_ = can_anchor(*next.analysis) ? std::move(next) : Anchor();
@@ -76,7 +86,8 @@ Lookahead::Ready Lookahead::skipped(BufferPtr buffer, const VideoFormat& format,
   held_bytes_ += std::max(gst_buffer_get_size(buffer.get()), format.info.size);
   if (anchor_.analysis && !tick.restarted && size == anchor_.size && held_bytes_ <= kMostHeldBytes &&
       as_duration(now_ - anchor_.seconds) < rules.bound) {
-    if (!rules.live || held_.empty()) deadline_ = Clock::now() + (rules.live ? rules.bound : kFileSilence);
+    live_ = rules.live;
+    if (!live_ || held_.empty()) deadline_ = Clock::now() + patience(rules);
     held_.push_back({safe_to_hold(std::move(buffer)), size, now_});
     return {};
   }
@@ -107,8 +118,13 @@ Lookahead::Ready Lookahead::give_up() {
   return ready;
 }
 
+Lookahead::Ready Lookahead::lull() {
+  if (!live_ && !held_.empty() && Clock::now() >= deadline_) ++stalls_;
+  return give_up();
+}
+
 Lookahead::Ready Lookahead::release(const Bridge* bridge) {
-  if (!held_.empty()) delay_ = std::max(delay_, as_duration(now_ - held_.front().seconds));
+  if (!held_.empty()) delay_ = as_duration(now_ - held_.front().seconds);
   held_bytes_ = 0;
   Ready ready;
   for (Held& frame : std::exchange(held_, {})) {

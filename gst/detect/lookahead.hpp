@@ -15,6 +15,8 @@ class Lookahead {
  public:
   using Ready = std::vector<std::variant<BufferPtr, EventPtr>>;
 
+  static constexpr std::size_t kMostHeldBytes = std::size_t{1} << 30;
+
   struct Rules {
     Clock::duration bound{};  // Between two inferred frames, in the stream's time. With none, no frame is held.
     bool live = false;
@@ -28,11 +30,15 @@ class Lookahead {
   Ready event(EventPtr event);
   // Lets all go unbridged. No more are held until after the next inferred frame.
   Ready give_up();
+  // Likewise, when nothing more is coming for now.
+  Ready lull();
 
   // When to give up if nothing more has come. Upstream may be waiting for a branch that waits for these frames.
   std::optional<Clock::time_point> deadline() const { return held_.empty() ? std::nullopt : std::optional(deadline_); }
-  // The longest that a frame has been held since the last call, in the stream's time.
-  Clock::duration take_delay() { return std::exchange(delay_, {}); }
+  // How long frames were held when some last left, in the stream's time.
+  Clock::duration delay() const { return delay_; }
+  // Whether a file has stopped for these frames time after time.
+  bool blocks_upstream() const { return stalls_ >= 2; }
 
  private:
   struct Held {
@@ -49,6 +55,7 @@ class Lookahead {
   };
 
   Ready release(const Bridge* bridge);
+  Clock::duration patience(const Rules& rules) const;
   bool can_bridge(const Anchor& next, const Rules& rules) const;
 
   StreamClock clock_;
@@ -59,6 +66,8 @@ class Lookahead {
   double now_ = 0;
   Clock::time_point deadline_;
   Clock::duration delay_{};
+  bool live_ = false;
+  unsigned stalls_ = 0;  // A file's, since the last bridge.
 };
 
 }  // namespace gsttorch

@@ -70,6 +70,32 @@ TEST_P(RedactionGaps, DoNotKeepALiveFrameWaitingForACameraThatHasStopped) {
   EXPECT_TRUE(is_black(pipeline.pull(), kWhole));
 }
 
+TEST_P(RedactionGaps, AreInALiveStreamsLatencyFromItsFirstFrame) {
+  Pipeline pipeline("appsrc name=in format=time is-live=true ! " + tracked("inference-interval=46 max-latency=0"));
+  pipeline.play();
+  pipeline.push(draw_frame(kNv12, {{kRed}}), kNv12);
+  pipeline.pull();
+  const QueryPtr query(gst_query_new_latency());
+  const ObjectPtr<GstPad> output(gst_element_get_static_pad(pipeline.element("detect"), "src"));
+  ASSERT_TRUE(gst_pad_query(output.get(), query.get()));
+  GstClockTime latency = 0;
+  gst_query_parse_latency(query.get(), nullptr, &latency, nullptr);
+  EXPECT_GE(latency, 1500 * GST_MSECOND);
+}
+
+TEST(RedactionGapsBesideASmallQueue, AreHiddenWholeAndTheRemedyIsNamed) {
+  const Pipeline pipeline(
+      concat("videotestsrc pattern=white num-buffers=31 ! ", kNv12,
+             " ! tee name=t ! queue ! torchdetect device=cpu inference-interval=10 model=", toy_model("v8"),
+             " ! torchtrack ! torchoverlay mode=fill ! compositor name=wall",
+             " sink_1::xpos=256 ! video/x-raw,format=I420", kSink, " t. ! queue max-size-buffers=1 ! wall."));
+  pipeline.play();
+  const std::vector<Received> frames = pipeline.pull_all();
+  ASSERT_EQ(frames.size(), 31);
+  for (int i = 0; i < 31; ++i) EXPECT_EQ(is_black(frames[i], kWhole), i % 10 != 0) << i;
+  EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), testing::Contains(testing::HasSubstr("more room")).Times(1));
+}
+
 TEST_P(RedactionGaps, DoNotReachAcrossASeek) {
   const Pipeline pipeline(
       concat("videotestsrc pattern=white ! ", kNv12, " ! ", tracked("inference-interval=5"), " max-buffers=1"));
