@@ -15,6 +15,13 @@ struct CarriedAnalysis : PlacedAnalysis {
   // Before GStreamer 1.28, a scaler does not say whether it adds borders, and moves standard entries as if it did not.
   std::optional<bool> next_scaler_adds_borders;
   bool entries_misplaced = false;
+
+  // While the frame is in a videoflip or a videocrop.
+  struct BeforeMove {
+    PicturePlacement placement;
+    const GstMemory* pixels = nullptr;  // Only to compare.
+  };
+  std::optional<BeforeMove> before_move;
 };
 
 // The buffer must be writable.

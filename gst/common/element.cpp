@@ -49,7 +49,7 @@ GstStateChangeReturn change_state(GstElement* self, GstStateChange change) {
       around.label.look_around();
     }
     if (change == GST_STATE_CHANGE_NULL_TO_READY) element.open();
-    if (change == GST_STATE_CHANGE_READY_TO_PAUSED) watch_scalers(element.sink_pad());
+    if (change == GST_STATE_CHANGE_READY_TO_PAUSED) watch_filters(element.sink_pad());
     if (change == GST_STATE_CHANGE_READY_TO_PAUSED) element.start();
   });
   const GstStateChangeReturn result = ready ? base_class()->change_state(self, change) : GST_STATE_CHANGE_FAILURE;
@@ -175,7 +175,7 @@ void Element::follow_format(GstEvent* event) {
     GstCaps* caps = nullptr;
     gst_event_parse_caps(event, &caps);
     changed.emplace(caps);
-    watch_scalers(sink_pad_);
+    watch_filters(sink_pad_);
   } else if (GST_EVENT_TYPE(event) == GST_EVENT_TAG) {
     GstTagList* tags = nullptr;
     gst_event_parse_tag(event, &tags);

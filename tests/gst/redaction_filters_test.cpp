@@ -65,6 +65,39 @@ TEST(RedactionAfterFilters, FollowsAnotherVendorsObjectsToo) {
   }
 }
 
+TEST(RedactionAfterFilters, FollowsAFlipFromTheFrameAtWhichItChanges) {
+  Pipeline pipeline(concat(kSource, "taginject tags=image-orientation=rotate-180 ! ", cpu_detector(),
+                           " ! videoflip name=flip video-direction=auto ! torchoverlay mode=fill mask-hold=0", kSink));
+  pipeline.play();
+  for (const char* direction : {"auto", "vert", "horiz", "identity", "180"}) {
+    pipeline.set("flip", "video-direction", direction);
+    pipeline.push(draw_frame(kNv12, {{kRed}}), kNv12);
+    const Received frame = pipeline.pull();
+    EXPECT_EQ(red_pixels(frame), 0) << direction;
+    EXPECT_TRUE(clear_share(frame) > 0.8 || !filters_move_metadata()) << direction;
+  }
+}
+
+TEST(RedactionAfterFilters, FollowsACropFromTheFrameAtWhichItPans) {
+  Pipeline pipeline(
+      concat(kSource, cpu_detector(), " ! videocrop name=crop left=50 ! torchoverlay mode=fill mask-hold=0", kSink));
+  pipeline.play();
+  for (int i = 0; i < 2; ++i) {
+    pipeline.push(draw_frame(kNv12, {{kRed}}), kNv12);
+    const Received frame = pipeline.pull();
+    EXPECT_EQ(red_pixels(frame), 0) << i;
+    EXPECT_TRUE(clear_share(frame) > 0.7 || !filters_move_metadata()) << i;
+    g_object_set(pipeline.element("crop"), "left", 0, "right", 50, nullptr);
+  }
+}
+
+TEST(RedactionAfterFilters, HidesEverythingAfterAConverterThatIsConfiguredToCrop) {
+  Pipeline pipeline(concat(kSource, cpu_detector(),
+                           " ! compositor sink_0::converter-config=\"c,GstVideoConverter.src-x=50\"",
+                           " ! video/x-raw,format=I420 ! torchoverlay mode=fill", kSink));
+  EXPECT_EQ(clear_share(play_scenes(pipeline, {{{kRed}}}).at(0)), 0);
+}
+
 TEST(RedactionAfterFilters, HidesEverythingAfterOneThatDoesNotSayWhatItDid) {
   // The second detector does not make up for what the first one found.
   for (const std::string& after : {std::string("identity"), cpu_detector("classes=blue")}) {
