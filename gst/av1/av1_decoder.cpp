@@ -5,6 +5,7 @@
 
 #include "engine/image/geometry.hpp"
 #include "gst/av1/output_format.hpp"
+#include "gst/common/liveness.hpp"
 #include "gst/common/messages.hpp"
 #include "gst/elements.hpp"
 
@@ -73,13 +74,7 @@ class Decoding {
   }
 
  private:
-  bool is_live() const {
-    const QueryPtr query(gst_query_new_latency());
-    gboolean live = FALSE;
-    if (gst_pad_peer_query(self_->sinkpad, query.get()) != FALSE)
-      gst_query_parse_latency(query.get(), &live, nullptr, nullptr);
-    return live != FALSE;
-  }
+  bool is_live() const { return query_liveness(self_->sinkpad).value_or(false); }
 
   // Nothing if no picture is ready.
   std::optional<GstFlowReturn> take_picture() {

@@ -6,6 +6,7 @@
 #include "cuda/trace_range.hpp"
 #include "engine/error.hpp"
 #include "engine/text.hpp"
+#include "gst/common/liveness.hpp"
 #include "gst/common/messages.hpp"
 #include "gst/common/metadata.hpp"
 
@@ -95,12 +96,7 @@ void DetectFlow::choose_classes(const DetectSettings& settings) {
 }
 
 void DetectFlow::follow_source() {
-  const QueryPtr query(gst_query_new_latency());
-  gboolean live = FALSE;
-  if (gst_pad_peer_query(element_.sink_pad(), query.get()) != FALSE) {
-    gst_query_parse_latency(query.get(), &live, nullptr, nullptr);
-  }
-  live_ = live != FALSE;
+  live_ = query_liveness(element_.sink_pad()).value_or(false);
   fed_->stream.set_live(live_, current_.bound());
 }
 

@@ -6,6 +6,7 @@
 #include "engine/publish/line_writer.hpp"
 #include "engine/publish/mqtt_settings.hpp"
 #include "engine/text.hpp"
+#include "gst/common/liveness.hpp"
 #include "gst/common/messages.hpp"
 #include "gst/common/results.hpp"
 #include "gst/elements.hpp"
@@ -139,11 +140,9 @@ class Publish final : public Element {
 
   void follow_liveness() {
     if (knows_if_live_) return;
-    const QueryPtr query(gst_query_new_latency());
-    knows_if_live_ = gst_pad_peer_query(sink_pad(), query.get()) != FALSE;
-    gboolean live = FALSE;
-    gst_query_parse_latency(query.get(), &live, nullptr, nullptr);
-    is_live_ = knows_if_live_ && live != FALSE;
+    const std::optional<bool> live = query_liveness(sink_pad());
+    knows_if_live_ = live.has_value();
+    is_live_ = live.value_or(false);
     if (broker_) broker_->set_live(is_live_);
   }
 

@@ -3,6 +3,7 @@
 #include "engine/text.hpp"
 #include "engine/zones/counter.hpp"
 #include "engine/zones/zones_file.hpp"
+#include "gst/common/liveness.hpp"
 #include "gst/common/messages.hpp"
 #include "gst/common/metadata.hpp"
 #include "gst/common/private_meta.hpp"
@@ -153,11 +154,9 @@ class Zones final : public Element {
   // A source may not be able to say at first.
   void follow_liveness() {
     if (knows_if_live_) return;
-    const QueryPtr query(gst_query_new_latency());
-    knows_if_live_ = gst_pad_peer_query(sink_pad(), query.get()) != FALSE;
-    gboolean live = FALSE;
-    gst_query_parse_latency(query.get(), &live, nullptr, nullptr);
-    live_ = knows_if_live_ && live != FALSE;
+    const std::optional<bool> live = query_liveness(sink_pad());
+    knows_if_live_ = live.has_value();
+    live_ = live.value_or(false);
   }
 
   void count(GstBuffer* buffer, const VideoFormat& format, double seconds) {
