@@ -96,6 +96,7 @@ std::string as_line(const OrderedJson& json) {
 std::string json_line(const FrameRecord& record) {
   OrderedJson line = {{"stream", record.stream},    {"frame", record.frame},        {"pts", or_null(record.pts)},
                       {"width", record.size.width}, {"height", record.size.height}, {"inferred", record.inferred}};
+  if (record.closing) line["closing"] = true;
   if (!record.source.empty()) line["source"] = record.source;
   if (record.orientation != Orientation{}) line["orientation"] = name_of(record.orientation);
   add_attributes(line, record.attributes);

@@ -23,6 +23,7 @@ struct FrameRecord {
   std::vector<Attribute> attributes;  // Of the frame as a whole.
   bool tracked = false;               // Every object then has the keys of tracking, even one with no id yet.
   std::optional<ZoneReport> counted;  // Nothing if no zones were counted.
+  bool closing = false;               // It only adds events to the last frame, whose own line has been written.
 };
 
 // Strict JSON and a newline, the same in every locale.

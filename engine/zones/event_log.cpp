@@ -63,6 +63,17 @@ std::vector<ZoneEvent> EventReader::take_ending(std::uint64_t before_entry) {
   return take_before(*ending + 1);
 }
 
+std::vector<ZoneEvent> EventReader::take_rest() {
+  const std::scoped_lock lock(log_->mutex_);
+  in_stream_ = false;
+  std::vector<ZoneEvent> events = take_before(log_->end());
+  for (const ZoneEvent& event : events) {
+    const auto state = std::ranges::find(zones_, event.zone, &ZoneState::zone);
+    if (state != zones_.end()) state->totals = event.totals;
+  }
+  return events;
+}
+
 bool EventReader::has_final_events() const {
   const std::scoped_lock lock(log_->mutex_);
   const std::optional<std::uint64_t> ending = next_ending();

@@ -52,6 +52,8 @@ class EventReader {
   std::vector<ZoneEvent> take_frame(const EventLog::Mark& mark);
   // The events up to the end of the last frame's stream, if that has come, and is before this entry.
   std::vector<ZoneEvent> take_ending(std::uint64_t before_entry = UINT64_MAX);
+  // All that is left, for when no more frames will come.
+  std::vector<ZoneEvent> take_rest();
 
   // With all that has been taken.
   const std::vector<ZoneState>& zones() const { return zones_; }

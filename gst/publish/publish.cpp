@@ -52,7 +52,6 @@ class Publish final : public Element {
     }
     stream_name_ = name_from(started_with_, "");
     frames_ = 0;
-    relay_ = EventRelay(started_with_.events_alone());
     has_camera_ = false;
     knows_if_live_ = false;
     std::shared_ptr<BrokerOutput> broker;
@@ -66,12 +65,15 @@ class Publish final : public Element {
       }
     }
     run_ = std::make_unique<RunWatch>(self());
+    relay_ = std::make_unique<EventRelay>(self(), started_with_.events_alone(), [this](const FrameRecord& record) {
+      return started_with_.events_alone() ? send_events(record) : send_frame(record);
+    });
     const std::scoped_lock lock(mutex_);
     broker_.swap(broker);
   }
 
   void stop() override {
-    guarded(self(), [&] { send_all(std::exchange(relay_, EventRelay()).end_stream()); });
+    if (const std::unique_ptr<EventRelay> relay = std::move(relay_)) guarded(self(), [&] { relay->finish(); });
     std::unique_ptr<RunWatch> run = std::move(run_);
     const std::shared_ptr<LineWriter> writer = std::move(writer_);
     // A stop is how a live stream ends. Any other has been cut short.
@@ -92,7 +94,7 @@ class Publish final : public Element {
     if (const std::optional<CameraReport> camera = parse_camera_event(event.get())) note_camera(*camera);
     if (pad == sink_pad() && GST_EVENT_IS_STICKY(event.get())) follow_origin();
     if (type == GST_EVENT_STREAM_START) knows_if_live_ = false;
-    if (EventRelay::ends_stream(event.get())) send_all(relay_.end_stream());
+    if (pad == sink_pad() && GST_EVENT_IS_SERIALIZED(event.get()) && relay_) relay_->follow(event.get());
     // Before the end goes on, since applications stop the pipeline as soon as they hear of it.
     if (type == GST_EVENT_EOS && !end_output()) return false;
     return Element::event(pad, std::move(event));
@@ -115,7 +117,7 @@ class Publish final : public Element {
     record.pts = stream_time(buffer.get());
     record.orientation = format->orientation;
     record.frame = frames_++;
-    const bool sent = send_all(relay_.pass(buffer.get(), std::move(record)));
+    const bool sent = relay_->pass(buffer.get(), std::move(record), origin().is_file || has_duration_);
     return sent ? gst_pad_push(source_pad(), buffer.release()) : GST_FLOW_FLUSHING;
   }
 
@@ -143,6 +145,9 @@ class Publish final : public Element {
     const std::optional<bool> live = query_liveness(sink_pad());
     knows_if_live_ = live.has_value();
     is_live_ = live.value_or(false);
+    gint64 duration = 0;
+    has_duration_ =
+        !is_live_ && gst_pad_peer_query_duration(sink_pad(), GST_FORMAT_TIME, &duration) != FALSE && duration > 0;
     if (broker_) broker_->set_live(is_live_);
   }
 
@@ -156,7 +161,7 @@ class Publish final : public Element {
     return !run_->has_failed() && (frames_ > 0 || (run_->hears_pipeline() && !has_camera_));
   }
 
-  // These six return false if a flush cut them short.
+  // These five return false if a flush cut them short.
   // The wait comes even with nothing to write, since the reader of a pipe that we never opened would wait for ever.
   bool await_reader() {
     while (!broker_ && !writer_) {
@@ -177,20 +182,16 @@ class Publish final : public Element {
     return true;
   }
 
-  bool send_all(const std::vector<FrameRecord>& records) {
-    return std::ranges::all_of(records, [&](const FrameRecord& record) {
-      return started_with_.events_alone() ? send_events(record) : send_frame(record);
-    });
-  }
-
   bool send_frame(const FrameRecord& record) {
     return send(json_line(record), record.counted && !record.counted->events.empty() ? Worth::event : Worth::frame);
   }
 
   bool send_events(const FrameRecord& record) {
     if (record.counted) {
-      return std::ranges::all_of(record.counted->events,
-                                 [&](const ZoneEvent& event) { return send(json_line(record, event), Worth::event); });
+      // All are tried, since a flush only cuts the waiting short, and no later frame will bring them again.
+      bool sent = true;
+      for (const ZoneEvent& event : record.counted->events) sent = send(json_line(record, event), Worth::event) && sent;
+      return sent;
     }
     if (record.frame == 0) {
       post_warning(self(), "content=events publishes nothing without torchzones. Put that before this element.");
@@ -242,9 +243,9 @@ class Publish final : public Element {
   PublishSettings started_with_;
   std::string stream_name_;
   std::uint64_t frames_ = 0;
-  EventRelay relay_;
   bool knows_if_live_ = false;
   bool is_live_ = false;
+  bool has_duration_ = false;
   std::shared_ptr<LineWriter> writer_;
   std::unique_ptr<RunWatch> run_;
   std::atomic<bool> has_camera_{false};
@@ -255,6 +256,7 @@ class Publish final : public Element {
   std::stop_source flush_;
   // Only start() changes it, so the streaming thread reads it freely. It outlasts a stop, for the sake of its counts.
   std::shared_ptr<BrokerOutput> broker_;
+  std::unique_ptr<EventRelay> relay_;  // Last, since its thread uses the others.
 };
 
 }  // namespace

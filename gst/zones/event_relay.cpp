@@ -2,10 +2,24 @@
 
 #include <utility>
 
+#include "gst/common/messages.hpp"
 #include "gst/common/private_meta.hpp"
 
 namespace gsttorch {
 namespace {
+
+constexpr std::chrono::milliseconds kLongestWaitOfLine(1000);
+constexpr std::chrono::milliseconds kBetweenLooksAtLine(250);
+
+FrameRecord closing_record(const FrameRecord& last) {
+  return {.stream = last.stream,
+          .frame = last.frame,
+          .source = last.source,
+          .pts = last.pts,
+          .size = last.size,
+          .orientation = last.orientation,
+          .closing = true};
+}
 
 void add_to_report(ZoneReport& report, const std::vector<ZoneEvent>& events, const std::vector<ZoneState>& zones) {
   report.events.insert(report.events.end(), events.begin(), events.end());
@@ -14,9 +28,10 @@ void add_to_report(ZoneReport& report, const std::vector<ZoneEvent>& events, con
 
 }  // namespace
 
-std::vector<FrameRecord> EventRelay::pass(GstBuffer* buffer, FrameRecord record) {
+bool EventRelay::pass(GstBuffer* buffer, FrameRecord record, bool from_file) {
+  const std::scoped_lock lock(mutex_);
   const std::vector<const EventMark*> marks = PrivateMeta<EventMark>::all(buffer);
-  std::vector<FrameRecord> due = release(marks);
+  const bool released = release(marks);
   of_last_frame_.clear();
   bool may_be_last = false;
   ZoneReport report;
@@ -26,27 +41,52 @@ std::vector<FrameRecord> EventRelay::pass(GstBuffer* buffer, FrameRecord record)
     may_be_last =
         may_be_last || each->undecided || reader.has_final_events() || (!each->live && reader.may_miss_frames());
   }
-  if (!marks.empty()) record.counted = std::move(report);
-  if (events_alone_ && !marks.empty()) {
-    waiting_.emplace();
-    waiting_->stream = record.stream;
-    waiting_->frame = record.frame;
-  } else if (may_be_last) {
-    waiting_ = std::move(record);
-    return due;
+  closing_ = closing_record(record);
+  if (marks.empty()) return send_(record) && released;
+  record.counted = std::move(report);
+  if (events_alone_) waiting_ = closing_;
+  // A program may be waiting for this line before it pushes the next frame. It is kept waiting only once.
+  if (events_alone_ || !may_be_last || (has_waited_in_vain_ && !from_file)) return send_(record) && released;
+  waiting_ = std::move(record);
+  waiting_since_ = Clock::now();
+  if (!timer_.joinable()) timer_ = std::jthread([this](const std::stop_token& stop) { release_overdue_lines(stop); });
+  return released;
+}
+
+void EventRelay::follow(GstEvent* event) {
+  const GstEventType type = GST_EVENT_TYPE(event);
+  if (type == GST_EVENT_EOS) finish();
+  if (type != GST_EVENT_STREAM_START && type != GST_EVENT_SEGMENT_DONE) return;
+  const std::scoped_lock lock(mutex_);
+  release({});
+}
+
+void EventRelay::finish() {
+  const std::scoped_lock lock(mutex_);
+  FrameRecord record = std::exchange(waiting_, std::nullopt).value_or(closing_);
+  ZoneReport report{.events = record.counted ? std::move(record.counted->events) : std::vector<ZoneEvent>()};
+  for (const std::shared_ptr<EventReader>& reader : readers_) add_to_report(report, reader->take_rest(), {});
+  for (const std::shared_ptr<EventReader>& reader : of_last_frame_) add_to_report(report, {}, reader->zones());
+  if (record.closing && report.events.empty()) return;
+  record.counted = std::move(report);
+  send_(record);
+}
+
+void EventRelay::release_overdue_lines(const std::stop_token& stop) {
+  std::condition_variable_any sleep;
+  std::unique_lock lock(mutex_);
+  while (!sleep.wait_for(lock, stop, kBetweenLooksAtLine, [&] { return stop.stop_requested(); })) {
+    if (!waiting_ || Clock::now() - waiting_since_ < kLongestWaitOfLine) continue;
+    has_waited_in_vain_ = true;
+    const FrameRecord record = std::move(*waiting_);
+    waiting_.reset();
+    guarded(element_, [&] { send_(record); });
   }
-  due.push_back(std::move(record));
-  return due;
 }
 
-std::vector<FrameRecord> EventRelay::end_stream() {
-  return release({});
-}
-
-std::vector<FrameRecord> EventRelay::release(std::span<const EventMark* const> next_frame) {
-  std::vector<FrameRecord> due;
-  if (!waiting_) return due;
-  FrameRecord& record = due.emplace_back(std::move(*waiting_));
+bool EventRelay::release(std::span<const EventMark* const> next_frame) {
+  if (!waiting_) return true;
+  FrameRecord record = std::move(*waiting_);
   waiting_.reset();
   ZoneReport report{.events = record.counted ? std::move(record.counted->events) : std::vector<ZoneEvent>()};
   for (const std::shared_ptr<EventReader>& reader : of_last_frame_) {
@@ -56,7 +96,7 @@ std::vector<FrameRecord> EventRelay::release(std::span<const EventMark* const> n
                   reader->zones());
   }
   record.counted = std::move(report);
-  return due;
+  return send_(record);
 }
 
 std::shared_ptr<EventReader> EventRelay::reader_of(const std::shared_ptr<EventLog>& log) {

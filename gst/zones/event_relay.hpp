@@ -3,6 +3,10 @@
 
 #include <gst/gst.h>
 
+#include <condition_variable>
+#include <functional>
+#include <thread>
+
 #include "engine/publish/json_line.hpp"
 #include "engine/zones/event_log.hpp"
 
@@ -17,32 +21,45 @@ struct EventMark {
   bool undecided = false;  // If the stream ends here, more events may follow. Never set for a live one.
 };
 
-// A stream's last events belong in the line of its last frame. So a line that might be that one waits for the next
-// frame, unless the source is live. The frames themselves never wait. For the streaming thread.
+// A stream's last events belong in the line of its last frame. So a line that might be that one waits a little for the
+// next frame, unless the source is live. If it has gone, they get a closing line. The frames themselves never wait.
 class EventRelay {
  public:
+  // Takes each record when it is due, with its events put right, and returns false if a flush cut it short. It is
+  // called by one thread at a time, which may be the relay's own.
+  using Send = std::function<bool(const FrameRecord&)>;
+
   // With `events_alone`, a record only lends its events their stream and frame, and so it need not wait.
-  explicit EventRelay(bool events_alone = false) : events_alone_(events_alone) {}
+  EventRelay(GstElement* element, bool events_alone, Send send)
+      : element_(element), events_alone_(events_alone), send_(std::move(send)) {}
 
-  // These two return the records that are now due, with their events put right.
-  std::vector<FrameRecord> pass(GstBuffer* buffer, FrameRecord record);
-  // For the end of a stream, the start of the next, and a stop.
-  std::vector<FrameRecord> end_stream();
-
-  static bool ends_stream(GstEvent* event) {
-    const GstEventType type = GST_EVENT_TYPE(event);
-    return type == GST_EVENT_EOS || type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT_DONE;
-  }
+  // Returns false if a flush cut it short.
+  bool pass(GstBuffer* buffer, FrameRecord record, bool from_file);
+  // For each event on the sink pad.
+  void follow(GstEvent* event);
+  // No more frames will come.
+  void finish();
 
  private:
-  std::shared_ptr<EventReader> reader_of(const std::shared_ptr<EventLog>& log);
-  std::vector<FrameRecord> release(std::span<const EventMark* const> next_frame);
+  using Clock = std::chrono::steady_clock;
 
-  bool events_alone_;
-  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  std::shared_ptr<EventReader> reader_of(const std::shared_ptr<EventLog>& log);
+  bool release(std::span<const EventMark* const> next_frame);
+  void release_overdue_lines(const std::stop_token& stop);
+
+  GstElement* const element_;
+  const bool events_alone_;
+  const Send send_;
+  const Clock::time_point started_ = Clock::now();
+
+  std::mutex mutex_;  // Held during send_, which keeps the lines in order.
   std::vector<std::shared_ptr<EventReader>> readers_;
   std::vector<std::shared_ptr<EventReader>> of_last_frame_;  // One for each torchzones that it passed.
+  FrameRecord closing_{.closing = true};
   std::optional<FrameRecord> waiting_;
+  Clock::time_point waiting_since_;
+  bool has_waited_in_vain_ = false;
+  std::jthread timer_;  // Last, so that it ends first.
 };
 
 }  // namespace gsttorch

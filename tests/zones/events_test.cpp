@@ -2,6 +2,7 @@
 #include <gst/analytics/analytics.h>
 
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "engine/text.hpp"
 #include "gst/common/stream_origin.hpp"
@@ -18,11 +19,11 @@ class ZoneEvents : public testing::Test {
   static constexpr int kNobody = -1;
 
   void start(const std::string& tracker = "", const std::string& between = "", bool live = false) {
-    const std::string zones = folder_.write("zones.json", R"({"version": 1, "zones": [
+    const std::string zones = folder.write("zones.json", R"({"version": 1, "zones": [
         {"name": "door", "line": [[0.5, 1], [0.5, 0]]}, {"name": "room", "polygon": [[0.5,0], [1,0], [1,1], [0.5,1]]}]})");
     pipeline.emplace(concat("torchtrack name=track ", tracker, " ! torchzones name=zones config=", zones, between,
-                            " ! torchpublish stream-name=a location=", folder_ / "frames",
-                            " ! torchpublish stream-name=a content=events location=", folder_ / "events",
+                            " ! torchpublish stream-name=a location=", folder / "frames",
+                            " ! torchpublish stream-name=a content=events location=", folder / "events",
                             " ! fakesink async=false"));
     live_ = live;
     gst_pad_set_element_private(pad_.get(), this);
@@ -83,7 +84,7 @@ class ZoneEvents : public testing::Test {
 
   std::vector<nlohmann::json> lines(const char* file = "frames") const {
     std::vector<nlohmann::json> all;
-    for (const std::string& text : split(read_file(folder_ / file), '\n')) {
+    for (const std::string& text : split(read_file(folder / file), '\n')) {
       if (!text.empty()) all.push_back(nlohmann::json::parse(text));
     }
     return all;
@@ -105,9 +106,9 @@ class ZoneEvents : public testing::Test {
 
   GstClockTime pts = 0;
   GstClockTime step = kTenth;
+  TempFolder folder;
 
  private:
-  TempFolder folder_;
   bool live_ = false;
   ObjectPtr<GstPad> pad_{GST_PAD(gst_object_ref_sink(gst_pad_new("source", GST_PAD_SRC)))};
 
@@ -154,8 +155,54 @@ TEST_F(ZoneEvents, HoldNoLineOfALiveSourceBack) {
   show({116, 124, 132});
   EXPECT_EQ(lines().size(), 3);
   end();
-  EXPECT_EQ(lines().size(), 3);
-  EXPECT_EQ(lines("events").size(), 2);
+  EXPECT_THAT(told(), testing::ElementsAre("a.mp4 enter 150", "a.mp4 cross 150"));
+  ASSERT_EQ(lines().size(), 4);
+  EXPECT_EQ(lines().back()["closing"], true);
+  EXPECT_EQ(lines().back()["objects"].size(), 0);
+  EXPECT_EQ(lines().back()["zones"][0]["in"], 1);
+}
+
+TEST_F(ZoneEvents, NeedNoClosingLineIfTheEndDecidesNothing) {
+  start("", "", true);
+  show({116, 124, 132, 140});
+  end();
+  pipeline.reset();
+  EXPECT_EQ(lines().size(), 4);
+}
+
+TEST_F(ZoneEvents, KeepAProgramThatAwaitsEachLineWaitingOnlyOnce) {
+  start();
+  send(gst_event_new_stream_start("not a file"));
+  begin_segment();
+  show({116, 124, 132});
+  const auto written = [&] { return std::ranges::count(read_file(folder / "frames"), '\n'); };
+  for (int tries = 0; written() < 3 && tries < 6000; ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  ASSERT_EQ(written(), 3);
+  show({132});
+  EXPECT_EQ(written(), 4);
+  end();
+  EXPECT_THAT(told(), testing::ElementsAre(" enter 150", " cross 150"));
+}
+
+TEST_F(ZoneEvents, OutlastALastFileWhoseFramesAreAllDropped) {
+  start("", " ! identity name=gate");
+  show({40, 40});
+  g_object_set(playing().element("gate"), "drop-probability", 1.0, nullptr);
+  begin_file("b.mp4");
+  show({116, 124, 132});
+  end();
+  EXPECT_THAT(told(), testing::ElementsAre("b.mp4 enter 150", "b.mp4 cross 150"));
+  EXPECT_EQ(lines().back()["zones"][0]["in"], 1);
+}
+
+TEST_F(ZoneEvents, OfDroppedFramesOutlastAStop) {
+  start("", " ! identity name=gate", true);
+  show({108, 116});
+  g_object_set(playing().element("gate"), "drop-probability", 1.0, nullptr);
+  show({124, 132, 140});
+  pipeline.reset();
+  EXPECT_THAT(told(), testing::ElementsAre("a.mp4 enter 250", "a.mp4 cross 250"));
 }
 
 TEST_F(ZoneEvents, OfALiveSourceHaveTheTimeOfTheSceneHoweverLateItsFramesAre) {
