@@ -213,6 +213,11 @@ void Connection::decode(GstPad* coded) {
     gst_pad_add_probe(input.get(), kinds, ConnectionCallbacks::hardware_input, this, nullptr);
   }
   gst_pad_add_probe(input.get(), GST_PAD_PROBE_TYPE_BUFFER, ConnectionCallbacks::coded_frame, this, nullptr);
+  if (!is_hardware(first)) {
+    guard_decoder(first, [this] {
+      ConnectionCallbacks::call(this, [](Connection& failed) { failed.finish(outcome_of_decoder(failed.decoder_)); });
+    });
+  }
   // PAUSED is all that they need, and the pipeline may be between states.
   gst_element_set_state(first, GST_STATE_PAUSED);
   if (source_.kind == Source::Kind::camera) {

@@ -1,6 +1,8 @@
 #include "gst/camera/decoders.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <utility>
 
 #include "engine/error.hpp"
 #include "engine/text.hpp"
@@ -38,6 +40,35 @@ void put_substitutes_first(Factories& factories, GstPad* output, const FailedDec
   });
 }
 
+struct DecoderGuard {
+  std::function<void()> on_failure;
+  std::atomic<bool> has_failed{false};
+  std::atomic<bool> has_ended{false};
+};
+
+// gst-libav may crash if it is fed or drained after it has failed to negotiate. So it gets nothing after a failure or
+// after the end. The probe feeds it, since only then does it see the result.
+GstPadProbeReturn feed_guarded_decoder(GstPad* pad, GstPadProbeInfo* info, gpointer data) {
+  DecoderGuard& guard = *static_cast<DecoderGuard*>(data);
+  if ((info->type & GST_PAD_PROBE_TYPE_EVENT_FLUSH) != 0) {
+    guard.has_ended = false;
+    return GST_PAD_PROBE_OK;
+  }
+  if (guard.has_failed || guard.has_ended) return GST_PAD_PROBE_DROP;
+  if ((info->type & GST_PAD_PROBE_TYPE_BUFFER) == 0) {
+    guard.has_ended = GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_EOS;
+    return GST_PAD_PROBE_OK;
+  }
+  const GstFlowReturn flow = GST_PAD_CHAINFUNC(pad)(pad, GST_OBJECT_PARENT(pad), GST_PAD_PROBE_INFO_BUFFER(info));
+  GST_PAD_PROBE_INFO_FLOW_RETURN(info) = flow;
+  // A decoder that is being flushed cannot negotiate either, and that passes.
+  if (flow == GST_FLOW_NOT_NEGOTIATED && !GST_PAD_IS_FLUSHING(pad)) {
+    guard.has_failed = true;
+    guard.on_failure();
+  }
+  return GST_PAD_PROBE_HANDLED;
+}
+
 }  // namespace
 
 GstElement* add_decoder(GstBin* bin, GstCaps* caps, GstPad* output, const FailedDecoders& failed) {
@@ -58,6 +89,20 @@ GstElement* add_decoder(GstBin* bin, GstCaps* caps, GstPad* output, const Failed
     gst_bin_remove(bin, made);
   }
   throw Error(Error::Kind::bad_setting, missing_decoder(caps));
+}
+
+void guard_decoder(GstElement* decoder, std::function<void()> on_failure) {
+  // Rendering directly, it crashes at once. Otherwise it only fails.
+  if (g_object_class_find_property(G_OBJECT_GET_CLASS(decoder), "direct-rendering") != nullptr) {
+    g_object_set(decoder, "direct-rendering", FALSE, nullptr);
+  }
+  auto guard = std::make_unique<DecoderGuard>();
+  guard->on_failure = std::move(on_failure);
+  const auto kinds = static_cast<GstPadProbeType>(GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM |
+                                                  GST_PAD_PROBE_TYPE_EVENT_FLUSH);
+  const ObjectPtr<GstPad> input(gst_element_get_static_pad(decoder, "sink"));
+  gst_pad_add_probe(input.get(), kinds, feed_guarded_decoder, guard.release(),
+                    [](gpointer data) { delete static_cast<DecoderGuard*>(data); });
 }
 
 std::string factory_name(GstElement* decoder) {

@@ -45,13 +45,6 @@ void check_stated_size(GstCaps* caps) {
   check_frame_size(static_cast<unsigned>(width), static_cast<unsigned>(height));
 }
 
-// Rendering directly, gst-libav crashes on a pixel format that GStreamer lacks, such as 4:4:0. Otherwise it only fails.
-void avoid_libav_crash(GstElement* decoder) {
-  if (g_object_class_find_property(G_OBJECT_GET_CLASS(decoder), "direct-rendering") != nullptr) {
-    g_object_set(decoder, "direct-rendering", FALSE, nullptr);
-  }
-}
-
 class BuilderMark {
  public:
   explicit BuilderMark(std::atomic<std::thread::id>& builder) : builder_(builder) {
@@ -108,24 +101,6 @@ struct DecodeChainCallbacks {
       call(data, [&](DecodeChain& chain) { passes = chain.passes_end_of(pad); });
     }
     return passes ? GST_PAD_PROBE_OK : GST_PAD_PROBE_DROP;
-  }
-
-  // gst-libav may crash if it is fed or drained after it has failed to negotiate. So it gets nothing after a failure or
-  // after the end. The probe feeds it, since only then does it see the result.
-  static GstPadProbeReturn decoder_data(GstPad* pad, GstPadProbeInfo* info, gpointer data) {
-    DecodeChain& chain = *static_cast<DecodeChain*>(data);
-    if (chain.is_decoder_spent_) return GST_PAD_PROBE_DROP;
-    if ((info->type & GST_PAD_PROBE_TYPE_BUFFER) == 0) {
-      chain.is_decoder_spent_ = GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_EOS;
-      return GST_PAD_PROBE_OK;
-    }
-    const GstFlowReturn flow = GST_PAD_CHAINFUNC(pad)(pad, GST_OBJECT_PARENT(pad), GST_PAD_PROBE_INFO_BUFFER(info));
-    GST_PAD_PROBE_INFO_FLOW_RETURN(info) = flow;
-    if (flow == GST_FLOW_NOT_NEGOTIATED) {
-      chain.is_decoder_spent_ = true;
-      call(data, [](DecodeChain& failed) { failed.give_up_("Its video turns into a kind that cannot be decoded."); });
-    }
-    return GST_PAD_PROBE_HANDLED;
   }
 
   // With B-frames and no edit list, the frames of an MP4 file start late. qtdemux would have the last ones clipped.
@@ -264,11 +239,11 @@ void DecodeChain::add_decoder(GstCaps* caps) {
   }
   decoder_name_ = camera::factory_name(decoder);
   if (std::ranges::count(choices_.failed, decoder_name_) > 0) throw Error(Error::Kind::bad_file, "No decoder is left.");
-  avoid_libav_crash(decoder);
+  camera::guard_decoder(decoder, [this] {
+    DecodeChainCallbacks::call(
+        this, [](DecodeChain& chain) { chain.give_up_("Its video turns into a kind that cannot be decoded."); });
+  });
   put_first(decoder);
-  is_decoder_spent_ = false;
-  const auto kinds = static_cast<GstPadProbeType>(GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM);
-  gst_pad_add_probe(input_.get(), kinds, DecodeChainCallbacks::decoder_data, this, nullptr);
   // After one damaged frame, av1parse may drop all the rest.
   const bool is_better_unparsed =
       media_type(caps) == "video/x-av1" &&

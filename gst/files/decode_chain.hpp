@@ -59,7 +59,6 @@ class DecodeChain {
   LossCheck& losses_;
   const std::function<void(const std::string&)> give_up_;
   std::atomic<bool> has_video_{false};
-  std::atomic<bool> is_decoder_spent_{false};
   std::atomic<GstPad*> track_{nullptr};  // The demuxer's pad that is decoded.
   std::atomic<std::thread::id> builder_;
 
