@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 
@@ -37,7 +38,7 @@ class Headers {
   bool has_open_segment() {
     std::uint64_t at = 0;
     for (int element = 0; element < 2; ++element) {
-      const auto bytes = static_cast<std::size_t>(std::countl_zero(static_cast<std::uint8_t>(number(at + 4, 1)))) + 1;
+      const std::size_t bytes = bytes_of_number(at + 4);
       if (bytes > 8) return false;
       const std::uint64_t unknown = (std::uint64_t{1} << (7 * bytes)) - 1;
       const std::uint64_t length = number(at + 4, bytes) & unknown;
@@ -58,7 +59,57 @@ class Headers {
     return at > size_;
   }
 
+  // The angle in the projection of a Matroska file's first video track, or 0.
+  double projection_angle(std::uint64_t id) {
+    constexpr std::uint64_t kSegment = 0x18538067;
+    constexpr std::uint64_t kTracks = 0x1654AE6B;
+    constexpr std::uint64_t kTrackEntry = 0xAE;
+    constexpr std::uint64_t kVideo = 0xE0;
+    constexpr std::uint64_t kProjection = 0x7670;
+    constexpr std::uint64_t kProjectionType = 0x7671;
+    Range tracks = child(child({0, size_}, kSegment), kTracks);
+    Range video;
+    while (video.at == video.end && tracks.at < tracks.end) {
+      const Range track = child(tracks, kTrackEntry);
+      video = child(track, kVideo);
+      tracks.at = track.end;
+    }
+    const Range projection = child(video, kProjection);
+    // That of a 360-degree video says where to look, not how to turn the frame.
+    if (const Range type = child(projection, kProjectionType); type.at < type.end && number(type.end - 1, 1) != 0) {
+      return 0;
+    }
+    const Range angle = child(projection, id);
+    if (angle.end - angle.at == 4) return std::bit_cast<float>(static_cast<std::uint32_t>(number(angle.at, 4)));
+    return angle.end - angle.at == 8 ? std::bit_cast<double>(number(angle.at, 8)) : 0;
+  }
+
  private:
+  struct Range {
+    std::uint64_t at = 0;
+    std::uint64_t end = 0;
+  };
+
+  // Matroska's ids and lengths tell their own size by their leading zeros.
+  std::size_t bytes_of_number(std::uint64_t at) {
+    return static_cast<std::size_t>(std::countl_zero(static_cast<std::uint8_t>(number(at, 1)))) + 1;
+  }
+
+  // The content of the first Matroska element with this id. Without one, the empty range at the parent's end.
+  Range child(Range parent, std::uint64_t id) {
+    for (std::uint64_t at = parent.at; at < parent.end;) {
+      const std::size_t id_bytes = bytes_of_number(at);
+      const std::size_t length_bytes = bytes_of_number(at + id_bytes);
+      const std::uint64_t content = at + id_bytes + length_bytes;
+      if (id_bytes > 4 || length_bytes > 8 || content > parent.end) break;
+      const std::uint64_t length = number(at + id_bytes, length_bytes) & ((std::uint64_t{1} << (7 * length_bytes)) - 1);
+      const std::uint64_t end = std::min(content + length, parent.end);
+      if (number(at, id_bytes) == id) return {content, end};
+      at = end;
+    }
+    return {parent.end, parent.end};
+  }
+
   std::string text(std::uint64_t at, std::size_t bytes) {
     std::string read(bytes, '\0');
     file_.seekg(static_cast<std::streamoff>(at)).read(read.data(), static_cast<std::streamsize>(bytes));
@@ -106,11 +157,24 @@ std::string_view media_type(const GstCaps* caps) {
   return gst_structure_get_name(gst_caps_get_structure(caps, 0));
 }
 
+// Half a turn of yaw mirrors the picture. Then comes the roll, which is anticlockwise.
+std::string matroska_orientation(const std::string& path) {
+  constexpr std::uint64_t kPoseYaw = 0x7673;
+  constexpr std::uint64_t kPoseRoll = 0x7675;
+  Headers headers(path);
+  const char* flip = std::abs(std::abs(headers.projection_angle(kPoseYaw)) - 180) < 1 ? "flip-" : "";
+  const double roll = headers.projection_angle(kPoseRoll);
+  for (const int clockwise : {90, 180, 270}) {
+    if (std::abs(std::remainder(roll + clockwise, 360)) < 1) return concat(flip, "rotate-", clockwise);
+  }
+  return concat(flip, "rotate-0");
+}
+
 bool is_cut_short(const std::string& path, const GstCaps* container) {
   const std::string_view type = media_type(container);
   Headers headers(path);
   if (is_mp4(type)) return headers.has_open_box();
-  if (type == "video/x-matroska" || type == "video/webm") return headers.has_open_segment();
+  if (is_matroska(type)) return headers.has_open_segment();
   if (type == "video/x-msvideo") return headers.has_open_chunk();
   int packet = 0;  // Of MPEG-TS.
   gst_structure_get_int(gst_caps_get_structure(container, 0), "packetsize", &packet);

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "gst/files/container.hpp"
+
 namespace gsttorch::files {
 
 // The packets of an MPEG program stream are not frames, and most have no time.
 LossCheck::LossCheck(std::string_view container)
-    : is_matroska_(container == "video/x-matroska" || container == "video/webm"),
+    : is_matroska_(is_matroska(container)),
       may_begin_anywhere_(container == "video/mpegts"),
       has_timed_frames_(container != "video/mpeg") {}
 

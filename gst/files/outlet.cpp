@@ -48,7 +48,7 @@ void Outlet::set_tags(TagsPtr tags) {
 // The orientation is always stated, since some elements keep the last one that they were told.
 void Outlet::send_tags() {
   GstTagList* own = file_.stream_tags ? gst_tag_list_copy(file_.stream_tags.get()) : gst_tag_list_new_empty();
-  const gchar* orientation = "rotate-0";
+  const gchar* orientation = file_.orientation.c_str();
   if (file_.global_tags) {
     gst_tag_list_peek_string_index(file_.global_tags.get(), GST_TAG_IMAGE_ORIENTATION, 0, &orientation);
     send(gst_event_new_tag(gst_tag_list_ref(file_.global_tags.get())));

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "gst/common/owned.hpp"
 
@@ -21,6 +22,8 @@ class Outlet {
   void send_caps(GstCaps* caps);
   // They go out before the next frame.
   void set_tags(TagsPtr tags);
+  // The `image-orientation` of the current file, unless its tags name one.
+  void set_default_orientation(std::string orientation) { file_.orientation = std::move(orientation); }
   // `place` is the frame's time in its file. Without one, it follows the frame before. The frame has a duration.
   void send_frame(BufferPtr frame, std::optional<GstClockTime> place);
   void end();
@@ -46,6 +49,7 @@ class Outlet {
     CapsPtr caps;
     TagsPtr stream_tags;
     TagsPtr global_tags;
+    std::string orientation = "rotate-0";
     bool has_new_tags = true;
     std::uint64_t frames = 0;
     GstClockTimeDiff offset = 0;  // From a place in the file to running time.

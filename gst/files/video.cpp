@@ -212,14 +212,23 @@ class Playback {
     }
     check_frame_size(info.width, info.height);
     timing_.note_rate(info.fps_n, info.fps_d);
-    if (outlet_.accepts(caps)) {
+    const bool is_accepted = outlet_.accepts(caps);
+    wants_converter_ =
+        !converts_ && outlet_.frames() == 0 && !(is_accepted && takes_format_of(caps)) && takes_another_format(caps);
+    if (is_accepted && !wants_converter_) {
       outlet_.send_caps(caps);
       has_caps_ = true;
       return;
     }
-    wants_converter_ = !converts_ && outlet_.frames() == 0 && takes_another_format(caps);
     if (!wants_converter_) outlet_.refuse(caps);
     finish("Downstream does not take its frames.");
+  }
+
+  // An element such as videoflip accepts caps without asking those after it. A query for caps goes all the way.
+  bool takes_format_of(GstCaps* caps) const {
+    const CapsPtr format =
+        without_fields(caps, {"width", "height", "framerate", "pixel-aspect-ratio", "colorimetry", "chroma-site"});
+    return gst_caps_is_empty(CapsPtr(gst_pad_peer_query_caps(outlet_.pad(), format.get())).get()) == FALSE;
   }
 
   bool takes_another_format(GstCaps* caps) const {
@@ -262,6 +271,7 @@ class Playback {
 std::string play_video(const std::string& path, Outlet& outlet, camera::Monitor& monitor) {
   const CapsPtr container = container_of(path);
   const bool is_cut = is_cut_short(path, container.get());
+  if (is_matroska(media_type(container.get()))) outlet.set_default_orientation(matroska_orientation(path));
   for (ChainChoices choices;;) {
     Playback playback(outlet, monitor, choices, container.get());
     std::string problem = playback.play(path);

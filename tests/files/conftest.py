@@ -39,7 +39,8 @@ def videos(tmp_path_factory):
         "-c copy -an -streamid 0:300 other-program.ts -c copy -vn sound.m4a -c copy -vn sound.ts "
         "-map 0:v -map 0:a -map 0:a -c copy -c:a:1 alac two-sounds.mov "
         "-c:v mpeg4 -bf 2 -an mpeg4.avi -c:v mjpeg -an jpeg.mjpeg -c:v libvpx-vp9 -deadline realtime -an vp9.webm "
-        "-c:v ffv1 -pix_fmt yuv411p -an 411.mkv -c:v ffv1 -pix_fmt yuv440p -an 440.mkv"
+        "-c:v ffv1 -pix_fmt yuv411p -an 411.mkv -c:v ffv1 -pix_fmt yuv440p -an 440.mkv "
+        "-c:v ffv1 -pix_fmt yuv420p10le -an 10-bit.mkv"
     )
     ffmpeg("-ss 0.2 -i h264.mp4 -c copy edited.mp4")
     ffmpeg("-display_rotation 90 -i h264.mp4 -c copy turned.mp4")

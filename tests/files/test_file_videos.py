@@ -6,6 +6,7 @@ from itertools import groupby, pairwise
 import pytest
 from PIL import Image
 
+from camera_site import FFMPEG
 from reference import json_lines, launch, run
 
 EVERY_FRAME = list(range(0, 1200, 40))
@@ -164,3 +165,31 @@ def test_a_missing_decoder_is_named_with_its_remedy(videos, monkeypatch, ranks, 
     monkeypatch.setenv("GST_PLUGIN_FEATURE_RANK", ranks)
     with pytest.raises(RuntimeError, match=f"There is no decoder for {remedy}"):
         launch(f"torchfilesrc location={videos / name} ! fakesink")
+
+
+def test_a_pixel_format_is_converted_for_an_element_further_on(videos, play):
+    """videoflip accepts 10 bits, as a phone records them, though the element after it does not."""
+    played = play(videos / "10-bit.mkv", "videoflip video-direction=auto ! video/x-raw,format=I420 !")
+    assert (played.places("10-bit.mkv"), played.complaints) == (EVERY_FRAME, [])
+
+
+def test_a_matroska_video_is_turned_as_ffmpeg_shows_it(folder, videos, play, tmp_path):
+    turns = [f"-display_rotation {angle} {flip}" for angle in (0, 90, 180, 270) for flip in ("", "-display_hflip")]
+    inputs = [word for turn in turns for word in (*turn.split(), "-i", videos / "h264.mp4")]
+    outputs = [f"-map {n}:a -map {n}:v -c copy -frames:v 1 {folder}/{n}.mkv" for n in range(len(turns))]
+    run(*FFMPEG, *inputs, *" ".join(outputs).split())
+    files = sorted(folder.iterdir())
+    outputs = [f"-map {n}:v -frames:v 1 -f rawvideo {tmp_path}/{n}.shown" for n in range(len(turns))]
+    run(*FFMPEG, *(word for file in files for word in ("-i", file)), *" ".join(outputs).split())
+    played = play(folder, "", f"videoflip video-direction=auto ! multifilesink location={tmp_path}/%d.turned")
+    assert len({line.get("orientation") for line in played.lines}) == len(turns)
+    for n, turn in enumerate(turns):
+        assert (tmp_path / f"{n}.turned").read_bytes() == (tmp_path / f"{n}.shown").read_bytes(), turn
+
+
+@pytest.mark.parametrize("source", ["torchfilesrc location=", "torchcamerasrc uri=file://"])
+def test_a_pixel_format_that_gstreamer_lacks_is_an_error_and_no_crash(videos, source):
+    command = ["gst-launch-1.0", "--no-fault", *f"{source}{videos}/440.mkv ! fakesink".split()]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert ended.returncode == 1
+    assert "avdec_ffv1 cannot decode" in ended.stderr
