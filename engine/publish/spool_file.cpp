@@ -26,7 +26,7 @@ constexpr std::size_t kChecksumDigits = 8;
 
 std::string waiting_record(std::string_view payload) {
   const std::unique_ptr<gchar, decltype(&g_free)> digest(
-      g_compute_checksum_for_string(G_CHECKSUM_SHA256, payload.data(), std::ssize(payload)), g_free);
+      g_compute_checksum_for_string(G_CHECKSUM_SHA256, payload.data(), static_cast<gssize>(payload.size())), g_free);
   return concat(kWaitingMark, std::string_view(digest.get(), kChecksumDigits), ' ', payload);
 }
 

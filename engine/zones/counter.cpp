@@ -49,9 +49,11 @@ void ZoneCounter::look(const Moment& now, std::span<const Detection> objects, co
   follow_shape(view);
   follow_missing();
   for (const Trail& trail : trails) {
-    if (!trail.latest.track_id || objects_.contains(*trail.latest.track_id)) continue;
+    if (!trail.latest.track_id) continue;
+    const std::uint64_t id = *trail.latest.track_id;
+    if (objects_.contains(id)) continue;
     for (const Trail::Step& step : trail.steps) {
-      see(*trail.latest.track_id, step.object, moment_before(now, step.seconds_ago), view);
+      see(id, step.object, moment_before(now, step.seconds_ago), view);
     }
   }
   for (const Detection& object : objects) {

@@ -31,8 +31,8 @@ template <class... Parts>
 
 // As much of the file's own text as a message has room for.
 std::string excerpt_of(std::string_view text, std::size_t most_bytes = 60) {
-  const std::unique_ptr<gchar, decltype(&g_free)> start(
-      g_utf8_make_valid(text.data(), static_cast<gssize>(std::min(text.size(), most_bytes))), g_free);
+  const std::string bytes(text.substr(0, most_bytes));
+  const std::unique_ptr<gchar, decltype(&g_free)> start(g_utf8_make_valid(bytes.c_str(), std::ssize(bytes)), g_free);
   return concat(start.get(), text.size() > most_bytes ? "..." : "");
 }
 

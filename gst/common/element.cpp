@@ -101,6 +101,7 @@ void init_class(gpointer made, gpointer data) noexcept {
 void init_instance(GTypeInstance* instance, gpointer made_class) noexcept {
   auto* self = reinterpret_cast<Instance*>(instance);
   self->element = static_cast<Class*>(made_class)->kind->make(&self->parent).release();
+  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new)
   self->surroundings = new Surroundings{{&self->parent, self->element->sink_pad(), self->element->source_pad()}, {}};
 }
 

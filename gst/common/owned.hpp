@@ -30,6 +30,9 @@ using EventPtr = MiniPtr<GstEvent>;
 using QueryPtr = MiniPtr<GstQuery>;
 using TextPtr = std::unique_ptr<gchar, TextFree>;
 
+// GStreamer has no name for no flags.
+inline constexpr auto kPlainMemory = static_cast<GstMemoryFlags>(0);
+
 // A buffer whose metadata may be changed. Its pixels may still be shared.
 inline BufferPtr writable(BufferPtr buffer) {
   if (gst_buffer_is_writable(buffer.get()) != FALSE) return buffer;

@@ -140,7 +140,7 @@ bool Player::send_picture(Picture picture) {
   outlet_.set_tags(TagsPtr(gst_tag_list_new(GST_TAG_IMAGE_ORIENTATION, orientation, nullptr)));
   std::uint8_t* pixels = picture.pixels.release();
   BufferPtr frame(
-      gst_buffer_new_wrapped_full(GstMemoryFlags{}, pixels, picture.bytes(), 0, picture.bytes(), pixels, std::free));
+      gst_buffer_new_wrapped_full(kPlainMemory, pixels, picture.bytes(), 0, picture.bytes(), pixels, std::free));
   frame->duration =
       picture.duration.value_or(std::chrono::milliseconds(settings_.picture_duration)).count() * GST_MSECOND;
   outlet_.send_frame(std::move(frame), std::nullopt);

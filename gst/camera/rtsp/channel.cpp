@@ -232,7 +232,7 @@ void RtspChannel::take_interleaved(GstRTSPMessage* data) {
   guint size = 0;
   gst_rtsp_message_steal_body(data, &bytes, &size);
   // GStreamer has added a zero.
-  receiver_.take(BufferPtr(gst_buffer_new_wrapped_full(GstMemoryFlags{}, bytes, size, 0, size - 1, bytes, g_free)));
+  receiver_.take(BufferPtr(gst_buffer_new_wrapped_full(kPlainMemory, bytes, size, 0, size - 1, bytes, g_free)));
 }
 
 }  // namespace gsttorch::camera

@@ -165,7 +165,7 @@ void RtpReceiver::push(BufferPtr packet) {
 }
 
 void RtpReceiver::note_sender(GstBuffer* packet) {
-  GstRTPBuffer header{};
+  GstRTPBuffer header{};  // NOLINT(bugprone-invalid-enum-default-initialization): mapping wants zeros.
   if (gst_rtp_buffer_map(packet, GST_MAP_READ, &header) == FALSE) return;
   if (formats_.contains(gst_rtp_buffer_get_payload_type(&header))) sender_ = gst_rtp_buffer_get_ssrc(&header);
   gst_rtp_buffer_unmap(&header);
@@ -198,7 +198,7 @@ void RtpReceiver::add_stream(GstPad* pad) {
 void RtpReceiver::stamp(GstPadProbeInfo* info) {
   GstBuffer* packet = gst_buffer_make_writable(GST_PAD_PROBE_INFO_BUFFER(info));
   info->data = packet;
-  GstRTPBuffer header{};
+  GstRTPBuffer header{};  // NOLINT(bugprone-invalid-enum-default-initialization): mapping wants zeros.
   if (!clock_ || gst_rtp_buffer_map(packet, GST_MAP_READ, &header) == FALSE) return;
   const guint32 ticks = gst_rtp_buffer_get_timestamp(&header);
   const bool is_marked = gst_rtp_buffer_get_marker(&header) != FALSE;
