@@ -95,7 +95,7 @@ def main(arguments: list[str]) -> int:
     shutil.copy(CHECKOUT / "tests/.clang-tidy", JOINED / "tests")
     units.sort(key=lambda unit: -len(unit[0]))  # The longest first, so that the cores end together.
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        if not all(list(pool.map(lambda unit: check(*unit, options), units))):
+        if not all(list(pool.map(lambda unit: check(unit[0], unit[1], options), units))):
             return 1
     print(f"clang-tidy: all {len(listed)} files are clean")
     return 0
