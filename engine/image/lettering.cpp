@@ -87,7 +87,9 @@ class Typesetter {
 
 std::shared_ptr<const TextMask> text_mask(const std::string& text, int letter_pixels) {
   static auto* const typesetter = new Typesetter;  // Never destroyed: streams may still draw while the process exits.
-  return typesetter->mask(text, letter_pixels);
+  // Far less fits in a label, and Pango's widths overflow on a very long text.
+  constexpr std::size_t kMostBytes = 1024;
+  return typesetter->mask(text.substr(0, kMostBytes), letter_pixels);
 }
 
 }  // namespace gsttorch

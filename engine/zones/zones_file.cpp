@@ -16,10 +16,9 @@ using Json = nlohmann::json;
 
 constexpr int kVersion = 1;
 constexpr std::size_t kMostZonesBytes = std::size_t{1} << 20;
-constexpr int kMostZones = 1000;
+constexpr int kMostJsonObjects = kMostZonesBytes / 32;  // No zone takes fewer bytes.
 constexpr std::size_t kMostPoints = 1000;
-constexpr std::size_t kMostZoneClasses = 1000;
-constexpr long kMostNameCharacters = 256;
+constexpr long kMostNameCharacters = 10000;
 constexpr int kMostDepth = 16;
 constexpr double kMostMargin = 2;
 constexpr const char* kExample = R"({"version": 1, "zones": [{"name": "door", "line": [[0.2, 0.6], [0.8, 0.6]]}]})";
@@ -89,10 +88,7 @@ class RepeatedKeyCheck {
       open_.emplace_back();
       zones_ += depth == 2 ? 1 : 0;
       // Here, since the library's time grows with the square of the objects in a list.
-      if (zones_ > kMostZones) {
-        refuse_zones("there are more than ", kMostZones, " zones. Share them among several torchzones elements.");
-      }
-      if (++objects_ > 2 * kMostZones) refuse_zones("there are too many objects. A zones file looks like ", kExample);
+      if (++objects_ > kMostJsonObjects) refuse_zones("there are too many objects. A zones file looks like ", kExample);
     }
     if (event == Event::object_end) open_.pop_back();
     if (event == Event::key && !open_.back().insert(value.get<std::string>()).second) {
@@ -182,10 +178,6 @@ std::vector<Point> read_polygon(const Node& node) {
 ClassChoice read_classes(const Node& node) {
   if (!node.value.is_array() || node.value.empty())
     node.expected("a list such as [\"person\"]. Leave it out to count every class.");
-  if (node.value.size() > kMostZoneClasses) {
-    node.reject("has ", node.value.size(), " entries, and the limit is ", kMostZoneClasses,
-                ". Leave it out to count every class.");
-  }
   ClassChoice classes;
   for (std::size_t i = 0; i < node.value.size(); ++i) {
     const Node entry = node.item(i);

@@ -146,6 +146,7 @@ TEST(Lettering, InksTextAsItIsAndScales) {
   EXPECT_GT(text_mask("person", 36)->size.width, 2 * small->size.width);
   EXPECT_GT(text_mask("<b>person</b>", 12)->size.width, small->size.width + 20) << "markup is plain text";
   EXPECT_EQ(text_mask("a\nb\xFF", 12)->size.height, small->size.height);
+  EXPECT_LT(text_mask(std::string(500000, 'W'), 36)->size.width, 4000);
   EXPECT_LT(text_mask(std::string(100000, 'w'), 12)->size.width, 600);
 }
 

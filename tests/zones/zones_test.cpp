@@ -376,17 +376,18 @@ TEST(ZonesFile, RefusesWhatIsPastALimitInAShortMessage) {
   const auto times = [](int count, const std::string& text, const char* between) {
     return join(std::vector(count, text), between);
   };
-  EXPECT_EQ(parse_zones(file_of(zone(times(256, "é", "")))).size(), 1);
+  EXPECT_EQ(parse_zones(file_of(zone(times(10000, "é", "")))).size(), 1);
+  std::vector<std::string> many(1500);
+  for (std::size_t i = 0; i < many.size(); ++i) many[i] = zone(concat("cell ", i));
+  EXPECT_EQ(parse_zones(file_of(join(many, ","))).size(), many.size());
   const std::string letters(50000, 'a');
   const std::vector<std::pair<std::string, std::string>> cases{
-      {zone(letters), "zones[0].name has 50000 characters, and the limit is 256"},
+      {zone(letters), "zones[0].name has 50000 characters, and the limit is 10000"},
       {zone("a", concat(R"(, "classes": [")", letters, "\"]")), "classes[0] (\"a\") has 50000 characters"},
-      {zone("a", concat(R"(, "classes": [)", times(1001, "1", ","), ']')), "has 1001 entries, and the limit is 1000"},
-      {zone("a", concat(R"(, "classes": [)", times(3000, "{}", ","), ']')), "too many objects"},
+      {zone("a", concat(R"(, "classes": [)", times(40000, "[{}]", ","), ']')), "too many objects"},
       {zone("a", concat(", \"", letters, "\": 1")), "unknown key"},
       {zone("a", concat(", \"", letters, "\": 1, \"", letters, "\": 1")), "twice"},
       {'"' + letters, "strict JSON"},
-      {times(1001, "{}", ","), "more than 1000 zones"},
   };
   for (const auto& each : cases) {
     const auto parse = [&] { parse_zones(file_of(each.first)); };
