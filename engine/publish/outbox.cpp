@@ -165,6 +165,7 @@ void Outbox::serve(const std::stop_token& stop) {
   const WriteSignalShield shield;
   const std::stop_callback wake_on_stop(stop, [&] { transport_->wake(); });
   while (!stop.stop_requested()) {
+    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): it is read after an exception.
     const Clock::time_point began = Clock::now();
     try {
       log_in(stop);
