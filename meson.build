@@ -40,6 +40,9 @@ subdir('gst')
 subdir('tools')
 subdir('examples')
 subdir('tests')
+if gtest_deps[-1].found()
+  subdir('bench')
+endif
 
 summary({'LibTorch': torch_root, 'CUDA kernels': have_cuda, 'Models on the GPU': have_torch_cuda,
          'AV1 decoder': dav1d_dep.found()}, bool_yn: true)

@@ -12,7 +12,7 @@ from pathlib import Path
 from tidy import meaning_of
 
 # The CPU's kernels are the same in both variants.
-TARGETS = ("libgsttorch-backend", "libgsttorch-common", "libgsttorch-cuda", "libgsttorch-engine", "libgsttorch.so")
+TARGETS = ("libgsttorch-backend", "libgsttorch-common", "libgsttorch-cuda", "libgsttorch-inference", "libgsttorch.so")
 
 
 def main(build: str) -> int:

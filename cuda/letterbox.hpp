@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cuda/portable/precision.hpp"
 #include "cuda/portable/sampling.hpp"
+#include "engine/core/precision.hpp"
 
 namespace gsttorch::cuda {
 

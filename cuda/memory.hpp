@@ -7,7 +7,7 @@
 #include <memory>
 #include <span>
 
-#include "cuda/portable/frame.hpp"
+#include "engine/core/frame.hpp"
 
 namespace gsttorch::cuda {
 

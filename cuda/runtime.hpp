@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "cuda/portable/space.hpp"
+#include "engine/core/space.hpp"
 
 struct CUctx_st;
 struct CUgraphExec_st;

@@ -1,17 +1,18 @@
-# Each folder adds its own.
-engine_sources = files('file_start.cpp', 'text.cpp')
+# Each folder adds its own. A part is compiled as one unit, so an edit rebuilds only its own part.
+engine_parts = {}
+torch_sources = []  # Those that include LibTorch.
 engine_deps = []
-subdir('analysis')
-subdir('batch')
-subdir('decode')
+subdir('analytics')
+subdir('backends')
+subdir('compiler')
+subdir('core')
 subdir('device')
-subdir('image')
+subdir('inference')
+subdir('labels')
 subdir('model')
-subdir('plan')
-subdir('publish')
-subdir('redaction')
-subdir('track')
-subdir('zones')
+subdir('render')
+subdir('sinks')
+subdir('tasks')
 
 json_dep = libraries['nlohmann_json']
 engine_deps += [
@@ -25,16 +26,28 @@ engine_deps += [
   dependency('dl'),
 ]
 
-engine_library = static_library('gsttorch-engine',
-  engine_sources,
-  dependencies: [engine_deps, json_dep],
+torch_backend = static_library('gsttorch-backend',
+  torch_sources,
+  cpp_args: torch_compile_args,
+  dependencies: [cuda_dep, libraries['libhwy']],
   include_directories: root,
   implicit_include_directories: false,
   gnu_symbol_visibility: 'hidden',
 )
 
+engine_libraries = [torch_backend, cpu_kernels]
+foreach name, sources : engine_parts
+  engine_libraries += static_library('gsttorch-' + name,
+    sources,
+    dependencies: [engine_deps, json_dep],
+    include_directories: root,
+    implicit_include_directories: false,
+    gnu_symbol_visibility: 'hidden',
+  )
+endforeach
+
 engine_dep = declare_dependency(
-  link_with: [engine_library, torch_backend, cpu_kernels],
+  link_with: engine_libraries,
   dependencies: engine_deps,
   include_directories: root,
 )

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gst/common/element.hpp"
+#include "gst/base/element.hpp"
 
 namespace gsttorch {
 

@@ -2,7 +2,15 @@ if have_cuda
   gst_deps += gst_cuda_dep
 endif
 
-subdir('common')
+common_sources = []
+subdir('base')
+subdir('meta')
+gst_common = static_library('gsttorch-common',
+  common_sources,
+  dependencies: [engine_dep, gst_deps],
+  implicit_include_directories: false,
+  gnu_symbol_visibility: 'hidden',
+)
 
 # Each element's folder adds its own.
 plugin_sources = files('plugin.cpp')

@@ -1,4 +1,4 @@
-#include "gst/common/messages.hpp"
+#include "gst/base/messages.hpp"
 #include "gst/elements.hpp"
 
 namespace {

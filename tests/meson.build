@@ -20,13 +20,13 @@ toy_models = custom_target('toy-models',
   build_by_default: true,
 )
 
-samples = static_library('samples', 'plan/plain_executor.cpp', 'support/samples.cpp',
+samples = static_library('samples', 'support/samples.cpp',
   dependencies: engine_dep,
   implicit_include_directories: false,
   override_options: never_unoptimized,
 )
 
-executable('plan-check', 'plan/plan_check.cpp',
+executable('plan-check', 'support/plan_check.cpp',
   dependencies: [engine_dep, json_dep],
   link_with: samples,
   link_language: 'cpp',
@@ -38,17 +38,9 @@ engine_tests = []
 gst_tests = files('support/pipeline.cpp')
 subdir('engine')
 subdir('gst')
-subdir('cameras')
-subdir('files')
-subdir('plan')
-subdir('track')
-subdir('zones')
-if have_cuda
-  gst_tests += files('cuda/gpu_faults_test.cpp')
-endif
 
 suites = {
-  'camera': files('cameras/logic_test.cpp', 'cameras/rtsp_test.cpp') + camera_logic,
+  'camera': files('gst/camera/logic_test.cpp', 'gst/camera/rtsp_test.cpp') + camera_logic,
   'engine': engine_tests,
   'gst': gst_tests,
 }
@@ -83,5 +75,3 @@ foreach name, sources : suites
     timeout: 600,
   )
 endforeach
-
-subdir('bench')

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "cuda/portable/space.hpp"
+#include "engine/core/space.hpp"
 
 namespace gsttorch {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "cuda/portable/frame.hpp"
+#include "engine/core/frame.hpp"
 
 namespace gsttorch {
 

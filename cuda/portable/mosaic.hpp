@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "cuda/portable/frame.hpp"
+#include "engine/core/frame.hpp"
 
 namespace gsttorch {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cuda/portable/frame.hpp"
+#include "engine/core/frame.hpp"
 
 namespace gsttorch {
 

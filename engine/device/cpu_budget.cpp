@@ -11,7 +11,7 @@
 #include <mutex>
 #include <thread>
 
-#include "engine/text.hpp"
+#include "engine/core/text.hpp"
 
 namespace gsttorch {
 namespace {

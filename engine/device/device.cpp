@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "cuda/runtime.hpp"
-#include "engine/error.hpp"
-#include "engine/text.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
 
 namespace gsttorch {
 

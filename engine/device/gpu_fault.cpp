@@ -4,7 +4,7 @@
 
 #include "cuda/health.hpp"
 #include "cuda/runtime.hpp"
-#include "engine/text.hpp"
+#include "engine/core/text.hpp"
 
 namespace gsttorch {
 namespace {

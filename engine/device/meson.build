@@ -1,6 +1,7 @@
-engine_sources += files(
+sources = files(
   'cpu_budget.cpp',
   'device.cpp',
   'exit_gate.cpp',
   'gpu_fault.cpp',
 )
+engine_parts += {'device': sources}

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/backends/cuda/planned_network.hpp"
 #include "engine/device/gpu_fault.hpp"
-#include "engine/model/planned_network.hpp"
 
 namespace gsttorch {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "engine/decode/layout.hpp"
-#include "engine/error.hpp"
-#include "engine/model/traced_input.hpp"
-#include "engine/text.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
+#include "engine/model/torchscript/traced_input.hpp"
+#include "engine/tasks/detect/layout.hpp"
 
 namespace gsttorch {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/image/geometry.hpp"
+#include "engine/core/view.hpp"
 
 namespace gsttorch {
 

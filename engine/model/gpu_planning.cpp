@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "engine/backends/cuda/planned_network.hpp"
 #include "engine/device/gpu_fault.hpp"
-#include "engine/model/planned_network.hpp"
 #include "engine/model/planning.hpp"
 
 namespace gsttorch {

@@ -1,16 +1,21 @@
-subdir('torch')
-
-engine_sources += files(
+sources = files(
   'batching.cpp',
   'description.cpp',
-  'difference.cpp',
   'model.cpp',
   'model_file.cpp',
   'package.cpp',
   'planning.cpp',
-  'selection.cpp',
-  'traced_input.cpp',
+  'torchscript/traced_input.cpp',
 )
 if have_cuda
-  engine_sources += files('gpu_planning.cpp', 'graph_runner.cpp', 'planned_network.cpp')
+  sources += files(
+    'gpu_planning.cpp',
+  )
 endif
+engine_parts += {'model': sources}
+
+torch_sources += files(
+  'torchscript/inner_selection.cpp',
+  'torchscript/torchscript.cpp',
+  'torchscript/torchvision.cpp',
+)

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/decode/labels_file.hpp"
-#include "engine/error.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
+#include "engine/labels/labels_file.hpp"
 #include "engine/model/planning.hpp"
-#include "engine/model/selection.hpp"
-#include "engine/text.hpp"
+#include "engine/tasks/detect/selection.hpp"
 
 namespace gsttorch {
 namespace {

@@ -7,8 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/error.hpp"
-#include "engine/model/lowering.hpp"
+#include "engine/compiler/lowering.hpp"
+#include "engine/core/error.hpp"
+#include "engine/tasks/detect/layout.hpp"
 
 namespace gsttorch {
 

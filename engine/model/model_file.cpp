@@ -4,9 +4,9 @@
 #include <array>
 #include <fstream>
 
-#include "engine/error.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
 #include "engine/model/archive.hpp"
-#include "engine/text.hpp"
 
 namespace gsttorch {
 namespace {

@@ -9,9 +9,9 @@
 #include <regex>
 
 #include "cuda/runtime.hpp"
-#include "engine/error.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
 #include "engine/model/archive.hpp"
-#include "engine/text.hpp"
 
 namespace gsttorch {
 namespace {

@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
-#include "cuda/portable/frame.hpp"
-#include "cuda/portable/precision.hpp"
+#include "engine/core/frame.hpp"
+#include "engine/core/precision.hpp"
 #include "engine/device/device.hpp"
 
 namespace gsttorch {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/text.hpp"
+#include "engine/core/text.hpp"
 
 namespace gsttorch {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "engine/model/difference.hpp"
 #include "engine/model/model.hpp"
+#include "engine/tasks/detect/difference.hpp"
 
 namespace gsttorch {
 

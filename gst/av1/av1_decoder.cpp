@@ -3,10 +3,10 @@
 #include <optional>
 #include <utility>
 
-#include "engine/image/geometry.hpp"
+#include "engine/core/view.hpp"
 #include "gst/av1/output_format.hpp"
-#include "gst/common/liveness.hpp"
-#include "gst/common/messages.hpp"
+#include "gst/base/liveness.hpp"
+#include "gst/base/messages.hpp"
 #include "gst/elements.hpp"
 
 namespace gsttorch::av1 {

@@ -1,6 +1,6 @@
 #include "gst/camera/backlog.hpp"
 
-#include "gst/common/owned.hpp"
+#include "gst/base/owned.hpp"
 
 namespace gsttorch::camera {
 namespace {

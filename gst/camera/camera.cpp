@@ -1,6 +1,6 @@
 // torchcamerasrc: the GObject, and its C callbacks.
+#include "gst/base/messages.hpp"
 #include "gst/camera/supervisor.hpp"
-#include "gst/common/messages.hpp"
 #include "gst/elements.hpp"
 
 namespace gsttorch::camera {

@@ -4,10 +4,10 @@
 #include <atomic>
 #include <utility>
 
-#include "engine/error.hpp"
-#include "engine/text.hpp"
-#include "gst/common/missing_decoder.hpp"
-#include "gst/common/owned.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/missing_decoder.hpp"
+#include "gst/base/owned.hpp"
 
 namespace gsttorch::camera {
 namespace {

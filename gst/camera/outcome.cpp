@@ -1,8 +1,8 @@
 #include "gst/camera/outcome.hpp"
 
-#include "engine/text.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/owned.hpp"
 #include "gst/camera/decoders.hpp"
-#include "gst/common/owned.hpp"
 
 namespace gsttorch::camera {
 namespace {

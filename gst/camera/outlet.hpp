@@ -3,11 +3,11 @@
 
 #include <atomic>
 
+#include "gst/base/owned.hpp"
 #include "gst/camera/monitor.hpp"
 #include "gst/camera/settings.hpp"
 #include "gst/camera/tally.hpp"
 #include "gst/camera/timeline.hpp"
-#include "gst/common/owned.hpp"
 
 namespace gsttorch::camera {
 

@@ -1,7 +1,7 @@
 #include "gst/camera/parts.hpp"
 
-#include "engine/error.hpp"
-#include "engine/text.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
 
 namespace gsttorch::camera {
 

@@ -3,9 +3,9 @@
 #include <array>
 #include <filesystem>
 
-#include "engine/error.hpp"
-#include "engine/text.hpp"
-#include "gst/common/owned.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/owned.hpp"
 
 namespace gsttorch::camera {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <chrono>
 
+#include "gst/base/settings.hpp"
+#include "gst/base/stream_origin.hpp"
 #include "gst/camera/rtsp/address.hpp"
 #include "gst/camera/rtsp/trust.hpp"
-#include "gst/common/settings.hpp"
-#include "gst/common/stream_origin.hpp"
 
 namespace gsttorch::camera {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "engine/backoff.hpp"
-#include "engine/error.hpp"
-#include "engine/text.hpp"
-#include "gst/common/messages.hpp"
+#include "engine/core/backoff.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/messages.hpp"
 
 namespace gsttorch::camera {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "engine/text.hpp"
-#include "gst/common/owned.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/owned.hpp"
 
 namespace gsttorch::camera {
 namespace {

@@ -1,8 +1,8 @@
 // Lets an element downstream learn what the detectors can find. Each torchdetect adds its answer and passes it on.
 #pragma once
 
-#include "engine/decode/class_choice.hpp"
-#include "gst/common/owned.hpp"
+#include "engine/labels/class_choice.hpp"
+#include "gst/base/owned.hpp"
 
 namespace gsttorch {
 

@@ -1,6 +1,6 @@
 // torchdetect's dealings with its pipeline: states, events and queries. flow.hpp has the frames' way.
-#include "engine/error.hpp"
-#include "gst/common/messages.hpp"
+#include "engine/core/error.hpp"
+#include "gst/base/messages.hpp"
 #include "gst/detect/class_query.hpp"
 #include "gst/detect/flow.hpp"
 #include "gst/elements.hpp"

@@ -7,7 +7,7 @@
 #include <optional>
 #include <variant>
 
-#include "gst/common/mapped_frame.hpp"
+#include "gst/base/mapped_frame.hpp"
 #include "gst/detect/model_slot.hpp"
 
 namespace gsttorch {

@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "cuda/trace_range.hpp"
-#include "engine/error.hpp"
-#include "engine/text.hpp"
-#include "gst/common/liveness.hpp"
-#include "gst/common/messages.hpp"
-#include "gst/common/metadata.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/liveness.hpp"
+#include "gst/base/messages.hpp"
+#include "gst/meta/metadata.hpp"
 
 namespace gsttorch {
 namespace {

@@ -6,10 +6,10 @@
 
 #include <atomic>
 
-#include "engine/batch/latency_allowance.hpp"
-#include "gst/common/box_painter.hpp"
-#include "gst/common/element.hpp"
-#include "gst/common/redaction_query.hpp"
+#include "engine/inference/latency_allowance.hpp"
+#include "gst/base/box_painter.hpp"
+#include "gst/base/element.hpp"
+#include "gst/base/redaction_query.hpp"
 #include "gst/detect/fifo.hpp"
 #include "gst/detect/late_frames.hpp"
 #include "gst/detect/lookahead.hpp"

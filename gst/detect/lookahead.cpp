@@ -2,8 +2,8 @@
 
 #include <bit>
 
-#include "engine/decode/class_choice.hpp"
-#include "gst/common/metadata.hpp"
+#include "engine/labels/class_choice.hpp"
+#include "gst/meta/metadata.hpp"
 
 namespace gsttorch {
 namespace {

@@ -4,9 +4,9 @@
 #include <variant>
 #include <vector>
 
-#include "engine/batch/job.hpp"
-#include "engine/redaction/bridge.hpp"
-#include "gst/common/stream_clock.hpp"
+#include "engine/inference/job.hpp"
+#include "engine/render/redaction/bridge.hpp"
+#include "gst/base/stream_clock.hpp"
 
 namespace gsttorch {
 

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "engine/text.hpp"
-#include "gst/common/messages.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/messages.hpp"
 
 namespace gsttorch {
 namespace {

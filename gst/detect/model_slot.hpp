@@ -4,8 +4,8 @@
 #include <condition_variable>
 #include <thread>
 
-#include "engine/batch/stream.hpp"
 #include "engine/device/gpu_fault.hpp"
+#include "engine/inference/stream.hpp"
 #include "gst/detect/report.hpp"
 #include "gst/detect/settings.hpp"
 

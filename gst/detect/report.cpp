@@ -1,7 +1,7 @@
 #include "gst/detect/report.hpp"
 
-#include "engine/text.hpp"
-#include "gst/common/stream_label.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/stream_label.hpp"
 
 namespace gsttorch {
 

@@ -5,8 +5,8 @@
 
 #include <mutex>
 
-#include "engine/batch/frame_stats.hpp"
-#include "engine/batch/registry.hpp"
+#include "engine/inference/frame_stats.hpp"
+#include "engine/inference/registry.hpp"
 
 namespace gsttorch {
 

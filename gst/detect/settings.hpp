@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/batch/registry.hpp"
-#include "gst/common/settings.hpp"
+#include "engine/inference/registry.hpp"
+#include "gst/base/settings.hpp"
 
 namespace gsttorch {
 

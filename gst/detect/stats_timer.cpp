@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "gst/common/messages.hpp"
-#include "gst/common/owned.hpp"
+#include "gst/base/messages.hpp"
+#include "gst/base/owned.hpp"
 
 namespace gsttorch {
 

@@ -8,9 +8,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "engine/error.hpp"
-#include "engine/file_start.hpp"
-#include "engine/text.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/file_start.hpp"
+#include "engine/core/text.hpp"
 
 namespace gsttorch::files {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "gst/common/owned.hpp"
+#include "gst/base/owned.hpp"
 
 namespace gsttorch::files {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/error.hpp"
-#include "engine/text.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
 #include "gst/camera/parts.hpp"
 #include "gst/files/container.hpp"
 #include "gst/files/pictures/picture.hpp"

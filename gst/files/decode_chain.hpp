@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
+#include "gst/base/owned.hpp"
 #include "gst/camera/decoders.hpp"
-#include "gst/common/owned.hpp"
 #include "gst/files/loss_check.hpp"
 
 namespace gsttorch::files {

@@ -1,5 +1,5 @@
 // torchfilesrc: the GObject, and its C callbacks.
-#include "gst/common/messages.hpp"
+#include "gst/base/messages.hpp"
 #include "gst/elements.hpp"
 #include "gst/files/player.hpp"
 

@@ -7,8 +7,8 @@
 #include <memory>
 #include <span>
 
-#include "engine/error.hpp"
-#include "engine/text.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
 
 namespace gsttorch::files {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <utility>
 
-#include "engine/error.hpp"
-#include "engine/text.hpp"
-#include "gst/common/stream_origin.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/stream_origin.hpp"
 
 namespace gsttorch::files {
 

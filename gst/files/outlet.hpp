@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "gst/common/owned.hpp"
+#include "gst/base/owned.hpp"
 
 namespace gsttorch::files {
 

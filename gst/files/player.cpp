@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <utility>
 
-#include "engine/error.hpp"
-#include "engine/file_start.hpp"
-#include "engine/text.hpp"
-#include "gst/common/messages.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/file_start.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/messages.hpp"
 #include "gst/files/video.hpp"
 
 namespace gsttorch::files {

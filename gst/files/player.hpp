@@ -3,8 +3,8 @@
 
 #include <thread>
 
+#include "gst/base/settings.hpp"
 #include "gst/camera/monitor.hpp"
-#include "gst/common/settings.hpp"
 #include "gst/files/listing.hpp"
 #include "gst/files/outlet.hpp"
 #include "gst/files/pictures/picture.hpp"

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/text.hpp"
-#include "gst/common/messages.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/messages.hpp"
 #include "gst/files/container.hpp"
 #include "gst/files/decode_chain.hpp"
 #include "gst/files/frame_timing.hpp"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/error.hpp"
-#include "engine/text.hpp"
-#include "gst/common/messages.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/messages.hpp"
 #include "gst/detect/class_query.hpp"
 
 namespace gsttorch {

@@ -2,7 +2,7 @@
 
 #include <gst/gst.h>
 
-#include "engine/decode/class_choice.hpp"
+#include "engine/labels/class_choice.hpp"
 
 namespace gsttorch {
 

@@ -1,6 +1,6 @@
 // torchoverlay
-#include "gst/common/box_painter.hpp"
-#include "gst/common/redaction_query.hpp"
+#include "gst/base/box_painter.hpp"
+#include "gst/base/redaction_query.hpp"
 #include "gst/elements.hpp"
 #include "gst/overlay/redactor.hpp"
 

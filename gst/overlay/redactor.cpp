@@ -3,13 +3,13 @@
 #include <cmath>
 #include <utility>
 
-#include "engine/redaction/bridge.hpp"
-#include "engine/redaction/unseen.hpp"
-#include "gst/common/analysis_meta.hpp"
-#include "gst/common/filter_watch.hpp"
-#include "gst/common/mapped_frame.hpp"
-#include "gst/common/messages.hpp"
-#include "gst/common/metadata.hpp"
+#include "engine/render/redaction/bridge.hpp"
+#include "engine/render/redaction/unseen.hpp"
+#include "gst/base/mapped_frame.hpp"
+#include "gst/base/messages.hpp"
+#include "gst/meta/analysis_meta.hpp"
+#include "gst/meta/filter_watch.hpp"
+#include "gst/meta/metadata.hpp"
 
 namespace gsttorch {
 namespace {

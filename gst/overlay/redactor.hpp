@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/analysis/frame_analysis.hpp"
-#include "gst/common/cuda_interop.hpp"
+#include "engine/core/frame_analysis.hpp"
+#include "gst/base/cuda_interop.hpp"
 #include "gst/overlay/class_guard.hpp"
 #include "gst/overlay/settings.hpp"
 

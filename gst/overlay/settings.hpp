@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "engine/image/masks.hpp"
-#include "engine/redaction/mask_memory.hpp"
-#include "gst/common/settings.hpp"
+#include "engine/render/redaction/mask_memory.hpp"
+#include "engine/render/redaction/masks.hpp"
+#include "gst/base/settings.hpp"
 
 namespace gsttorch {
 

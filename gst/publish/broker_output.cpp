@@ -1,10 +1,10 @@
 #include "gst/publish/broker_output.hpp"
 
-#include "engine/error.hpp"
-#include "engine/publish/mqtt_transport.hpp"
-#include "engine/text.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
+#include "engine/sinks/mqtt/mqtt_transport.hpp"
+#include "gst/base/messages.hpp"
 #include "gst/camera/uri.hpp"
-#include "gst/common/messages.hpp"
 
 namespace gsttorch {
 namespace {

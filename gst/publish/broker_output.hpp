@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/publish/outbox.hpp"
+#include "engine/sinks/outbox.hpp"
 #include "gst/publish/camera_states.hpp"
 #include "gst/publish/settings.hpp"
 

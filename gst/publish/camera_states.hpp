@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "engine/publish/stream_status.hpp"
-#include "gst/common/stream_origin.hpp"
+#include "engine/sinks/stream_status.hpp"
+#include "gst/base/stream_origin.hpp"
 
 namespace gsttorch {
 

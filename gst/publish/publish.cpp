@@ -1,15 +1,15 @@
 // torchpublish
 #include <thread>
 
-#include "engine/error.hpp"
-#include "engine/publish/json_line.hpp"
-#include "engine/publish/line_writer.hpp"
-#include "engine/publish/mqtt_settings.hpp"
-#include "engine/text.hpp"
-#include "gst/common/liveness.hpp"
-#include "gst/common/messages.hpp"
-#include "gst/common/results.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
+#include "engine/sinks/file/line_writer.hpp"
+#include "engine/sinks/json_line.hpp"
+#include "engine/sinks/mqtt/mqtt_settings.hpp"
+#include "gst/base/liveness.hpp"
+#include "gst/base/messages.hpp"
 #include "gst/elements.hpp"
+#include "gst/meta/results.hpp"
 #include "gst/publish/broker_output.hpp"
 #include "gst/publish/run_watch.hpp"
 #include "gst/publish/settings.hpp"

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "gst/common/messages.hpp"
+#include "gst/base/messages.hpp"
 
 namespace gsttorch {
 namespace {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "gst/common/owned.hpp"
+#include "gst/base/owned.hpp"
 
 namespace gsttorch {
 

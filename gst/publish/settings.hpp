@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "gst/common/settings.hpp"
+#include "gst/base/settings.hpp"
 
 namespace gsttorch {
 

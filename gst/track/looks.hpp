@@ -1,9 +1,9 @@
 // Tells the frames in which a model looked for objects from those that it skipped.
 #pragma once
 
-#include "gst/common/metadata.hpp"
-#include "gst/common/video_format.hpp"
+#include "gst/base/video_format.hpp"
 #include "gst/detect/class_query.hpp"
+#include "gst/meta/metadata.hpp"
 
 namespace gsttorch {
 

@@ -1,10 +1,10 @@
 // torchtrack
-#include "engine/track/tracker.hpp"
-#include "gst/common/metadata.hpp"
-#include "gst/common/private_meta.hpp"
-#include "gst/common/redaction_query.hpp"
-#include "gst/common/stream_clock.hpp"
+#include "engine/analytics/tracking/tracker.hpp"
+#include "gst/base/redaction_query.hpp"
+#include "gst/base/stream_clock.hpp"
 #include "gst/elements.hpp"
+#include "gst/meta/metadata.hpp"
+#include "gst/meta/private_meta.hpp"
 #include "gst/track/looks.hpp"
 #include "gst/track/track_notes.hpp"
 

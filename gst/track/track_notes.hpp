@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cuda/portable/frame.hpp"
-#include "engine/track/trail.hpp"
+#include "engine/analytics/tracking/trail.hpp"
+#include "engine/core/frame.hpp"
 
 namespace gsttorch {
 

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "gst/common/messages.hpp"
-#include "gst/common/private_meta.hpp"
+#include "gst/base/messages.hpp"
+#include "gst/meta/private_meta.hpp"
 
 namespace gsttorch {
 namespace {

@@ -7,8 +7,8 @@
 #include <functional>
 #include <thread>
 
-#include "engine/publish/json_line.hpp"
-#include "engine/zones/event_log.hpp"
+#include "engine/analytics/zones/event_log.hpp"
+#include "engine/sinks/json_line.hpp"
 
 namespace gsttorch {
 

@@ -6,9 +6,9 @@
 #include "cuda/letterbox.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/runtime.hpp"
-#include "engine/batch/gpu_stages.hpp"
-#include "engine/image/gpu_painter.hpp"
-#include "engine/image/masks.hpp"
+#include "engine/inference/gpu_stages.hpp"
+#include "engine/render/gpu_painter.hpp"
+#include "engine/render/redaction/masks.hpp"
 #include "tests/support/common.hpp"
 #include "tests/support/samples.hpp"
 

@@ -2,10 +2,10 @@
 #include <cstring>
 
 #include "cuda/runtime.hpp"
-#include "engine/plan/gpu_executor.hpp"
-#include "engine/plan/tuning.hpp"
-#include "tests/plan/kernel_cases.hpp"
-#include "tests/plan/plain_executor.hpp"
+#include "engine/backends/cuda/gpu_executor.hpp"
+#include "engine/backends/cuda/tuning.hpp"
+#include "engine/backends/reference/executor.hpp"
+#include "tests/engine/backends/kernel_cases.hpp"
 #include "tests/support/common.hpp"
 
 namespace gsttorch::test {

@@ -1,14 +1,21 @@
 gst_tests += files(
-  'flow_test.cpp',
-  'formats_test.cpp',
-  'live_test.cpp',
-  'mask_test.cpp',
-  'pipe_test.cpp',
-  'properties_test.cpp',
-  'redaction_filters_test.cpp',
-  'redaction_gaps_test.cpp',
-  'results_test.cpp',
-  'surroundings_test.cpp',
-  'swap_test.cpp',
-  'views_test.cpp',
+  'base/surroundings_test.cpp',
+  'camera/element_test.cpp',
+  'detect/flow_test.cpp',
+  'detect/formats_test.cpp',
+  'detect/live_test.cpp',
+  'detect/properties_test.cpp',
+  'detect/swap_test.cpp',
+  'detect/views_test.cpp',
+  'files/file_source_test.cpp',
+  'meta/results_test.cpp',
+  'overlay/mask_test.cpp',
+  'overlay/redaction_filters_test.cpp',
+  'overlay/redaction_gaps_test.cpp',
+  'publish/pipe_test.cpp',
+  'track/elements_test.cpp',
+  'zones/events_test.cpp',
 )
+if have_cuda
+  gst_tests += files('detect/gpu_faults_test.cpp')
+endif

@@ -9,10 +9,10 @@
 #include <iterator>
 #include <string>
 
-#include "engine/detection.hpp"
+#include "engine/core/detection.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/view.hpp"
 #include "engine/device/device.hpp"
-#include "engine/error.hpp"
-#include "engine/image/geometry.hpp"
 
 #define SKIP_WITHOUT_GPU() \
   if (::gsttorch::gpu_supply().count == 0) GTEST_SKIP() << "No GPU: " << ::gsttorch::gpu_supply().obstacle

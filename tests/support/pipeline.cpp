@@ -1,6 +1,6 @@
 #include "tests/support/pipeline.hpp"
 
-#include "engine/text.hpp"
+#include "engine/core/text.hpp"
 #include "tests/support/samples.hpp"
 
 namespace gsttorch::test {

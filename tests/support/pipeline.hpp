@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "gst/common/metadata.hpp"
-#include "gst/common/video_format.hpp"
+#include "gst/base/video_format.hpp"
+#include "gst/meta/metadata.hpp"
 #include "tests/support/common.hpp"
 
 namespace gsttorch::test {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <numeric>
 
-#include "engine/image/colour.hpp"
+#include "engine/core/colour.hpp"
 
 namespace gsttorch::test {
 namespace {

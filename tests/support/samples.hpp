@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/decode/layout.hpp"
+#include "engine/tasks/detect/layout.hpp"
 
 namespace gsttorch::test {
 

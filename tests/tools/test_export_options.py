@@ -64,7 +64,7 @@ def test_unreadable_labels_are_explained(tmp_path: Path, name: str, content: byt
 
 
 def shared_label_cases() -> list:
-    header = (Path(__file__).parents[1] / "engine/labels_cases.hpp").read_text()
+    header = (Path(__file__).parents[1] / "engine/labels/labels_cases.hpp").read_text()
     return json.loads(header.partition('R"json(')[2].partition(')json"')[0])
 
 

@@ -43,9 +43,9 @@ def test_demo_builds_only_the_plugin(machine: MockMachine) -> None:
 
 def test_bench_builds_its_meter(machine: MockMachine) -> None:
     machine.run("bench", "--streams", "4")
-    assert "tests/bench/pipeline-meter" in machine.calls("ninja")[-1]
-    assert machine.calls("ninja")[-1].endswith("tests/bench/tracker-meter tests/bench/model-meter tests/toy-models")
-    assert machine.calls("python") == [f"python {machine.root}/tests/bench/benchmark.py --streams 4"]
+    assert "bench/pipeline-meter" in machine.calls("ninja")[-1]
+    assert machine.calls("ninja")[-1].endswith("bench/tracker-meter bench/model-meter tests/toy-models")
+    assert machine.calls("python") == [f"python {machine.root}/bench/benchmark.py --streams 4"]
 
 
 def test_test_builds_everything_and_runs_both_suites(machine: MockMachine) -> None:
@@ -56,8 +56,8 @@ def test_test_builds_everything_and_runs_both_suites(machine: MockMachine) -> No
 
 
 def test_test_runs_only_the_python_tests_that_are_named(machine: MockMachine) -> None:
-    machine.run("test", "tests/manual")
-    assert machine.calls("pytest") == ["pytest tests/manual"]
+    machine.run("test", "tests/docs")
+    assert machine.calls("pytest") == ["pytest tests/docs"]
 
 
 def test_the_exporter_answers_to_its_installed_name(machine: MockMachine) -> None:

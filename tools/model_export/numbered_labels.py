@@ -1,4 +1,4 @@
-"""Labels files whose lines each hold an id beside the name. engine/decode/numbered_labels.cpp has the same rules."""
+"""Labels files whose lines each hold an id beside the name. engine/labels/numbered_labels.cpp has the same rules."""
 
 import re
 from collections.abc import Sequence

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "engine/text.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/owned.hpp"
 #include "gst/camera/outcome.hpp"
-#include "gst/common/owned.hpp"
 
 namespace gsttorch::camera {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/text.hpp"
+#include "engine/core/text.hpp"
 
 namespace gsttorch::camera {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/text.hpp"
+#include "engine/core/text.hpp"
 
 namespace gsttorch::camera {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <utility>
 
-#include "engine/text.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/messages.hpp"
 #include "gst/camera/outcome.hpp"
 #include "gst/camera/parts.hpp"
-#include "gst/common/messages.hpp"
 
 namespace gsttorch::camera {
 namespace {

@@ -8,9 +8,9 @@
 #include <map>
 #include <vector>
 
+#include "gst/base/owned.hpp"
 #include "gst/camera/monitor.hpp"
 #include "gst/camera/rtsp/rtp_clock.hpp"
-#include "gst/common/owned.hpp"
 
 namespace gsttorch::camera {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/text.hpp"
-#include "gst/common/messages.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/messages.hpp"
 
 namespace gsttorch::camera {
 namespace {

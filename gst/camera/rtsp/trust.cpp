@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "engine/error.hpp"
-#include "engine/text.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
+#include "gst/base/owned.hpp"
 #include "gst/camera/outcome.hpp"
-#include "gst/common/owned.hpp"
 
 namespace gsttorch::camera {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <vector>
 
+#include "gst/base/owned.hpp"
 #include "gst/camera/rtsp/gio.hpp"
-#include "gst/common/owned.hpp"
 
 namespace gsttorch::camera {
 

@@ -9,8 +9,8 @@
 #include <memory>
 #include <system_error>
 
-#include "engine/error.hpp"
-#include "engine/text.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
 
 namespace gsttorch::files {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/error.hpp"
-#include "engine/image/geometry.hpp"
-#include "engine/text.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
+#include "engine/core/view.hpp"
 
 namespace gsttorch::files {
 

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "engine/file_start.hpp"
+#include "engine/core/file_start.hpp"
 #include "gst/files/pictures/c_library.hpp"
 #include "gst/files/pictures/exif.hpp"
 #include "gst/files/pictures/picture.hpp"

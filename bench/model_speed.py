@@ -1,0 +1,111 @@
+"""The model alone, against other ways to run it."""
+
+import json
+import os
+import re
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from measuring import report
+from reference import REFERENCE_MAP, WORK, json_lines, made_once, python_in, real_model, reference_python, run
+
+HERE = Path(__file__).parent
+PROFILED = ("yolov8n", "yolo11n", "yolov8s")
+
+
+def model_file(name: str) -> Path:
+    """With real weights if there are any, and otherwise seeded."""
+    if name in REFERENCE_MAP:
+        return real_model(name)
+    folder = WORK / "seeded" / name
+    return made_once(folder, lambda: reference_python(HERE / "seeded_model.py", name, folder)) / "model.torchscript"
+
+
+def ours(name: str, device: str, precision: str, batch: int) -> dict[str, Any]:
+    meter = Path(os.environ["GST_TORCH_BUILD_DIR"]) / "bench/model-meter"
+    result = json_lines(run(meter, model_file(name), device, precision, str(batch)))[0]
+    for warning in result["warnings"]:
+        print(f"  warning: {warning}")
+    return result
+
+
+def baseline(*arguments: str | Path) -> float:
+    return float(python_in("export-cuda", HERE / "model_baselines.py", *arguments).split()[-1])
+
+
+def compare(what: str, time: float, other: str, other_time: float, least: float | None = None) -> None:
+    ratio = other_time / time
+    met = None if least is None else ratio >= least
+    report(what, f"{time:.2f} ms, {ratio:.2f}x", f"{other_time:.2f} ms {other}", f"{least}x", met)
+
+
+def against_stock() -> None:
+    for name, batch, least in (("yolov8n", 32, 2), ("yolo11n", 32, 2), ("yolov5n", 32, 1.8), ("yolov8n", 1, 1.5)):
+        time = ours(name, "cuda", "fp16", batch)["milliseconds"]
+        compare(f"{name}, batch {batch}", time, "stock best", baseline("stock", model_file(name), str(batch)), least)
+
+
+def against_compiled() -> None:
+    packages = {name: WORK / f"{name}-batch-32.pt2" for name in ("yolov8n", "yolov8s", "yolo11m")}
+    with ThreadPoolExecutor() as pool:
+        compiling = list(pool.map(lambda name: baseline("compile_package", packages[name], name, "32"), packages))
+    for (name, package), wait in zip(packages.items(), compiling, strict=True):
+        time, other = ours(name, "cuda", "fp16", 32)["milliseconds"], f"AOTInductor, after {wait / 1000:.0f} s"
+        compare(f"{name}, batch 32", time, other, baseline("package", package, "32"), 1)
+
+
+def against_other_runtimes() -> None:
+    for name in ("yolov8n", "yolo11n"):
+        file = WORK / f"{name}.onnx"
+        reference_python(HERE / "model_baselines.py", "to_onnx", model_file(name), file)
+        for at_once in (1, len(os.sched_getaffinity(0))):
+            for runtime, least in (("onnxruntime", 1), ("openvino", 0.9)):
+                # In turns, and the best of each, since a shared machine's speed drifts.
+                times, others = [], []
+                for _ in range(3):
+                    times.append(ours(name, "cpu", "fp32", at_once)["milliseconds"] / at_once)
+                    line = python_in("runtimes", HERE / "other_runtimes.py", runtime, file, str(at_once))
+                    version, other = line.split()[-2:]
+                    others.append(float(other))
+                compare(f"{name}, {at_once} at once", min(times), f"{runtime} {version}", min(others), least)
+
+
+def shapes_of(step: str) -> tuple[tuple[int, ...], tuple[int, ...], int]:
+    """A convolution's input, weight and stride."""
+    batch, outputs, height, width, inputs, size, stride = map(int, re.findall(r"\d+", step))
+    weight = (outputs, 1 if step.startswith("depthwise") else inputs, size, size)
+    return (batch, inputs, height * stride, width * stride), weight, stride
+
+
+def where_time_goes() -> None:
+    for name in PROFILED:
+        kinds: Counter[str] = Counter()
+        for step, time in ours(name, "cuda", "fp16", 32)["steps"]:
+            kinds[step.split()[0]] += time
+        print(f"{name}, steps launched singly, in ms:", ", ".join(f"{k} {t:.2f}" for k, t in kinds.most_common()))
+
+
+def against_fused_engines() -> None:
+    """Layer by layer. cuDNN is spared the residuals, the slices and the launches, and counts where it has an engine."""
+    steps = [
+        (name, step, time)
+        for name in PROFILED
+        for step, time in ours(name, "cuda", "fp16", 32)["steps"]
+        if " from " in step
+    ]
+    (listed := WORK / "layers.json").write_text(
+        json.dumps([(*shapes_of(step), "activated" in step) for _, step, _ in steps])
+    )
+    fused = json.loads(python_in("export-cuda", HERE / "cudnn_fused.py", listed).splitlines()[-1])
+    layers = [(*step, other) for step, other in zip(steps, fused, strict=True)]
+    (WORK / "fused-layers.json").write_text(json.dumps(layers))
+    for name in PROFILED:
+        every = [(time, other) for model, _, time, other in layers if model == name]
+        both = [(time, other) for time, other in every if other is not None]
+        time, other = map(sum, zip(*both, strict=True))
+        compare(f"{name}, {len(both)} of {len(every)} layers", time, "cuDNN's fused engines", other)
+        print(
+            f"  Ours is the faster in {sum(a < b for a, b in both)}. The faster of each: {sum(map(min, both)):.2f} ms"
+        )

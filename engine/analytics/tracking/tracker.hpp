@@ -1,0 +1,145 @@
+// Follows objects from frame to frame, after ByteTrack (Zhang et al., 2022): sure detections are matched first, and the
+// rest may then keep a track going. Boxes are compared with a margin, as in C-BIoU (Yang et al., 2023), but one that
+// grows with the filter's uncertainty. Objects that move too far between frames to overlap are matched by distance.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "engine/analytics/tracking/assignment.hpp"
+#include "engine/analytics/tracking/box_index.hpp"
+#include "engine/analytics/tracking/motion.hpp"
+#include "engine/analytics/tracking/tracked_object.hpp"
+#include "engine/analytics/tracking/trail.hpp"
+#include "engine/analytics/tracking/truncation.hpp"
+#include "engine/analytics/tracking/watch_clock.hpp"
+#include "engine/core/frame.hpp"
+
+namespace gsttorch {
+
+struct FrameTime {
+  double seconds = 0;       // Never goes back.
+  std::uint64_t stamp = 0;  // The caller's name for the frame, which is only handed back.
+};
+
+// One thread at a time.
+class Tracker {
+ public:
+  // How long an object may be looked for in vain and keep its id.
+  void set_max_age(double seconds) { max_age_ = seconds; }
+
+  // For an inferred frame. Returns all of `objects`, in order; one has no id until there is enough evidence for it.
+  // Boxes must have an area, and lie in the frame.
+  std::vector<TrackedObject> update(FrameTime time, Size frame, std::span<const Detection> objects);
+
+  // Those of the objects that got their ids in the last update.
+  std::vector<Trail> take_trails() { return std::exchange(trails_, {}); }
+
+  // For a frame that was either skipped or found empty, where the detector does not say which. Tracks age by it.
+  void pass(FrameTime time);
+
+  // For a frame that was not inferred: where the objects of the last inferred one are now. Nothing, if that is too long
+  // ago.
+  std::optional<std::vector<TrackedObject>> predict(FrameTime time, Size frame);
+
+  // Ends every track. Their ids are not used again.
+  void reset();
+
+  std::size_t track_count() const { return tracks_.size(); }
+
+ private:
+  // How a track found its detection.
+  enum class Link : std::uint8_t { overlap, distance, part, leap, in_place };
+
+  struct EarlySighting {
+    double seconds = 0;
+    Detection object;
+  };
+
+  struct Track {
+    Motion motion;
+    Outline last;
+    TrackedObject latest;
+    std::vector<EarlySighting> early;  // Until it has an id.
+    float unseen_seconds = 0;
+    WatchClock::Reading watched_at;
+    float evidence = 0;
+    int sightings = 0;
+    int misses = 0;  // Inferred frames since it was seen.
+    int match = kUnpaired;
+    Link link = Link::overlap;  // Of its latest match.
+    bool leapt = false;         // Its last step was a guess, which the next must bear out.
+    bool interrupted = false;   // There has been an outage since it was seen.
+
+    bool confirmed() const { return latest.object.track_id.has_value(); }
+  };
+
+  struct Sighting {
+    const Detection* object = nullptr;
+    float confidence = 0;
+    Truncation cut;
+    int track = kUnpaired;
+    bool alone = false;  // It is free, and overlaps none that has a track.
+  };
+
+  void follow_size(Size frame);
+  void age(double seconds);
+  void advance_to(double seconds);
+  void take_in(std::span<const Detection> objects);
+
+  // In association.cpp.
+  void associate();
+  template <class TrackFilter, class SightingFilter, class Offer>
+  void match(Link link, const TrackFilter& takes_part, const SightingFilter& is_offered, const Offer& offer);
+  void match_parts();
+  void match_leaps();
+  float sizes_travelled(const Track& track) const;
+  float spread_of(const Track& track) const;
+  void offer_by_overlap(int row, const Box& expected, float margin, float least_likeness);
+  void offer_by_part(int row);
+  void offer_by_distance(int row, float spread);
+  std::span<const int> wanted_in(Box area);
+
+  template <class SightingFilter>
+  bool want(const SightingFilter& is_wanted) {
+    wanted_.resize(sightings_.size());
+    std::ranges::transform(sightings_, wanted_.begin(), is_wanted);
+    return std::ranges::find(wanted_, 1) != wanted_.end();
+  }
+
+  Outline outline(int sighting) const { return {boxes_[sighting], sightings_[sighting].cut}; }
+  void correct(Track& track);
+  void start_tracks(FrameTime time, bool is_first);
+  void observe(Track& track, FrameTime time);
+  void leave_trail(Track& track, double now);
+  bool repeats_a_track(int sighting);
+  void prune();
+
+  // The confidence from which a detection is matched in the first round.
+  static constexpr float kSure = 0.6F;
+  // Boxes that overlap this much are of one object, whatever their classes.
+  static constexpr float kSameBoxIou = 0.6F;
+  // After this many seconds, a speed no longer tells where an object is.
+  static constexpr float kLongestGuess = 4.0F;
+
+  double max_age_ = 2;
+  std::uint64_t last_id_ = 0;
+  Size frame_;
+  std::optional<double> inferred_at_;
+  float step_ = 0;  // The seconds between the last two inferred frames.
+  WatchClock watch_;
+  std::vector<Track> tracks_;
+  std::vector<Trail> trails_;
+
+  // Of the frame in hand. They are members only to keep their memory.
+  std::vector<Sighting> sightings_;
+  std::vector<Box> boxes_;
+  BoxIndex index_;
+  std::vector<std::uint8_t> wanted_;  // The sightings that the index is to find.
+  std::vector<Pairing> offers_;
+};
+
+}  // namespace gsttorch

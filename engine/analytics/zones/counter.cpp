@@ -1,0 +1,284 @@
+#include "engine/analytics/zones/counter.hpp"
+
+#include <glib.h>
+
+#include <utility>
+
+namespace gsttorch {
+namespace {
+
+// An object that fills the picture could never clear a margin in its own size, so it is taken to be no larger than
+// this share of the picture's side.
+constexpr double kLargestSize = 0.15;
+// A box jumps about when its object is half hidden. So it must stay past the margin this long, or go twice as far.
+constexpr double kSecondsPastMargin = 0.25;
+// Within this share of the margin, an object is on the line and on neither side.
+constexpr double kOnTheLine = 0.25;
+// An object that is missing this long has vanished, though it may yet come back under its id.
+constexpr double kSecondsToVanish = 0.75;
+// A new object's entry waits this long for more votes, unless its class is this sure.
+constexpr double kSecondsToVote = 1;
+constexpr double kSureClass = 0.6;
+// Keeps the feet of someone who is cut off by the picture's edge inside a polygon that reaches that edge.
+constexpr double kInset = 1e-4;
+
+using OwnedText = std::unique_ptr<gchar, decltype(&g_free)>;
+
+std::string new_uuid() {
+  return OwnedText(g_uuid_string_random(), g_free).get();
+}
+
+// To the millisecond, which every parser takes.
+std::string utc_text(std::int64_t unix_microseconds) {
+  const std::unique_ptr<GDateTime, decltype(&g_date_time_unref)> second(
+      g_date_time_new_from_unix_utc(unix_microseconds / G_USEC_PER_SEC), g_date_time_unref);
+  const OwnedText whole(g_date_time_format(second.get(), "%Y-%m-%dT%H:%M:%S"), g_free);
+  const auto milliseconds = static_cast<int>(unix_microseconds % G_USEC_PER_SEC / 1000);
+  return OwnedText(g_strdup_printf("%s.%03dZ", whole.get(), milliseconds), g_free).get();
+}
+
+}  // namespace
+
+ZoneCounter::ZoneCounter(std::vector<Zone> zones) {
+  for (Zone& zone : zones) tallies_.push_back({.state = {std::make_shared<const Zone>(std::move(zone)), {}}});
+}
+
+void ZoneCounter::look(const Moment& now, std::span<const Detection> objects, const View& view,
+                       std::span<const Trail> trails) {
+  watch_.look(now.seconds);
+  follow_shape(view);
+  follow_missing();
+  for (const Trail& trail : trails) {
+    if (!trail.latest.track_id) continue;
+    const std::uint64_t id = *trail.latest.track_id;
+    if (objects_.contains(id)) continue;
+    for (const Trail::Step& step : trail.steps) {
+      see(id, step.object, moment_before(now, step.seconds_ago), view);
+    }
+  }
+  for (const Detection& object : objects) {
+    if (object.track_id && !object.predicted) see(*object.track_id, object, now, view);
+  }
+  for (Tally& tally : tallies_) {
+    if (tally.state.zone->is_line()) continue;
+    for (auto& [id, visitor] : tally.visitors) {
+      if (visitor.announced) continue;
+      const Object& object = objects_.at(id);
+      if (object.vote.confidence() >= kSureClass || now.seconds - object.first_seen >= kSecondsToVote) {
+        announce(tally, object, visitor);
+      }
+    }
+  }
+  last_look_ = now;
+}
+
+void ZoneCounter::finish() {
+  for (Tally& tally : tallies_) {
+    for (const auto& [id, object] : objects_) {
+      const auto entry = tally.visitors.find(id);
+      if (entry == tally.visitors.end()) continue;
+      if (tally.state.zone->is_line()) {
+        settle(tally, object, entry->second);
+      } else if (entry->second.outside || has_vanished(object)) {
+        leave(tally, object);
+      } else {
+        announce(tally, object, entry->second);
+      }
+    }
+  }
+}
+
+bool ZoneCounter::is_undecided() const {
+  return std::ranges::any_of(tallies_, [&](const Tally& tally) {
+    const Zone& zone = *tally.state.zone;
+    return std::ranges::any_of(tally.visitors, [&](const auto& entry) {
+      const Visitor& visitor = entry.second;
+      if (zone.is_line()) return visitor.has_crossed();
+      const Object& object = objects_.at(entry.first);
+      return visitor.announced ? visitor.outside || has_vanished(object) : zone.classes.includes(object.vote.winner());
+    });
+  });
+}
+
+void ZoneCounter::lose_all() {
+  finish();
+  for (Tally& tally : tallies_) {
+    while (!tally.state.zone->is_line() && !tally.visitors.empty()) {
+      leave(tally, objects_.at(tally.visitors.begin()->first));
+    }
+    tally.visitors.clear();
+  }
+  objects_.clear();
+  watch_ = {};
+  last_look_.reset();
+}
+
+ZoneReport ZoneCounter::report() {
+  ZoneReport report{.events = std::exchange(events_, {})};
+  report.zones.reserve(tallies_.size());
+  for (const Tally& tally : tallies_) report.zones.push_back(tally.state);
+  return report;
+}
+
+std::size_t ZoneCounter::remembered() const {
+  std::size_t entries = objects_.size();
+  for (const Tally& tally : tallies_) entries += tally.visitors.size();
+  return entries;
+}
+
+// Distances are measured in the picture's true proportions.
+void ZoneCounter::follow_shape(const View& view) {
+  const double stored = std::sqrt(view.pixel_aspect * view.area.width / view.area.height);
+  const double width = view.orientation.transpose ? 1 / stored : stored;
+  if (std::exchange(corner_, {width, 1 / width}) == corner_) return;
+  for (Tally& tally : tallies_) {
+    tally.points = tally.state.zone->points;
+    for (Point& point : tally.points) point = {point.x * corner_.x, point.y * corner_.y};
+  }
+}
+
+Moment ZoneCounter::moment_before(const Moment& now, double seconds) const {
+  if (!last_look_ || last_look_->seconds >= now.seconds) return now;
+  return last_look_->towards(now, 1 - seconds / (now.seconds - last_look_->seconds));
+}
+
+void ZoneCounter::see(std::uint64_t id, const Detection& detection, const Moment& when, const View& view) {
+  const Rect& area = view.area;
+  Point size{double{detection.width} / area.width, double{detection.height} / area.height};
+  Point centre{(double{detection.x} - area.x) / area.width + size.x / 2,
+               (double{detection.y} - area.y) / area.height + size.y / 2};
+  if (view.orientation.mirror_x) centre.x = 1 - centre.x;
+  if (view.orientation.mirror_y) centre.y = 1 - centre.y;
+  if (view.orientation.transpose) {
+    std::swap(centre.x, centre.y);
+    std::swap(size.x, size.y);
+  }
+  const Sighting seen{when, centre, size};
+  Object& object = objects_.try_emplace(id, Object{.id = id, .first_seen = when.seconds, .latest = seen}).first->second;
+  object.before = std::exchange(object.latest, seen);
+  object.watched_at = watch_.now();
+  object.vote.add(detection);
+
+  for (Tally& tally : tallies_) {
+    const Zone& zone = *tally.state.zone;
+    const double margin = zone.margin * std::min(std::sqrt(size.x * size.y), kLargestSize);
+    if (zone.is_line()) {
+      visit_line(tally, object, step_of(object, zone.anchor), margin);
+    } else {
+      visit_polygon(tally, object, step_of(object, zone.anchor), margin);
+    }
+  }
+}
+
+Segment ZoneCounter::step_of(const Object& object, Anchor anchor) const {
+  const auto place_of = [&](const Sighting& seen) {
+    Point place = seen.centre;
+    if (anchor == Anchor::bottom) place.y += seen.size.y / 2;
+    if (anchor == Anchor::top) place.y -= seen.size.y / 2;
+    const auto inset = [](double share) { return std::clamp(share, kInset, 1 - kInset); };
+    return Point{inset(place.x) * corner_.x, inset(place.y) * corner_.y};
+  };
+  return {place_of(object.before), place_of(object.latest)};
+}
+
+// A crossing counts once the object is clear of the line, so swaying on it counts nothing.
+void ZoneCounter::visit_line(Tally& tally, const Object& object, const Segment& step, double margin) {
+  const Segment line = edge_of(tally.points, 0);
+  const double length = line.length();
+  const double depth_before = line.side(step.from) / length;
+  const double depth = line.side(step.to) / length;
+  Visitor& visitor = tally.visitors[object.id];
+  if ((depth_before > 0) != (depth > 0)) {
+    visitor.went_through = step.aims_at(line);
+    visitor.crossed = object.before.when.towards(object.latest.when, depth_before / (depth_before - depth));
+  }
+  const Side side = depth > 0 ? Side::in : Side::out;
+  visitor.latest = std::abs(depth) > kOnTheLine * margin ? side : Side::unknown;
+  const double distance = side == visitor.counted ? 0 : std::abs(depth);
+  if (is_clear(visitor, object.latest.when.seconds, distance, margin) || visitor.counted == Side::unknown) {
+    settle(tally, object, visitor);
+  }
+}
+
+// `distance` is how far it has gone from where it is counted to be.
+bool ZoneCounter::is_clear(Visitor& visitor, double now, double distance, double margin) {
+  const double since = visitor.past_margin_since.value_or(now);
+  const bool clear = distance > 2 * margin || (distance > margin && now - since >= kSecondsPastMargin);
+  visitor.past_margin_since = distance > margin && !clear ? std::optional(since) : std::nullopt;
+  return clear;
+}
+
+void ZoneCounter::settle(Tally& tally, const Object& object, Visitor& visitor) {
+  if (visitor.has_crossed() && tally.state.zone->classes.includes(object.vote.winner())) {
+    count(tally, object, visitor, visitor.latest == Side::in);
+  }
+  if (visitor.latest != Side::unknown) visitor.counted = visitor.latest;
+}
+
+// The margin lies outside, so that even a polygon narrower than the margin can be entered.
+void ZoneCounter::visit_polygon(Tally& tally, const Object& object, const Segment& step, double margin) {
+  const std::optional<Passage> passage = passage_through(tally.points, step);
+  auto entry = tally.visitors.find(object.id);
+  if (passage) {
+    const auto moment_at = [&](double share) { return object.before.when.towards(object.latest.when, share); };
+    if (entry == tally.visitors.end()) {
+      entry = tally.visitors.emplace(object.id, Visitor{.entered = moment_at(passage->first)}).first;
+    }
+    entry->second.last_inside = moment_at(passage->last);
+  }
+  if (entry == tally.visitors.end()) return;
+  const double distance = passage && passage->last >= 1 ? 0 : distance_to_outline(tally.points, step.to);
+  entry->second.outside = distance > kOnTheLine * margin;
+  if (is_clear(entry->second, object.latest.when.seconds, distance, margin)) leave(tally, object);
+}
+
+// Once it has entered, a change of its class does not make it leave.
+void ZoneCounter::announce(Tally& tally, const Object& object, Visitor& visitor) {
+  if (visitor.announced || !tally.state.zone->classes.includes(object.vote.winner())) return;
+  visitor.announced = true;
+  count(tally, object, visitor, true);
+}
+
+void ZoneCounter::leave(Tally& tally, const Object& object) {
+  const auto entry = tally.visitors.extract(object.id);
+  if (!entry) return;
+  announce(tally, object, entry.mapped());
+  if (entry.mapped().announced) count(tally, object, entry.mapped(), false);
+}
+
+bool ZoneCounter::has_vanished(const Object& object) const {
+  return watch_.missed_for(std::min(kSecondsToVanish, max_age_), object.watched_at);
+}
+
+// Someone who vanishes just past a line, as through a door, has crossed it.
+void ZoneCounter::follow_missing() {
+  for (auto entry = objects_.begin(); entry != objects_.end();) {
+    const Object& object = entry->second;
+    const bool lost = watch_.missed_for(max_age_, object.watched_at);
+    for (Tally& tally : has_vanished(object) ? std::span(tallies_) : std::span<Tally>()) {
+      if (tally.state.zone->is_line()) {
+        settle(tally, object, tally.visitors[object.id]);
+        if (lost) tally.visitors.erase(object.id);
+      } else if (lost) {
+        leave(tally, object);
+      }
+    }
+    entry = lost ? objects_.erase(entry) : std::next(entry);
+  }
+}
+
+void ZoneCounter::count(Tally& tally, const Object& object, const Visitor& visitor, bool inward) {
+  ZoneState& state = tally.state;
+  ++(inward ? state.totals.in : state.totals.out);
+  Moment when = visitor.crossed;
+  std::optional<double> dwell;
+  if (!state.zone->is_line()) {
+    when = inward ? visitor.entered : visitor.last_inside;
+    if (!inward) dwell = visitor.last_inside.seconds - visitor.entered.seconds;
+  }
+  const Detection& kind = object.vote.winner();
+  events_.push_back({state.zone, inward, object.id, kind.label, kind.class_id, dwell, state.totals, new_uuid(),
+                     utc_text(when.unix_microseconds), when.pts});
+}
+
+}  // namespace gsttorch

@@ -1,0 +1,51 @@
+// What counting says of one frame.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "engine/analytics/zones/zone.hpp"
+
+namespace gsttorch {
+
+// Since the start.
+struct ZoneTotals {
+  std::uint64_t in = 0;
+  std::uint64_t out = 0;
+
+  // Of a polygon.
+  std::uint64_t occupancy() const { return in - out; }
+};
+
+struct ZoneState {
+  std::shared_ptr<const Zone> zone;
+  ZoneTotals totals;
+};
+
+struct ZoneEvent {
+  std::shared_ptr<const Zone> zone;
+  bool inward = false;
+  std::uint64_t track_id = 0;
+  std::string label;
+  std::optional<int> class_id;
+  std::optional<double> dwell_seconds;  // On leaving a polygon.
+  ZoneTotals totals;                    // With this event.
+  std::string id;                       // A UUID.
+  // When and where it happened, which is before the frame that carries it.
+  std::string time;                  // UTC, as in RFC 3339.
+  std::optional<std::uint64_t> pts;  // Nanoseconds of stream time.
+  std::string source;                // The file's path, if it is known.
+
+  const char* direction() const { return inward ? "in" : "out"; }
+  const char* type() const {
+    if (zone->is_line()) return "cross";
+    return inward ? "enter" : "leave";
+  }
+};
+
+struct ZoneReport {
+  std::vector<ZoneState> zones;
+  std::vector<ZoneEvent> events;
+};
+
+}  // namespace gsttorch

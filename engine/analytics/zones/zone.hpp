@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "engine/analytics/zones/plane.hpp"
+#include "engine/labels/class_choice.hpp"
+
+namespace gsttorch {
+
+// The point of a box that stands for its object.
+enum class Anchor : std::uint8_t { bottom, center, top };
+
+// A polygon, or a line. Looking along a line from its first point, "in" is the side on the right.
+struct Zone {
+  std::string name;
+  std::vector<Point> points;  // From 0 to 1, across and down the picture as a viewer sees it.
+  ClassChoice classes;
+  Anchor anchor = Anchor::bottom;
+  double margin = 0.17;  // How far past a line, or out of a polygon, an object must go, in its own size.
+
+  bool is_line() const { return points.size() == 2; }
+};
+
+}  // namespace gsttorch

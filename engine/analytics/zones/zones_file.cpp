@@ -1,0 +1,266 @@
+#include "engine/analytics/zones/zones_file.hpp"
+
+#include <glib.h>
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "engine/core/error.hpp"
+#include "engine/core/file_start.hpp"
+#include "engine/core/text.hpp"
+
+namespace gsttorch {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kVersion = 1;
+constexpr std::size_t kMostZonesBytes = std::size_t{1} << 20;
+constexpr int kMostJsonObjects = kMostZonesBytes / 32;  // No zone takes fewer bytes.
+constexpr std::size_t kMostPoints = 1000;
+constexpr long kMostNameCharacters = 10000;
+constexpr int kMostDepth = 16;
+constexpr double kMostMargin = 2;
+constexpr const char* kExample = R"({"version": 1, "zones": [{"name": "door", "line": [[0.2, 0.6], [0.8, 0.6]]}]})";
+
+template <class... Parts>
+[[noreturn]] void refuse_zones(const Parts&... parts) {
+  throw Error(Error::Kind::bad_file, concat(parts...));
+}
+
+// As much of the file's own text as a message has room for.
+std::string excerpt_of(std::string_view text, std::size_t most_bytes = 60) {
+  const std::string bytes(text.substr(0, most_bytes));
+  const std::unique_ptr<gchar, decltype(&g_free)> start(g_utf8_make_valid(bytes.c_str(), std::ssize(bytes)), g_free);
+  return concat(start.get(), text.size() > most_bytes ? "..." : "");
+}
+
+// A value, with the path that leads to it.
+struct Node {
+  const Json& value;
+  std::string path;
+  std::string zone;  // Its name, once that is known.
+
+  Node item(std::size_t index) const { return {value[index], concat(path, '[', index, ']'), zone}; }
+
+  std::optional<Node> find(const char* key) const {
+    if (!value.contains(key)) return std::nullopt;
+    return Node{value[key], path.empty() ? key : concat(path, '.', key), zone};
+  }
+
+  template <class... Parts>
+  [[noreturn]] void reject(const Parts&... parts) const {
+    refuse_zones(path.empty() ? "the top level" : path, zone.empty() ? "" : concat(" (\"", zone, "\")"), ' ', parts...);
+  }
+
+  template <class... Parts>
+  [[noreturn]] void expected(const Parts&... parts) const {
+    reject("is ", excerpt_of(value.dump(-1, ' ', true)), ". It must be ", parts...);
+  }
+
+  // Of a string.
+  std::string as_name() const {
+    std::string text = value.get<std::string>();
+    const long length = g_utf8_strlen(text.c_str(), static_cast<gssize>(text.size()));
+    if (length > kMostNameCharacters) {
+      reject("has ", length, " characters, and the limit is ", kMostNameCharacters, ". Shorten it.");
+    }
+    if (text.find('\0') != std::string::npos) expected("text without \\u0000.");
+    return text;
+  }
+
+  // A misspelt key would otherwise count the wrong things in silence.
+  void allow_only(const std::vector<std::string>& keys) const {
+    for (const auto& entry : value.items()) {
+      if (std::ranges::count(keys, entry.key()) > 0) continue;
+      reject("has the unknown key \"", excerpt_of(entry.key()), "\". Its keys are ", join(keys, ", "), '.');
+    }
+  }
+};
+
+// The library would keep the last of two equal keys, and say nothing.
+class RepeatedKeyCheck {
+ public:
+  bool operator()(int depth, Json::parse_event_t event, const Json& value) {
+    using Event = Json::parse_event_t;
+    if (depth > kMostDepth) refuse_zones("lists and objects are nested too deeply. A zones file looks like ", kExample);
+    if (event == Event::object_start) {
+      open_.emplace_back();
+      zones_ += depth == 2 ? 1 : 0;
+      // Here, since the library's time grows with the square of the objects in a list.
+      if (++objects_ > kMostJsonObjects) refuse_zones("there are too many objects. A zones file looks like ", kExample);
+    }
+    if (event == Event::object_end) open_.pop_back();
+    if (event == Event::key && !open_.back().insert(value.get<std::string>()).second) {
+      refuse_zones(depth == 3 ? concat("zones[", zones_ - 1, ']') : "an object", " has the key ",
+                   excerpt_of(value.dump()), " twice. Remove one.");
+    }
+    return true;
+  }
+
+ private:
+  std::vector<std::set<std::string>> open_;
+  int zones_ = 0;
+  int objects_ = 0;
+};
+
+Json parse_json(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) refuse_zones("the text is not UTF-8. Save it as JSON in UTF-8.");
+  if (trim(text).empty()) refuse_zones("there is nothing. A zones file looks like ", kExample);
+  try {
+    return Json::parse(text, RepeatedKeyCheck());
+  } catch (const Json::exception& problem) {
+    const std::string_view what = problem.what();
+    refuse_zones("there is a ", excerpt_of(what.substr(what.find("] ") + 2), 300),
+                 ". It must be strict JSON in UTF-8, with no comments or trailing commas.");
+  }
+}
+
+void check_version(const Node& top) {
+  const std::optional<Node> version = top.find("version");
+  if (!version) top.reject("has no version. Add \"version\": ", kVersion, '.');
+  if (version->value.is_number_integer() && version->value > kVersion) {
+    version->reject("is ", version->value.dump(), ", and this release reads only version ", kVersion,
+                    ". Upgrade gst-torch.");
+  }
+  if (version->value != kVersion) version->expected("the number ", kVersion, '.');
+}
+
+Point read_point(const Node& node) {
+  if (!node.value.is_array() || node.value.size() != 2) node.expected("a point, such as [0.25, 0.5].");
+  const auto share = [&](std::size_t axis) {
+    const Node number = node.item(axis);
+    if (!number.value.is_number()) number.expected("a number from 0 to 1, without quotes.");
+    if (number.value < 0 || number.value > 1) {
+      number.expected("from 0 to 1: divide pixels by the picture's ", axis == 0 ? "width." : "height.");
+    }
+    return number.value.get<double>();
+  };
+  return {share(0), share(1)};
+}
+
+std::vector<Point> read_points(const Node& node) {
+  std::vector<Point> points;
+  points.reserve(node.value.size());
+  for (std::size_t i = 0; i < node.value.size(); ++i) points.push_back(read_point(node.item(i)));
+  return points;
+}
+
+std::vector<Point> read_line(const Node& node) {
+  if (!node.value.is_array() || node.value.size() != 2) node.expected("two points, such as [[0.2, 0.6], [0.8, 0.6]].");
+  std::vector<Point> points = read_points(node);
+  if (points[0] == points[1]) node.reject("has both ends at one point. Move one.");
+  return points;
+}
+
+std::vector<Point> read_polygon(const Node& node) {
+  if (!node.value.is_array() || node.value.size() < 3 || node.value.size() > kMostPoints) {
+    node.expected("a list of 3 to ", kMostPoints, " points, such as [[0, 0], [1, 0], [0.5, 1]].");
+  }
+  std::vector<Point> points = read_points(node);
+  // Drawing tools repeat a point on a double click, and some close the ring.
+  points.erase(std::unique(points.begin(), points.end()), points.end());
+  if (points.size() > 1 && points.front() == points.back()) points.pop_back();
+  double area = 0;
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    const Segment edge = edge_of(points, i);
+    area += edge.side(points.front()) / 2;
+    for (std::size_t j = i + 2; j < points.size(); ++j) {
+      if (!edge.cuts(edge_of(points, j))) continue;
+      node.reject("crosses itself, on the edge from [", edge.from.x, ", ", edge.from.y,
+                  "]. List its corners in order around it.");
+    }
+  }
+  if (std::abs(area) < 1e-9) node.reject("has no area. Move a corner, or make it a line.");
+  return points;
+}
+
+ClassChoice read_classes(const Node& node) {
+  if (!node.value.is_array() || node.value.empty())
+    node.expected("a list such as [\"person\"]. Leave it out to count every class.");
+  ClassChoice classes;
+  for (std::size_t i = 0; i < node.value.size(); ++i) {
+    const Node entry = node.item(i);
+    const bool is_name = entry.value.is_string() && !trim_spaces(entry.value.get<std::string>()).empty();
+    if (!is_name && !entry.value.is_number_unsigned()) entry.expected("a class's name or id.");
+    classes.add(is_name ? entry.as_name() : entry.value.dump());
+  }
+  return classes;
+}
+
+Anchor read_anchor(const Node& node) {
+  if (node.value == "bottom") return Anchor::bottom;
+  if (node.value == "center") return Anchor::center;
+  if (node.value == "top") return Anchor::top;
+  node.expected(R"("bottom", "center" or "top".)");
+}
+
+double read_margin(const Node& node) {
+  if (!node.value.is_number() || node.value < 0 || node.value > kMostMargin) {
+    node.expected("a number from 0 to ", kMostMargin, '.');
+  }
+  return node.value.get<double>();
+}
+
+std::string read_name(const Node& zone) {
+  const std::optional<Node> name = zone.find("name");
+  if (!name) zone.reject(R"(has no name. Add one, such as "name": "door".)");
+  std::string text = name->value.is_string() ? name->as_name() : "";
+  if (trim_spaces(text).empty()) name->expected("some text in quotes.");
+  return text;
+}
+
+Zone read_zone(Node node) {
+  if (!node.value.is_object()) node.expected("an object with a name, and a line or a polygon.");
+  Zone zone;
+  node.zone = zone.name = read_name(node);
+  node.allow_only({"name", "line", "polygon", "classes", "anchor", "margin"});
+  const std::optional<Node> line = node.find("line");
+  const std::optional<Node> polygon = node.find("polygon");
+  if (line && polygon) node.reject("has both a line and a polygon. Make them two zones.");
+  if (line) zone.points = read_line(*line);
+  if (polygon) zone.points = read_polygon(*polygon);
+  if (zone.points.empty()) node.reject(R"(has no shape. Give it a "line" or a "polygon".)");
+  if (const auto classes = node.find("classes")) zone.classes = read_classes(*classes);
+  if (const auto anchor = node.find("anchor")) zone.anchor = read_anchor(*anchor);
+  if (const auto margin = node.find("margin")) zone.margin = read_margin(*margin);
+  return zone;
+}
+
+}  // namespace
+
+std::vector<Zone> parse_zones(std::string_view text) {
+  const Json json = parse_json(text);
+  const Node top{json, "", ""};
+  if (!json.is_object()) top.expected("an object, such as ", kExample);
+  check_version(top);
+  top.allow_only({"version", "zones"});
+  const std::optional<Node> list = top.find("zones");
+  if (!list) top.reject("has no zones. A zones file looks like ", kExample);
+  if (!list->value.is_array() || list->value.empty()) list->expected("a list of one zone or more, as in ", kExample);
+
+  std::vector<Zone> zones;
+  std::set<std::string> names;
+  for (std::size_t i = 0; i < list->value.size(); ++i) {
+    const std::string& name = zones.emplace_back(read_zone(list->item(i))).name;
+    if (!names.insert(name).second) list->item(i).reject("repeats the name \"", name, "\". Give each zone its own.");
+  }
+  return zones;
+}
+
+std::vector<Zone> read_zones_file(const std::filesystem::path& file) {
+  std::error_code failure;
+  const std::string text = read_start(file, kMostZonesBytes + 1, failure);
+  if (failure) {
+    throw Error(Error::Kind::missing_file,
+                concat("Cannot read the zones file ", file, ": ", failure.message(), ". Check config=."));
+  }
+  if (text.size() > kMostZonesBytes) refuse_zones(file, " is over 1 MB, too large for a zones file. Check config=.");
+  try {
+    return parse_zones(text);
+  } catch (const Error& error) {
+    refuse_zones("In the zones file ", file, ", ", error.what());
+  }
+}
+
+}  // namespace gsttorch

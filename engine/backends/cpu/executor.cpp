@@ -1,0 +1,61 @@
+#include "engine/backends/cpu/executor.hpp"
+
+namespace gsttorch::plan::cpu {
+namespace {
+
+Kernel kernel_for(const Step& step) {
+  if (const auto* layer = std::get_if<Convolution>(&step.operation)) {
+    if (layer->is_depthwise()) return depthwise_convolution(step, *layer);
+    return suits_winograd(step, *layer) ? winograd_convolution(step, *layer) : convolution(step, *layer);
+  }
+  if (const auto* pool = std::get_if<Pool>(&step.operation)) return pooling(step, *pool);
+  if (const auto* chain = std::get_if<Chain>(&step.operation)) return arithmetic(step, *chain);
+  if (const auto* reduce = std::get_if<Reduce>(&step.operation)) return reduction(step, *reduce);
+  return nullptr;
+}
+
+}  // namespace
+
+Executor::Executor(Plan plan, std::shared_ptr<const Stretches> stretches)
+    : plan_(std::move(plan)), stretches_(std::move(stretches)) {
+  for (Step& step : plan_.steps) {
+    kernels_.push_back(kernel_for(step));
+    if (auto* layer = std::get_if<Convolution>(&step.operation)) layer->weight.reset();  // Its kernel has them packed.
+  }
+}
+
+Workspace Executor::make_workspace() const {
+  return {aligned_floats(plan_.arena_bytes / sizeof(float)), stretches_ ? stretches_->copy() : nullptr};
+}
+
+void Executor::run(const float* pictures, std::span<float* const> outputs, Workspace& workspace) const {
+  // No step writes to the pictures or to a constant.
+  std::vector<float*> starts;
+  starts.reserve(plan_.buffers.size());
+  for (const Buffer& buffer : plan_.buffers) {
+    starts.push_back(buffer.constant ? const_cast<float*>(buffer.constant->values.data())
+                                     : workspace.arena.get() + buffer.offset / bytes_of(Type::f32));
+  }
+  starts[kInputBuffer] = const_cast<float*>(pictures);
+  for (std::size_t i = 0; i < plan_.outputs.size(); ++i) starts[plan_.outputs[i].buffer] = outputs[i];
+  const auto address = [&](const View& view) { return starts[view.buffer] + view.offset; };
+
+  for (std::size_t i = 0; i < plan_.steps.size(); ++i) {
+    const Step& step = plan_.steps[i];
+    if (const auto* stretch = std::get_if<Stretch>(&step.operation)) {
+      std::vector<Bound> inputs;
+      inputs.reserve(step.inputs.size());
+      for (const View& input : step.inputs) inputs.push_back({address(input), input});
+      workspace.stretches->run(stretch->index, inputs);
+    } else if (const auto* fetch = std::get_if<Fetch>(&step.operation)) {
+      workspace.stretches->fetch(fetch->slot, {address(step.output), step.output});
+    } else {
+      Addresses addresses{.output = address(step.output)};
+      for (std::size_t j = 0; j < step.inputs.size(); ++j) addresses.inputs.at(j) = address(step.inputs[j]);
+      kernels_[i](addresses, workspace.team);
+    }
+  }
+  if (workspace.stretches) workspace.stretches->release();
+}
+
+}  // namespace gsttorch::plan::cpu

@@ -1,0 +1,137 @@
+// Steps on views of any strides.
+#include "engine/backends/cpu/rows.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/backends/cpu/strided.cpp"
+#include <hwy/foreach_target.h>
+
+#include "engine/backends/cpu/vectors.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace gsttorch::plan::cpu::HWY_NAMESPACE {
+namespace {
+
+void copy_values(const float* from, std::int64_t from_stride, float* to, std::int64_t to_stride, int count) {
+  if (from_stride == 1 && to_stride == 1) {
+    for (int i = 0; i < count; i += kLanes) store(load(from + i, count - i), to + i, count - i);
+  } else {
+    for (int i = 0; i < count; ++i) to[i * to_stride] = from[i * from_stride];
+  }
+}
+
+HWY_INLINE Vector applied(Arithmetic what, Vector value, Vector operand) {
+  switch (what) {
+    case Arithmetic::add:
+      return hn::Add(value, operand);
+    case Arithmetic::subtract:
+      return hn::Sub(value, operand);
+    case Arithmetic::subtract_from:
+      return hn::Sub(operand, value);
+    case Arithmetic::multiply:
+      return hn::Mul(value, operand);
+    case Arithmetic::divide:
+      return hn::Div(value, operand);
+    case Arithmetic::divide_into:
+      return hn::Div(operand, value);
+    case Arithmetic::at_least:
+      return at_least(value, operand);
+    case Arithmetic::at_most:
+      return at_most(value, operand);
+    case Arithmetic::leaky:
+      return hn::IfThenElse(hn::Lt(value, all(0)), hn::Mul(value, operand), value);
+    case Arithmetic::square:
+      return hn::Mul(value, value);
+    case Arithmetic::exp:
+      return exp_of(value);
+    case Arithmetic::sigmoid:
+      return hn::Div(all(1), hn::Add(exp_of(hn::Neg(value)), all(1)));
+    case Arithmetic::silu:
+      return silu_of(value);
+    case Arithmetic::hard_swish:
+      break;
+  }
+  return hn::Div(hn::Mul(value, at_most(at_least(hn::Add(value, all(3)), all(0)), all(6))), all(6));
+}
+
+// `values` has room for two rows.
+void chain_row(const Chain& chain, const Addresses& addresses, const Row& row, float* values) {
+  const auto input = [&](int i) { return addresses.inputs[i] + row.starts[i]; };
+  float* const output = addresses.output + row.starts.back();
+  const int length = row.length;
+  if (chain.links.empty()) return copy_values(input(0), row.strides[0], output, row.strides.back(), length);
+  float* const operands = values + Rows::kLongest;
+  copy_values(input(0), row.strides[0], values, 1, length);
+  for (const Link link : chain.links) {
+    if (link.input >= 0) copy_values(input(link.input), row.strides[link.input], operands, 1, length);
+    for (int i = 0; i < length; i += kLanes)
+      store(applied(link.what, load(values + i), link.input >= 0 ? load(operands + i) : all(link.number)), values + i);
+  }
+  copy_values(values, 1, output, row.strides.back(), length);
+}
+
+// Each lane has a softmax of its own, over values that lie a row apart.
+void take_softmax(float* values, int count) {
+  const auto at = [&](int i) { return values + i * Rows::kLongest; };
+  Vector most = load(values);
+  for (int i = 1; i < count; ++i) most = hn::Max(most, load(at(i)));
+  Vector total = all(0);
+  for (int i = 0; i < count; ++i) {
+    const Vector power = exp_of(hn::Sub(load(at(i)), most));
+    store(power, at(i));
+    total = hn::Add(total, power);
+  }
+  const Vector scale = hn::Div(all(1), total);
+  for (int i = 0; i < count; ++i) store(hn::Mul(load(at(i)), scale), at(i));
+}
+
+// `values` has room for a row at each place along the dimension that is reduced.
+void reduce_row(const Step& step, const Addresses& addresses, const Row& row, float* values) {
+  const auto& reduce = std::get<Reduce>(step.operation);
+  const auto count = static_cast<int>(step.inputs[0].shape[reduce.dimension]);
+  const auto at = [&](int i) { return values + i * Rows::kLongest; };
+  for (int i = 0; i < count; ++i) {
+    const float* input = addresses.inputs[0] + row.starts[0] + i * step.inputs[0].strides[reduce.dimension];
+    copy_values(input, row.strides[0], at(i), 1, row.length);
+  }
+  for (int start = 0; start < row.length; start += kLanes) {
+    if (reduce.softmax) take_softmax(values + start, count);
+    if (!reduce.weights) continue;
+    Vector sum = all(0);
+    for (int i = 0; i < count; ++i) sum = hn::MulAdd(load(at(i) + start), all(reduce.weights->values[i]), sum);
+    store(sum, values + start);
+  }
+  for (int i = 0; i < step.output.shape[reduce.dimension]; ++i) {
+    float* output = addresses.output + row.starts.back() + i * step.output.strides[reduce.dimension];
+    copy_values(at(i), 1, output, row.strides.back(), row.length);
+  }
+}
+
+}  // namespace
+}  // namespace gsttorch::plan::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gsttorch::plan::cpu {
+
+HWY_EXPORT(chain_row);
+HWY_EXPORT(reduce_row);
+
+Kernel arithmetic(const Step& step, const Chain& chain) {
+  return [rows = Rows(step), chain](const Addresses& addresses, Team& team) {
+    rows.share(team, 2 * Rows::kLongest, [&](const Row& row, float* scratch) {
+      HWY_DYNAMIC_DISPATCH(chain_row)(chain, addresses, row, scratch);
+    });
+  };
+}
+
+Kernel reduction(const Step& step, const Reduce& reduce) {
+  const std::size_t room = step.inputs[0].shape[reduce.dimension] * Rows::kLongest;
+  return [rows = Rows(step, reduce.dimension), step, room](const Addresses& addresses, Team& team) {
+    rows.share(team, room, [&](const Row& row, float* scratch) {
+      HWY_DYNAMIC_DISPATCH(reduce_row)(step, addresses, row, scratch);
+    });
+  };
+}
+
+}  // namespace gsttorch::plan::cpu
+#endif

@@ -1,0 +1,126 @@
+#include "engine/backends/cuda/gpu_executor.hpp"
+
+#include <limits>
+
+#include "cuda/plan/strided.hpp"
+#include "engine/backends/cuda/tuning.hpp"
+#include "engine/core/error.hpp"
+
+namespace gsttorch::plan {
+namespace {
+
+// Turns a step into a launch.
+struct Binder {
+  const Plan& plan;
+  Stretches* stretches;
+  const GpuMemory& memory;
+  GpuWeights& weights;
+  int gpu;
+  StreamHandle stream;
+  bool backwards = false;
+
+  void* address(const View& view) const {
+    // Kernels count in 32 bits, and padded tiles count somewhat further than a tensor reaches.
+    if (std::max(view.reach(), count_of(view.shape)) > std::numeric_limits<int>::max() / 2) {
+      throw Error(Error::Kind::inference, "One of the model's tensors has over a billion values at that size.");
+    }
+    const Buffer& buffer = plan.buffers[view.buffer];
+    void* start =
+        view.buffer == kInputBuffer ? memory.input.get() : static_cast<void*>(memory.arena.get() + buffer.offset);
+    if (buffer.constant) start = weights.plain(buffer.constant).get();
+    return static_cast<std::byte*>(start) + view.offset * bytes_of(view.type);
+  }
+
+  cuda::Strided strided(const View& view) const {
+    return {DevicePointer<void>(address(view)), view.type == Type::f16, view.strides};
+  }
+
+  cuda::Images images(const View& view) const {
+    const auto size = [&](int i) { return static_cast<int>(view.shape[i]); };
+    const auto stride = [&](int i) { return static_cast<int>(view.strides[i]); };
+    return {DevicePointer<HalfBits>(static_cast<HalfBits*>(address(view))),
+            size(0),
+            size(2),
+            size(3),
+            size(1),
+            stride(0),
+            stride(2),
+            stride(3)};
+  }
+
+  cuda::Launch bind(const Step& step, const Convolution& convolution) const {
+    cuda::Layer layer{.input = images(step.inputs[0]),
+                      .output = images(step.output),
+                      .window = convolution.window,
+                      .activation = convolution.activation,
+                      .residual = convolution.residual,
+                      .backwards = backwards};
+    if (layer.residual != Residual::none) layer.addend = images(step.inputs[1]);
+    const bool stem = is_stem(convolution, step.inputs[0]);
+    weights.lend(convolution, stem, layer);
+    if (stem) return cuda::stem_convolution(layer);
+    return convolution.is_depthwise() ? cuda::depthwise_convolution(layer) : fastest_convolution(layer, gpu, stream);
+  }
+
+  cuda::Launch bind(const Step& step, const Pool& pool) const {
+    return cuda::pooling({.input = images(step.inputs[0]), .output = images(step.output), .window = pool.window},
+                         pool.average);
+  }
+
+  cuda::Launch bind(const Step& step, const Chain& chain) const {
+    std::vector<cuda::Strided> inputs;
+    inputs.reserve(step.inputs.size());
+    for (const View& input : step.inputs) inputs.push_back(strided(input));
+    return cuda::chain(step.output.shape, inputs, chain.links, strided(step.output));
+  }
+
+  cuda::Launch bind(const Step& step, const Reduce& reduce) const {
+    return cuda::reduce(step.inputs[0].shape, reduce.dimension, reduce.softmax,
+                        reduce.weights ? weights.plain(reduce.weights) : DevicePointer<float>(),
+                        strided(step.inputs[0]), strided(step.output));
+  }
+
+  cuda::Launch bind(const Step& step, const Stretch& stretch) const {
+    std::vector<Bound> inputs;
+    inputs.reserve(step.inputs.size());
+    for (const View& input : step.inputs) inputs.push_back({address(input), input});
+    return [runs = stretches, stretch, inputs](StreamHandle /*stream*/, bool /*overlaps*/) {
+      runs->run(stretch.index, inputs);
+    };
+  }
+
+  cuda::Launch bind(const Step& step, const Fetch& fetch) const {
+    return [runs = stretches, fetch, into = Bound{address(step.output), step.output}](
+               StreamHandle /*stream*/, bool /*overlaps*/) { runs->fetch(fetch.slot, into); };
+  }
+
+  template <class Other>
+  cuda::Launch bind(const Step& /*step*/, const Other& /*other*/) const {
+    throw std::logic_error("A plan has a step that does no work");
+  }
+};
+
+}  // namespace
+
+GpuExecutor::GpuExecutor(const Plan& plan, std::shared_ptr<Stretches> stretches, const GpuMemory& memory,
+                         GpuWeights& weights, int gpu, StreamHandle stream)
+    : stretches_(std::move(stretches)) {
+  Binder binder{plan, stretches_.get(), memory, weights, gpu, stream};
+  const std::vector<bool> backwards = backward_steps(plan);
+  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+    const Step& step = plan.steps[i];
+    binder.backwards = backwards[i];
+    launches_.push_back(
+        std::visit([&](const auto& operation) { return binder.bind(step, operation); }, step.operation));
+    is_kernel_.push_back(!std::holds_alternative<Stretch>(step.operation) &&
+                         !std::holds_alternative<Fetch>(step.operation));
+  }
+  for (const View& output : plan.outputs) outputs_.emplace_back(static_cast<const float*>(binder.address(output)));
+}
+
+void GpuExecutor::run(StreamHandle stream) const {
+  for (std::size_t i = 0; i < launches_.size(); ++i) launches_[i](stream, i > 0 && is_kernel_[i - 1]);
+  if (stretches_) stretches_->release();
+}
+
+}  // namespace gsttorch::plan

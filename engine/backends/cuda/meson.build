@@ -1,0 +1,10 @@
+if have_cuda
+  sources = files(
+    'gpu_executor.cpp',
+    'gpu_weights.cpp',
+    'graph_runner.cpp',
+    'planned_network.cpp',
+    'tuning.cpp',
+  )
+  engine_parts += {'cuda-backend': sources}
+endif

@@ -1,0 +1,80 @@
+// All that the engine asks of LibTorch. Only the files under torch/ include its headers, which are slow to compile.
+// Everything here throws Error.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/backends/runner.hpp"
+#include "engine/device/device.hpp"
+#include "engine/model/model_file.hpp"
+#include "engine/model/own_selection.hpp"
+
+namespace gsttorch {
+
+// A network that is ready to run. Threads may share it.
+class Program;
+class StreamContext;
+
+struct Target {
+  Device device;
+  Precision precision = Precision::fp32;
+  Size input;
+  Preprocessing preprocessing;
+  int least_batch = 1;  // Smaller batches are padded to this.
+  bool optimize = true;
+  bool channels_last = true;  // False for a model that counts on the order of its tensors in memory.
+};
+
+// What only loading a scripted module can tell: whether it is one of torchvision's, and how that wants its pictures.
+Description describe_script(const std::filesystem::path& file);
+
+// `pytorch` is the release that built a package, if that is known.
+std::shared_ptr<const Program> load_program(const ModelFile& file, const Target& target, const std::string& pytorch);
+
+// Whether the program is only ever given one picture at a time, whatever the size of the batch.
+bool runs_pictures_singly(const Program& program);
+
+// Whether it writes to tensors of its own, so that two runs must not overlap.
+bool keeps_state(const Program& program);
+
+// Nothing for a program whose operators cannot be seen.
+std::optional<GraphSelection> graph_selection(const Program& program);
+
+// One of a series of made-up pictures, as the model takes it. Its channels are interleaved.
+std::vector<float> trial_picture(const Program& program, int picture);
+
+// The line of LibTorch's message that states the cause.
+std::string cause_of(const std::exception& problem);
+
+// The outputs for one of those pictures.
+std::vector<PlainTensor> try_out(const Program& program, int picture);
+
+// The wanted outputs at both ends of a batch that has picture 0 or 1 first, and the other in every other slot.
+std::array<std::vector<PlainTensor>, 2> try_batch(const Program& program, int picture, int batch,
+                                                  const std::vector<Shape>& shapes);
+
+// Runs `work` where the device's work belongs, without autograd.
+void run_for(const Device& device, const std::function<void()>& work);
+
+// How many threads models on the CPU share.
+int cpu_model_threads();
+
+// Empty if models can run on the GPU, else why not.
+std::string gpu_model_obstacle();
+
+// Lets LibTorch work in one of our streams.
+std::unique_ptr<StreamContext> make_torch_stream_context(const Target& target, StreamHandle stream);
+
+// `sizes` are the batch sizes to be run, ascending, and `shapes` are those of the wanted outputs at batch 1.
+std::unique_ptr<HostRunner> make_host_runner(const std::shared_ptr<const Program>& program, std::span<const int> sizes,
+                                             const std::vector<Shape>& shapes);
+std::unique_ptr<DeviceRunner> make_device_runner(const std::shared_ptr<const Program>& program,
+                                                 std::span<const int> sizes, const std::vector<Shape>& shapes,
+                                                 StreamHandle stream, bool graphs);
+
+}  // namespace gsttorch

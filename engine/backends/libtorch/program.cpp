@@ -1,0 +1,248 @@
+#include "engine/backends/libtorch/program.hpp"
+
+#include <ATen/Parallel.h>
+#include <ATen/TensorIterator.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
+#include <c10/core/InferenceMode.h>
+
+#include <algorithm>
+#include <limits>
+#include <random>
+#include <regex>
+
+#include "engine/core/text.hpp"
+#include "engine/device/cpu_budget.hpp"
+#include "engine/device/gpu_fault.hpp"
+
+namespace gsttorch {
+
+namespace {
+
+void collect_tensors(const c10::IValue& value, std::vector<at::Tensor>& tensors) {
+  if (value.isTensor()) {
+    tensors.push_back(value.toTensor());
+  } else if (value.isTuple()) {
+    for (const c10::IValue& part : value.toTupleRef().elements()) collect_tensors(part, tensors);
+  } else if (value.isList()) {
+    for (const c10::IValue& part : value.toListRef()) collect_tensors(part, tensors);
+  } else if (value.isGenericDict()) {
+    for (const auto& entry : value.toGenericDict()) collect_tensors(entry.value(), tensors);
+  }
+}
+
+}  // namespace
+
+std::vector<at::Tensor> outputs_in(const c10::IValue& returned) {
+  std::vector<at::Tensor> tensors;
+  collect_tensors(returned, tensors);
+  std::ranges::stable_partition(tensors, [](const at::Tensor& tensor) { return tensor.dim() == 3; });
+  return tensors;
+}
+
+Error changed_shape_error() {
+  return {Error::Kind::inference,
+          "The model's output changed its shape. Export it with a fixed number of boxes, and without NMS."};
+}
+
+PlainTensor plain(const at::Tensor& tensor) {
+  const at::Tensor here = tensor.cpu();
+  const auto* values = here.const_data_ptr<float>();
+  return {here.sizes().vec(), {values, values + here.numel()}};
+}
+
+std::shared_ptr<const Program> load_program(const ModelFile& file, const Target& target, const std::string& pytorch) {
+  return file.package ? load_package(file.path, *file.package, target, pytorch) : load_torchscript(file.path, target);
+}
+
+bool runs_pictures_singly(const Program& program) {
+  return !program.target().device.gpu && program.target().least_batch == 1 && program.is_reentrant();
+}
+
+bool keeps_state(const Program& program) {
+  return program.is_stateful();
+}
+
+std::optional<GraphSelection> graph_selection(const Program& program) {
+  return program.selection();
+}
+
+at::Tensor as_model_takes_it(const at::Tensor& images, const Target& target) {
+  // A grey picture has its luma in all three channels.
+  at::Tensor batch = target.preprocessing.grey ? images.narrow(1, 0, 1).contiguous() : images;
+  const std::int64_t missing = target.least_batch - batch.size(0);
+  if (missing > 0) {
+    batch = at::cat({batch, batch.narrow(0, 0, 1).expand({missing, -1, -1, -1})})
+                .contiguous(at::MemoryFormat::ChannelsLast);
+  }
+  return target.channels_last ? batch : batch.contiguous();
+}
+
+std::vector<at::Tensor> Program::run_unchecked(const at::Tensor& images, std::size_t outputs) const {
+  const c10::InferenceMode no_autograd;
+  std::vector<at::Tensor> tensors = outputs_in(forward(as_model_takes_it(images, target_)));
+  tensors.resize(std::min(tensors.size(), outputs));
+  for (at::Tensor& tensor : tensors) {
+    const bool padded =
+        images.size(0) < target_.least_batch && tensor.dim() > 0 && tensor.size(0) == target_.least_batch;
+    if (padded) tensor = tensor.narrow(0, 0, images.size(0));
+    tensor = tensor.to(images.device(), at::kFloat).contiguous();
+  }
+  return tensors;
+}
+
+std::vector<at::Tensor> Program::run(const at::Tensor& images, std::span<const Shape> expected) const {
+  std::vector<at::Tensor> outputs;
+  try {
+    outputs = run_unchecked(images, expected.size());
+  } catch (const std::exception& problem) {
+    fail_run(target_, problem, "Try the model on the same input in Python");
+  }
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    Shape shape = expected[i];
+    shape[0] = images.size(0);
+    if (i >= outputs.size() || outputs[i].sizes() != shape) throw changed_shape_error();
+  }
+  return outputs;
+}
+
+at::Device torch_device(const Device& device) {
+  return device.gpu ? at::Device(at::kCUDA, static_cast<at::DeviceIndex>(*device.gpu)) : at::Device(at::kCPU);
+}
+
+at::ScalarType torch_type(Precision precision) {
+  if (precision == Precision::fp32) return at::kFloat;
+  return precision == Precision::fp16 ? at::kHalf : at::kBFloat16;
+}
+
+at::Tensor empty_input(const Target& target, int batch) {
+  const at::ScalarType type = target.device.gpu ? torch_type(target.precision) : at::kFloat;
+  return at::empty({batch, 3, target.input.height, target.input.width},
+                   at::TensorOptions(torch_device(target.device)).dtype(type), at::MemoryFormat::ChannelsLast);
+}
+
+at::Tensor made_up_picture(const Target& target, int seed) {
+  const auto [width, height] = target.input;
+  const at::Tensor picture = at::empty({1, height, width, 3}, at::kFloat);
+  auto* value = picture.data_ptr<float>();
+  std::minstd_rand noise(seed + 1);
+  // Squares of a size of their own, under noise, so that two seeds differ at every scale.
+  const int side = 24 + 67 * seed;
+  for (int y = 0; y < height; ++y) {
+    for (int x = 0; x < width; ++x) {
+      for (int channel = 0; channel < 3; ++channel) {
+        const int square = ((x / side) * 53 + (y / side) * 97 + (channel + seed) * 71) % 224;
+        *value++ = target.preprocessing.normalisation(channel, static_cast<float>(square + noise() % 32));
+      }
+    }
+  }
+  return picture.permute({0, 3, 1, 2});
+}
+
+std::vector<float> trial_picture(const Program& program, int picture) {
+  return plain(made_up_picture(program.target(), picture).permute({0, 2, 3, 1})).values;
+}
+
+void run_for(const Device& device, const std::function<void()>& work) {
+  const auto without_autograd = [&] {
+    const c10::InferenceMode inference;
+    work();
+  };
+  if (device.gpu) {
+    without_autograd();
+    return;
+  }
+  on_compute_thread([&] {
+    // Only ever lowered, so that OMP_NUM_THREADS and a host program's own choice hold.
+    if (at::get_num_threads() > cpu_budget()) at::set_num_threads(cpu_budget());
+    without_autograd();
+  });
+}
+
+// at::parallel_for would be compiled here, against an OpenMP that may not be LibTorch's.
+void side_by_side(int count, const std::function<void(int)>& work) {
+  const at::Tensor indices = at::arange(count, at::kInt);
+  const auto loop = [&](char** data, const std::int64_t* strides, std::int64_t length) {
+    for (std::int64_t i = 0; i < length; ++i) work(*reinterpret_cast<const int*>(data[0] + i * strides[0]));
+  };
+  at::TensorIteratorConfig().add_const_input(indices).build().for_each(loop, 1);
+}
+
+std::string cause_of(const std::exception& problem) {
+  const auto* own = dynamic_cast<const c10::Error*>(&problem);
+  const std::vector<std::string> lines = split(own != nullptr ? own->what_without_backtrace() : problem.what(), '\n');
+  // The interpreter puts a traceback first, and then the cause.
+  std::string cause;
+  for (const std::string& line : lines) {
+    if (cause.empty()) cause = line;
+    if (const std::size_t mark = line.find("Error: "); mark != std::string::npos) cause = line.substr(mark + 7);
+  }
+  while (cause.ends_with('.')) cause.pop_back();
+  return cause;
+}
+
+void refuse_missing_operator(const std::filesystem::path& file, const std::string& message) {
+  const std::regex missing(
+      R"((?:Unknown builtin op: |Could not find schema for |Unknown type name '__torch__\.torch\.classes\.)(\w+(?:::|\.)\w+))");
+  std::smatch found;
+  if (!std::regex_search(message, found, missing)) return;
+  const std::string name = found[1];
+  const std::string remedy =
+      name.starts_with("aten::") || name.starts_with("prim::")
+          ? "Export it again with this LibTorch's release: gst-torch-export-model MODEL model.torchscript"
+          : "Export it without that, or load the library that defines it: LD_PRELOAD=LIBRARY.so gst-launch-1.0 ...";
+  throw Error(Error::Kind::bad_file,
+              concat("The model ", file, " needs the operator ", name, ", which LibTorch lacks. ", remedy), message);
+}
+
+void fail_run(const Target& target, const std::exception& problem, const char* remedy) {
+  const std::string cause = cause_of(problem);
+  if (const std::optional<int> gpu = target.device.gpu) {
+    if (const std::optional<OutOfGpuMemory> shortage = shortage_in(*gpu, cause)) throw OutOfGpuMemory(*shortage);
+    check_gpu(*gpu, problem.what());
+  }
+  throw Error{Error::Kind::inference,
+              concat("The model failed on a ", to_string(target.input), " input on ", target.device.name(), " at ",
+                     name_of(target.precision), ": ", cause, ". ", remedy,
+                     target.precision == Precision::fp32 ? "." : ", or try precision=fp32."),
+              problem.what()};
+}
+
+std::vector<PlainTensor> try_out(const Program& program, int picture) {
+  const Target& target = program.target();
+  std::vector<PlainTensor> outputs;
+  try {
+    run_for(target.device, [&] {
+      const at::Tensor input = empty_input(target, 1).copy_(made_up_picture(target, picture));
+      for (const at::Tensor& output : program.run_unchecked(input, std::numeric_limits<std::size_t>::max())) {
+        outputs.push_back(plain(output));
+      }
+    });
+  } catch (const std::exception& problem) {
+    fail_run(target, problem);
+  }
+  return outputs;
+}
+
+std::array<std::vector<PlainTensor>, 2> try_batch(const Program& program, int picture, int batch,
+                                                  const std::vector<Shape>& shapes) {
+  const Target& target = program.target();
+  std::array<std::vector<PlainTensor>, 2> ends;
+  try {
+    run_for(target.device, [&] {
+      const at::Tensor input = empty_input(target, batch);
+      input.copy_(made_up_picture(target, 1 - picture).to(input.device()));
+      input.narrow(0, 0, 1).copy_(made_up_picture(target, picture));
+      for (const at::Tensor& output : program.run(input, shapes)) {
+        ends[0].push_back(plain(output.narrow(0, 0, 1)));
+        ends[1].push_back(plain(output.narrow(0, batch - 1, 1)));
+      }
+    });
+  } catch (const c10::Error& problem) {
+    fail_run(target, problem);
+  }
+  return ends;
+}
+
+}  // namespace gsttorch

@@ -1,0 +1,4 @@
+subdir('cpu')
+subdir('cuda')
+subdir('libtorch')
+subdir('reference')

@@ -1,0 +1,202 @@
+#include "engine/backends/reference/executor.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/core/half.hpp"
+#include "engine/core/text.hpp"
+
+namespace gsttorch::test {
+namespace {
+
+using namespace plan;  // NOLINT(google-build-using-namespace): this file is about nothing else.
+using plan::View;
+using Values = std::vector<float>;
+
+View by_pixel(const View& view) {
+  return view.permuted({0, 2, 3, 1});
+}
+
+// Calls `visit` with each value's offset, last dimension fastest.
+template <class Visit>
+void each_offset(const View& view, const Visit& visit, std::size_t dimension = 0, std::int64_t start = 0) {
+  for (std::int64_t i = 0; i < view.shape[dimension]; ++i) {
+    const std::int64_t offset = start + i * view.strides[dimension];
+    dimension + 1 == view.shape.size() ? visit(offset) : each_offset(view, visit, dimension + 1, offset);
+  }
+}
+
+class Machine {
+ public:
+  Machine(const Plan& plan, Stretches* stretches, const Values& pictures)
+      : plan_(plan), stretches_(stretches), arena_(plan.arena_bytes, std::byte{0xff}), pictures_(pictures) {
+    std::ranges::transform(pictures, std::back_inserter(input_), to_half);
+  }
+
+  Values read(const View& view) {
+    Values values;
+    values.reserve(count_of(view.shape));
+    const void* data = address(view);
+    each_offset(view, [&](std::int64_t at) {
+      values.push_back(view.type == Type::f16 ? to_float(static_cast<const HalfBits*>(data)[at])
+                                              : static_cast<const float*>(data)[at]);
+    });
+    return values;
+  }
+
+  void run(const Step& step, const Chain& chain) {
+    Values values = read(step.inputs[0]);
+    for (const Link& link : chain.links) {
+      const Values operands = link.input < 0 ? Values(values.size(), link.number) : read(step.inputs[link.input]);
+      for (std::size_t i = 0; i < values.size(); ++i) values[i] = apply(link.what, values[i], operands[i]);
+    }
+    write(step.output, values);
+  }
+
+  void run(const Step& step, const Convolution& layer) {
+    const std::int64_t outputs = layer.weight->shape[0];
+    const std::int64_t inputs = layer.weight->shape[1];
+    const std::int64_t per_group = outputs / layer.groups;
+    const int taps = layer.window.taps();
+    Values weights(layer.weight->values.size());  // [taps, inputs, outputs]
+    for (std::int64_t i = 0; i < std::ssize(weights); ++i) {
+      weights[(i % taps * inputs + i / taps % inputs) * outputs + i / taps / inputs] =
+          to_float(to_half(layer.weight->values[i]));
+    }
+    Values sums = sweep(step, layer.window, 0, [&](float* out, const float* in, int tap) {
+      for (std::int64_t channel = 0; channel < inputs * layer.groups; ++channel) {
+        const float* row = &weights[(tap * inputs + channel % inputs) * outputs];
+        const float value = in[channel];
+        for (std::int64_t i = channel / inputs * per_group, end = i + per_group; i < end; ++i) out[i] += value * row[i];
+      }
+    });
+    const Values addends = layer.residual == Residual::none ? Values(sums.size()) : read(by_pixel(step.inputs[1]));
+    for (std::size_t i = 0; i < sums.size(); ++i) {
+      const float sum = sums[i] + (layer.bias ? layer.bias->values[i % outputs] : 0);
+      sums[i] = layer.residual == Residual::before_activation ? activate(layer.activation, sum + addends[i])
+                                                              : activate(layer.activation, sum) + addends[i];
+    }
+    write(by_pixel(step.output), sums);
+  }
+
+  void run(const Step& step, const Pool& pool) {
+    const auto take = [&](float* out, const float* in, int /*tap*/) {
+      for (std::int64_t i = 0; i < step.output.shape[1]; ++i) {
+        out[i] = pool.average ? out[i] + in[i] / static_cast<float>(pool.window.taps()) : std::max(in[i], out[i]);
+      }
+    };
+    write(by_pixel(step.output), sweep(step, pool.window, pool.average ? 0 : -INFINITY, take));
+  }
+
+  void run(const Step& step, const Reduce& reduce) {
+    std::vector<int> order(step.output.shape.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order[reduce.dimension], order.back());
+    Values values = read(step.inputs[0].permuted(order));
+    Values sums;
+    const std::size_t length = step.inputs[0].shape[reduce.dimension];
+    for (std::size_t start = 0; start < values.size(); start += length) {
+      const std::span row(&values[start], length);
+      if (reduce.softmax) {
+        const float most = std::ranges::max(row);
+        for (float& value : row) value = std::exp(value - most);
+        const float total = std::reduce(row.begin(), row.end());
+        for (float& value : row) value /= total;
+      }
+      if (reduce.weights)
+        sums.push_back(std::inner_product(row.begin(), row.end(), reduce.weights->values.begin(), 0.F));
+    }
+    write(step.output.permuted(order), reduce.weights ? sums : values);
+  }
+
+  void run(const Step& step, const Stretch& stretch) {
+    std::vector<Bound> inputs;
+    inputs.reserve(step.inputs.size());
+    for (const View& input : step.inputs) inputs.push_back({address(input), input});
+    stretches_->run(stretch.index, inputs);
+  }
+
+  void run(const Step& step, const Fetch& fetch) { stretches_->fetch(fetch.slot, {address(step.output), step.output}); }
+
+  template <class Other>
+  void run(const Step& /*step*/, const Other& /*other*/) {
+    throw std::logic_error("A plan has a step that does no work");
+  }
+
+ private:
+  void* address(const View& view) {
+    const Buffer& buffer = plan_.buffers[view.buffer];
+    if (view.reach() * bytes_of(view.type) > buffer.bytes) throw std::logic_error("A view overruns its buffer");
+    void* start = arena_.data() + buffer.offset;
+    if (view.buffer == kInputBuffer)
+      start = view.type == Type::f16 ? static_cast<void*>(input_.data()) : pictures_.data();
+    if (buffer.constant) start = const_cast<float*>(buffer.constant->values.data());
+    return static_cast<std::byte*>(start) + view.offset * bytes_of(view.type);
+  }
+
+  void write(const View& view, const Values& values) {
+    void* data = address(view);
+    auto value = values.begin();
+    each_offset(view, [&](std::int64_t at) {
+      if (view.type == Type::f16) {
+        static_cast<HalfBits*>(data)[at] = to_half(*value++);
+      } else {
+        static_cast<float*>(data)[at] = *value++;
+      }
+    });
+  }
+
+  // `take(output pixel, input pixel, tap)` is called for each tap that lies within the picture.
+  template <class Take>
+  Values sweep(const Step& step, const Window& window, float start, const Take& take) {
+    const Shape& from = step.inputs[0].shape;
+    const Shape& to = step.output.shape;
+    const Values input = read(by_pixel(step.inputs[0]));
+    Values output(count_of(to), start);
+    for (std::int64_t pixel = 0; pixel < to[0] * to[2] * to[3]; ++pixel) {
+      for (int tap = 0; tap < window.taps(); ++tap) {
+        const int y = window.y.source(static_cast<int>(pixel / to[3] % to[2]), tap / window.x.size);
+        const int x = window.x.source(static_cast<int>(pixel % to[3]), tap % window.x.size);
+        if (y < 0 || y >= from[2] || x < 0 || x >= from[3]) continue;
+        take(&output[pixel * to[1]], &input[((pixel / to[3] / to[2] * from[2] + y) * from[3] + x) * from[1]], tap);
+      }
+    }
+    return output;
+  }
+
+  const Plan& plan_;
+  Stretches* stretches_;
+  std::vector<HalfBits> input_;
+  std::vector<std::byte> arena_;
+  Values pictures_;
+};
+
+}  // namespace
+
+std::vector<PlainTensor> run_plainly(const Plan& plan, Stretches* stretches, const std::vector<float>& pictures) {
+  Machine machine(plan, stretches, pictures);
+  for (const Step& step : plan.steps)
+    std::visit([&](const auto& operation) { machine.run(step, operation); }, step.operation);
+  std::vector<PlainTensor> outputs;
+  outputs.reserve(plan.outputs.size());
+  for (const View& output : plan.outputs) outputs.push_back({output.shape, machine.read(output)});
+  return outputs;
+}
+
+std::string describe(const Step& step) {
+  const std::string shape = join(step.output.shape, "x");
+  if (const auto* layer = std::get_if<Convolution>(&step.operation)) {
+    const char* kind =
+        is_stem(*layer, step.inputs[0]) ? "stem " : (layer->is_depthwise() ? "depthwise " : "convolution ");
+    return concat(kind, shape, " from ", step.inputs[0].shape[1], " by ", layer->window.x.size, '/',
+                  layer->window.x.stride, layer->activation == Activation::none ? "" : " activated",
+                  layer->residual == Residual::none ? "" : " added");
+  }
+  if (const auto* chain = std::get_if<Chain>(&step.operation))
+    return (chain->links.empty() ? "copy " : "arithmetic ") + shape;
+  if (std::holds_alternative<Pool>(step.operation)) return "pool " + shape;
+  if (std::holds_alternative<Reduce>(step.operation)) return "reduce " + shape;
+  return std::holds_alternative<Fetch>(step.operation) ? "fetch " + shape : "stretch";
+}
+
+}  // namespace gsttorch::test

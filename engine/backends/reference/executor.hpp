@@ -1,0 +1,15 @@
+// Runs a plan on the CPU with the simplest loops, rounding to fp16 wherever the GPU does.
+#pragma once
+
+#include "engine/compiler/plan.hpp"
+
+namespace gsttorch::test {
+
+// `pictures` have their channels interleaved. Memory starts as NaN, so a value that was never written shows.
+std::vector<PlainTensor> run_plainly(const plan::Plan& plan, plan::Stretches* stretches,
+                                     const std::vector<float>& pictures);
+
+// What a step does, in a few words.
+std::string describe(const plan::Step& step);
+
+}  // namespace gsttorch::test

@@ -1,0 +1,1 @@
+engine_parts += {'reference-backend': files('executor.cpp')}

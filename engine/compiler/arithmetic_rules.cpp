@@ -1,0 +1,89 @@
+// Operators that work value by value.
+#include "engine/compiler/call.hpp"
+
+namespace gsttorch::plan {
+namespace {
+
+Shape broadcast(Shape a, Shape b) {
+  if (a.size() < b.size()) a.swap(b);
+  b.insert(b.begin(), a.size() - b.size(), 1);
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    require(a[i] == b[i] || a[i] == 1 || b[i] == 1);
+    a[i] = std::max(a[i], b[i]);
+  }
+  return a;
+}
+
+Tensor chain(const Call& call, std::vector<Link> links, std::size_t argument = 0) {
+  const Id input = call.tensor(argument);
+  return call.add_computed(Chain{std::move(links)}, {input}, call.node(input).shape);
+}
+
+template <Arithmetic What>
+Argument unary(const Call& call) {
+  return chain(call, {{What}});
+}
+
+template <Arithmetic What, Arithmetic Reversed = What>
+Argument binary(const Call& call) {
+  const bool divides = What == Arithmetic::divide;
+  require(!call.has(2) || (!divides && call.number(2) == 1));  // A factor for the second, or a way of rounding.
+  if (!call.is<Tensor>(0)) return chain(call, {{Reversed, -1, call.number(0)}}, 1);
+  if (!call.is<Tensor>(1)) return chain(call, {{What, -1, call.number(1)}});
+  return call.add_computed(Chain{{{What, 1}}}, {call.tensor(0), call.tensor(1)},
+                           broadcast(call.shape(), call.node(call.tensor(1)).shape));
+}
+
+Argument clamp(const Call& call) {
+  std::vector<Link> links;
+  links.reserve(2);
+  if (call.has(1)) links.push_back({Arithmetic::at_least, -1, call.number(1)});
+  if (call.has(2)) links.push_back({Arithmetic::at_most, -1, call.number(2)});
+  return chain(call, links);
+}
+
+Argument power(const Call& call) {
+  require(call.number(1) == 2);
+  return chain(call, {{Arithmetic::square}});
+}
+
+Argument leaky_relu(const Call& call) {
+  return chain(call, {{Arithmetic::leaky, -1, call.number(1)}});
+}
+
+Argument relu6(const Call& call) {
+  return chain(call, {{Arithmetic::at_least}, {Arithmetic::at_most, -1, 6}});
+}
+
+Argument hard_sigmoid(const Call& call) {
+  return chain(
+      call,
+      {{Arithmetic::add, -1, 3}, {Arithmetic::at_least}, {Arithmetic::at_most, -1, 6}, {Arithmetic::divide, -1, 6}});
+}
+
+}  // namespace
+
+Rules arithmetic_rules() {
+  using enum Arithmetic;
+  return {
+      {"aten::add", binary<add>},
+      {"aten::clamp", clamp},
+      {"aten::div", binary<divide, divide_into>},
+      {"aten::exp", unary<exp>},
+      {"aten::hardsigmoid", hard_sigmoid},
+      {"aten::hardswish", unary<hard_swish>},
+      {"aten::hardtanh", clamp},
+      {"aten::leaky_relu", leaky_relu},
+      {"aten::mul", binary<multiply>},
+      {"aten::neg", unary<subtract_from>},
+      {"aten::pow", power},
+      {"aten::relu", unary<at_least>},
+      {"aten::relu6", relu6},
+      {"aten::rsub", binary<subtract_from, subtract>},
+      {"aten::sigmoid", unary<sigmoid>},
+      {"aten::silu", unary<silu>},
+      {"aten::sub", binary<subtract, subtract_from>},
+  };
+}
+
+}  // namespace gsttorch::plan

@@ -1,0 +1,82 @@
+// One call of an operator while it is turned into nodes.
+#pragma once
+
+#include <algorithm>
+#include <map>
+
+#include "engine/compiler/operators.hpp"
+
+namespace gsttorch::plan {
+
+// Leaves the call to LibTorch. add_operator() catches it.
+struct Unplannable : std::exception {};
+
+inline void require(bool condition) {
+  if (!condition) throw Unplannable();
+}
+
+class Call {
+ public:
+  Call(Graph& graph, std::span<const Argument> arguments) : graph_(graph), arguments_(arguments) {}
+
+  bool has(std::size_t index) const { return index < arguments_.size() && !is<std::monostate>(index); }
+
+  template <class T>
+  bool is(std::size_t index) const {
+    return index < arguments_.size() && std::holds_alternative<T>(arguments_[index]);
+  }
+
+  template <class T>
+  const T& get(std::size_t index) const {
+    require(is<T>(index));
+    return std::get<T>(arguments_[index]);
+  }
+
+  Id tensor(std::size_t index = 0) const { return get<Tensor>(index).id; }
+  std::int64_t integer(std::size_t index) const { return get<std::int64_t>(index); }
+  float number(std::size_t index) const {
+    return is<double>(index) ? static_cast<float>(get<double>(index)) : static_cast<float>(integer(index));
+  }
+
+  // Copies, since adding a node moves the others.
+  Node node(Id id) const { return graph_[id]; }
+  Shape shape() const { return graph_[tensor()].shape; }
+
+  // It may count from the end.
+  static int dimension_in(std::size_t rank, std::int64_t dimension) {
+    const auto count = static_cast<std::int64_t>(rank);
+    require(dimension >= -count && dimension < count);
+    return static_cast<int>((dimension + count) % count);
+  }
+  int dimension(std::size_t index) const { return dimension_in(shape().size(), integer(index)); }
+
+  Tensor add(Node node) const {
+    require(!node.shape.empty() && node.shape.size() <= kMostDimensions &&
+            std::ranges::all_of(node.shape, [](auto size) { return size > 0; }));
+    return {graph_.add(std::move(node))};
+  }
+
+  // A node that is stored like its input.
+  Tensor add_like(Id input, Operation operation, Shape shape) const {
+    return add({std::move(operation), {input}, std::move(shape), graph_[input].type, graph_[input].wide});
+  }
+
+  // A node that is stored as PyTorch would compute it.
+  Tensor add_computed(Operation operation, const std::vector<Id>& inputs, Shape shape) const {
+    const bool wide = std::ranges::any_of(inputs, [&](Id input) { return graph_[input].wide; });
+    return add({std::move(operation), inputs, std::move(shape), wide ? Type::f32 : Type::f16, wide});
+  }
+
+ private:
+  Graph& graph_;
+  std::span<const Argument> arguments_;
+};
+
+using Rules = std::map<std::string_view, Argument (*)(const Call&)>;
+
+// Each is in the file of its name.
+Rules arithmetic_rules();
+Rules layer_rules();
+Rules shape_rules();
+
+}  // namespace gsttorch::plan

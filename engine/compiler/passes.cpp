@@ -1,0 +1,202 @@
+#include "engine/compiler/passes.hpp"
+
+#include <algorithm>
+#include <optional>
+
+namespace gsttorch::plan {
+namespace {
+
+// A pass builds a new graph, node by node. To merge two nodes it adds the merged one in the place of the later.
+class Rewrite {
+ public:
+  using Rule = Id (*)(Rewrite&, Node);
+
+  static Graph apply(const Graph& old, Rule rule) {
+    Rewrite rewrite(old);
+    std::vector<Id> moved(old.size());
+    for (Id id = 0; id < old.size(); ++id) {
+      if (rewrite.readers_[id].empty() && old[id].as<Stretch>() == nullptr) continue;
+      Node node = old[id];
+      for (Id& input : node.inputs) input = moved[input];
+      rewrite.current_ = id;
+      moved[id] = rule(rewrite, std::move(node));
+    }
+    for (const Id output : old.outputs) rewrite.graph.outputs.push_back(moved[output]);
+    return std::move(rewrite.graph);
+  }
+
+  // Whether nothing else reads this input of the node at hand.
+  bool owns(std::size_t input) const { return readers_of(input).size() == 1; }
+
+  bool is_only_sliced(std::size_t input) const {
+    return std::ranges::all_of(readers_of(input),
+                               [&](Id id) { return id != kOutside && old_[id].as<Slice>() != nullptr; });
+  }
+
+  Graph graph;
+
+ private:
+  static constexpr Id kOutside = -1;
+
+  explicit Rewrite(const Graph& old) : old_(old), readers_(old.size()) {
+    for (const Id output : old.outputs) readers_[output].push_back(kOutside);
+    for (Id id = old.size(); id-- > 0;) {
+      if (readers_[id].empty() && old[id].as<Stretch>() == nullptr) continue;
+      for (const Id input : old[id].inputs) readers_[input].push_back(id);
+    }
+  }
+
+  const std::vector<Id>& readers_of(std::size_t input) const { return readers_[old_[current_].inputs[input]]; }
+
+  const Graph& old_;
+  std::vector<std::vector<Id>> readers_;  // The live ones.
+  Id current_ = 0;
+};
+
+std::optional<Link> only_link(const Node& node) {
+  const auto* chain = node.as<Chain>();
+  return chain != nullptr && chain->links.size() == 1 ? std::optional(chain->links[0]) : std::nullopt;
+}
+
+bool does(const Node& node, Arithmetic what) {
+  const std::optional<Link> link = only_link(node);
+  return link && link->what == what;
+}
+
+Id keep(Rewrite& rewrite, Node node) {
+  return rewrite.graph.add(std::move(node));
+}
+
+// x * sigmoid(x)
+Id find_silu(Rewrite& rewrite, Node node) {
+  if (!does(node, Arithmetic::multiply) || node.inputs.size() != 2) return keep(rewrite, node);
+  for (const int gate : {0, 1}) {
+    const Node& other = rewrite.graph[node.inputs[gate]];
+    if (does(other, Arithmetic::sigmoid) && other.inputs[0] == node.inputs[1 - gate]) {
+      return keep(rewrite, {Chain{{{Arithmetic::silu}}}, other.inputs, node.shape, node.type, node.wide});
+    }
+  }
+  return keep(rewrite, node);
+}
+
+std::optional<Activation> activation_in(const Node& node) {
+  const std::optional<Link> link = only_link(node);
+  if (link && link->what == Arithmetic::at_least && link->input < 0 && link->number == 0) return Activation::relu;
+  return does(node, Arithmetic::silu) ? std::optional(Activation::silu) : std::nullopt;
+}
+
+// Activations and residual additions happen before a convolution's result is stored.
+Id extend_convolution(Rewrite& rewrite, Node node) {
+  if (node.as<Chain>() == nullptr || node.wide) return keep(rewrite, node);
+  // The later of two is the one that can wait for the other.
+  for (std::size_t own = node.inputs.size(); own-- > 0;) {
+    Node merged = rewrite.graph[node.inputs[own]];
+    auto* layer = std::get_if<Convolution>(&merged.operation);
+    if (layer == nullptr || !rewrite.owns(own) || merged.shape != node.shape) continue;
+    const bool activated = layer->activation != Activation::none;
+    if (const std::optional<Activation> activation = activation_in(node); activation && !activated) {
+      layer->activation = *activation;
+      return keep(rewrite, merged);
+    }
+    if (!does(node, Arithmetic::add) || node.inputs.size() != 2 || layer->residual != Residual::none) continue;
+    const Id other = node.inputs[1 - own];
+    if (rewrite.graph[other].shape != node.shape || rewrite.graph[other].type != Type::f16) continue;
+    layer->residual = activated ? Residual::after_activation : Residual::before_activation;
+    merged.inputs.push_back(other);
+    return keep(rewrite, merged);
+  }
+  return keep(rewrite, node);
+}
+
+// The pieces of a split, joined again in order, are what was split.
+Id rejoin_pieces(Rewrite& rewrite, Node node) {
+  const auto* concat = node.as<Concat>();
+  if (concat == nullptr) return keep(rewrite, node);
+  const int dimension = concat->dimension;
+  std::vector<Id> inputs;
+  for (std::size_t first = 0; first < node.inputs.size(); ++first) {
+    inputs.push_back(node.inputs[first]);
+    if (rewrite.graph[inputs.back()].as<Slice>() == nullptr) continue;
+    const Id source = rewrite.graph[inputs.back()].inputs[0];
+    std::int64_t covered = 0;
+    for (std::size_t next = first; next < node.inputs.size(); ++next) {
+      const Node& piece = rewrite.graph[node.inputs[next]];
+      const auto* slice = piece.as<Slice>();
+      if (slice == nullptr || piece.inputs[0] != source || slice->dimension != dimension || slice->start != covered ||
+          slice->step != 1)
+        break;
+      covered += piece.shape[dimension];
+      if (covered < rewrite.graph[source].shape[dimension]) continue;
+      inputs.back() = source;
+      first = next;
+      break;
+    }
+  }
+  node.inputs = inputs;
+  return keep(rewrite, node);
+}
+
+// Arithmetic whose result is only taken apart is done on each part, where it can join what follows.
+Id slice_first(Rewrite& rewrite, Node node) {
+  if (node.as<Slice>() == nullptr) return keep(rewrite, node);
+  Node chain = rewrite.graph[node.inputs[0]];
+  if (chain.as<Chain>() == nullptr || chain.inputs.size() != 1 || !rewrite.is_only_sliced(0))
+    return keep(rewrite, node);
+  const Node& source = rewrite.graph[chain.inputs[0]];
+  chain.shape = node.shape;
+  chain.inputs = {keep(rewrite, {node.operation, chain.inputs, node.shape, source.type, source.wide})};
+  return keep(rewrite, chain);
+}
+
+Arithmetic reversed(Arithmetic what) {
+  using enum Arithmetic;
+  if (what == subtract || what == subtract_from) return what == subtract ? subtract_from : subtract;
+  if (what == divide || what == divide_into) return what == divide ? divide_into : divide;
+  return what;
+}
+
+// As lowered, a chain has either one input, or one link.
+Id join_chains(Rewrite& rewrite, Node node) {
+  if (node.as<Chain>() == nullptr) return keep(rewrite, node);
+  for (std::size_t own = 0; own < node.inputs.size(); ++own) {
+    Node merged = rewrite.graph[node.inputs[own]];
+    auto* chain = std::get_if<Chain>(&merged.operation);
+    if (chain == nullptr || !rewrite.owns(own) || merged.shape != node.shape) continue;
+    for (Link link : node.as<Chain>()->links) {
+      if (link.input >= 0) {
+        link = {own == 0 ? link.what : reversed(link.what), static_cast<int>(merged.inputs.size())};
+        merged.inputs.push_back(node.inputs[1 - own]);
+      }
+      chain->links.push_back(link);
+    }
+    merged.type = node.type;
+    merged.wide = node.wide;
+    if (chain->links.size() <= kMostLinks && merged.inputs.size() <= kMostChainInputs) return keep(rewrite, merged);
+  }
+  return keep(rewrite, node);
+}
+
+Id join_reductions(Rewrite& rewrite, Node node) {
+  auto* sum = std::get_if<Reduce>(&node.operation);
+  if (sum == nullptr || sum->softmax || !rewrite.owns(0)) return keep(rewrite, node);
+  const Node& before = rewrite.graph[node.inputs[0]];
+  if (const auto* softmax = before.as<Reduce>();
+      softmax != nullptr && !softmax->weights && softmax->dimension == sum->dimension) {
+    sum->softmax = true;
+    node.inputs = before.inputs;
+  }
+  return keep(rewrite, node);
+}
+
+}  // namespace
+
+Graph simplified(Graph graph) {
+  // Each pass also drops what the one before left unread.
+  for (const Rewrite::Rule rule :
+       {find_silu, extend_convolution, rejoin_pieces, slice_first, join_chains, join_reductions, keep}) {
+    graph = Rewrite::apply(graph, rule);
+  }
+  return graph;
+}
+
+}  // namespace gsttorch::plan

@@ -1,0 +1,89 @@
+#include "engine/compiler/view.hpp"
+
+#include <functional>
+#include <numeric>
+
+namespace gsttorch::plan {
+
+std::int64_t count_of(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
+}
+
+std::int64_t View::reach() const {
+  std::int64_t last = offset;
+  for (std::size_t i = 0; i < shape.size(); ++i) last += (shape[i] - 1) * strides[i];
+  return last + 1;
+}
+
+bool View::is_image() const {
+  if (type != Type::f16 || shape.size() != 4 || offset % kChannelGroup != 0) return false;
+  const auto aligned = [&](int i) { return shape[i] == 1 || strides[i] % kChannelGroup == 0; };
+  return (shape[1] == 1 || strides[1] == 1) && aligned(0) && aligned(2) && aligned(3);
+}
+
+View View::sliced(const Slice& slice, std::int64_t length) const {
+  View part = *this;
+  part.offset += slice.start * strides[slice.dimension];
+  part.shape[slice.dimension] = length;
+  part.strides[slice.dimension] *= slice.step;
+  return part;
+}
+
+View View::permuted(const std::vector<int>& order) const {
+  View turned = *this;
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    turned.shape[i] = shape[order[i]];
+    turned.strides[i] = strides[order[i]];
+  }
+  return turned;
+}
+
+View View::broadcast(const Shape& wanted) const {
+  View wide{buffer, type, offset, wanted, Shape(wanted.size())};
+  const std::size_t added = wanted.size() - shape.size();
+  for (std::size_t i = 0; i < shape.size(); ++i) wide.strides[added + i] = shape[i] == 1 ? 0 : strides[i];
+  return wide;
+}
+
+std::optional<View> View::reshaped(const Shape& wanted) const {
+  // Dimensions that follow on from one another form a run, which can be divided up in any way.
+  struct Run {
+    std::int64_t length;
+    std::int64_t stride;
+  };
+  std::vector<Run> runs;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i] == 1) continue;
+    if (runs.empty() || runs.back().stride != shape[i] * strides[i]) runs.push_back({1, 0});
+    runs.back() = {runs.back().length * shape[i], strides[i]};
+  }
+  View result{buffer, type, offset, wanted, Shape(wanted.size())};
+  for (std::size_t i = wanted.size(); i-- > 0;) {
+    if (wanted[i] == 1) continue;
+    if (runs.empty() || runs.back().length % wanted[i] != 0) return std::nullopt;
+    Run& run = runs.back();
+    result.strides[i] = run.stride;
+    run = {run.length / wanted[i], run.stride * wanted[i]};
+    if (run.length == 1) runs.pop_back();
+  }
+  return result;
+}
+
+View contiguous(int buffer, Type type, const Shape& shape) {
+  View view{buffer, type, 0, shape, Shape(shape.size())};
+  std::exclusive_scan(shape.rbegin(), shape.rend(), view.strides.rbegin(), std::int64_t{1}, std::multiplies());
+  return view;
+}
+
+View channels_last(int buffer, Type type, const Shape& shape, int group) {
+  View view{buffer, type, 0, shape, Shape(shape.size(), 1)};
+  std::int64_t stride = (shape[1] + group - 1) / group * group;
+  for (std::size_t i = shape.size() - 1; i > 1; --i) {
+    view.strides[i] = stride;
+    stride *= shape[i];
+  }
+  view.strides[0] = stride;
+  return view;
+}
+
+}  // namespace gsttorch::plan

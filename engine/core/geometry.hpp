@@ -1,0 +1,32 @@
+// Sizes and rectangles in whole pixels.
+#pragma once
+
+#include "engine/core/space.hpp"
+
+namespace gsttorch {
+
+struct Size {
+  int width = 0;
+  int height = 0;
+  bool operator==(const Size&) const = default;
+};
+
+struct Rect {
+  int x = 0;
+  int y = 0;
+  int width = 0;
+  int height = 0;
+  bool operator==(const Rect&) const = default;
+
+  GSTTORCH_PORTABLE Size size() const { return {width, height}; }
+  GSTTORCH_PORTABLE int right() const { return x + width; }
+  GSTTORCH_PORTABLE int bottom() const { return y + height; }
+  GSTTORCH_PORTABLE bool contains(int column, int row) const {
+    return column >= x && column < right() && row >= y && row < bottom();
+  }
+  GSTTORCH_PORTABLE bool overlaps(const Rect& other) const {
+    return x < other.right() && other.x < right() && y < other.bottom() && other.y < bottom();
+  }
+};
+
+}  // namespace gsttorch

@@ -1,0 +1,8 @@
+sources = files(
+  'colour.cpp',
+  'file_start.cpp',
+  'placement.cpp',
+  'text.cpp',
+  'view.cpp',
+)
+engine_parts += {'core': sources}

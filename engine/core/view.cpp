@@ -1,0 +1,98 @@
+#include "engine/core/view.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
+
+namespace gsttorch {
+
+Size plane_extent(const PixelFormat& format, Size size, int plane) {
+  Size extent;
+  for (const Component& component : format.components) {
+    if (component.plane != plane) continue;
+    extent.width = std::max(extent.width, component.across.samples(size.width) * component.step);
+    extent.height = component.down.samples(size.height);
+  }
+  return extent;
+}
+
+Rect intersection(const Rect& a, const Rect& b) {
+  const int x = std::max(a.x, b.x);
+  const int y = std::max(a.y, b.y);
+  return {x, y, std::max(0, std::min(a.right(), b.right()) - x), std::max(0, std::min(a.bottom(), b.bottom()) - y)};
+}
+
+Letterbox fit(const View& view, Size input, Resize resize) {
+  const auto [width, height] = view.orientation.turn(view.area.size());
+  double scale_x = static_cast<double>(input.width) / width;
+  double scale_y = static_cast<double>(input.height) / height;
+  Rect target{0, 0, input.width, input.height};
+  if (resize != Resize::stretch) {
+    const double aspect = view.orientation.transpose ? 1 / view.pixel_aspect : view.pixel_aspect;
+    scale_y = std::min(scale_x / aspect, scale_y);
+    scale_x = scale_y * aspect;
+    // Each family's own rounding: Ultralytics rounds half to even, YOLOX rounds down.
+    const bool centred = resize == Resize::letterbox;
+    const auto whole_pixels = [&](double length) {
+      return std::max(1, static_cast<int>(centred ? std::nearbyint(length) : length));
+    };
+    target = {0, 0, whole_pixels(width * scale_x), whole_pixels(height * scale_y)};
+    if (centred) {
+      target.x = (input.width - target.width) / 2;
+      target.y = (input.height - target.height) / 2;
+    }
+  }
+  return {view.area, target, static_cast<float>(scale_x), static_cast<float>(scale_y), view.orientation};
+}
+
+std::optional<Detection> to_frame(const Candidate& box, const Letterbox& letterbox) {
+  using Interval = std::array<float, 2>;
+  const auto& [source, target, scale_x, scale_y, orientation] = letterbox;
+  const auto unscaled = [](Interval ends, int padding, float scale) {
+    for (float& end : ends) end = (end - static_cast<float>(padding)) / scale;
+    return ends;
+  };
+  const auto stored = [](Interval ends, bool mirrored, int start, int pixels) {
+    const auto length = static_cast<float>(pixels);
+    if (mirrored) ends = {length - ends[1], length - ends[0]};
+    for (float& end : ends) end = static_cast<float>(start) + clamped(end, 0, length);
+    return ends;
+  };
+  Interval across = unscaled({box.left, box.right}, target.x, scale_x);
+  Interval down = unscaled({box.top, box.bottom}, target.y, scale_y);
+  if (orientation.transpose) std::swap(across, down);
+  const auto [left, right] = stored(across, orientation.mirror_x, source.x, source.width);
+  const auto [top, bottom] = stored(down, orientation.mirror_y, source.y, source.height);
+  if (right <= left || bottom <= top) return std::nullopt;
+  return Detection{{}, box.class_id, box.score, left, top, right - left, bottom - top};
+}
+
+Rect rounded(const Detection& detection, Size frame) {
+  const auto pixel = [](float value, int low, int high) {
+    return static_cast<int>(clamped(std::round(value), static_cast<float>(low), static_cast<float>(high)));
+  };
+  const int left = pixel(detection.x, 0, frame.width - 1);
+  const int top = pixel(detection.y, 0, frame.height - 1);
+  return {left, top, pixel(detection.x + detection.width, left + 1, frame.width) - left,
+          pixel(detection.y + detection.height, top + 1, frame.height) - top};
+}
+
+Size parse_input_size(std::string_view text) {
+  const std::vector<std::string> sides = split(lower_case(text), 'x');
+  const Size size{parse_natural(sides.front()).value_or(0), parse_natural(sides.back()).value_or(0)};
+  if (sides.size() > 2 || std::min(size.width, size.height) < 1 ||
+      std::max(size.width, size.height) > kLargestInputSide) {
+    throw Error(Error::Kind::bad_setting,
+                concat("input-size=", text, " is not a size. Give the width and then the height, each up to ",
+                       kLargestInputSide, ", as in input-size=640x384."));
+  }
+  return size;
+}
+
+std::string to_string(Size size) {
+  return concat(size.width, 'x', size.height);
+}
+
+}  // namespace gsttorch

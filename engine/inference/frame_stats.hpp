@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+
+#include "engine/inference/job.hpp"
+
+namespace gsttorch {
+
+// Counts a stream's frames, in bounded memory. Thread-safe.
+class FrameStats {
+ public:
+  // The time that a frame took to be mapped or uploaded, to wait for its batch, in that batch, and to get its
+  // metadata and drawing.
+  using Stages = std::array<Clock::duration, 4>;
+
+  struct Summary {
+    std::uint64_t inferred = 0;
+    std::uint64_t skipped = 0;
+    std::uint64_t overloaded = 0;  // Of those skipped.
+    double mean_batch = 0;
+    // Over the latest kWindow inferred frames.
+    double median_ms = 0;
+    double p95_ms = 0;
+    double p99_ms = 0;
+    std::array<double, 4> mean_stage_ms{};
+    // Frames a second, over the last kRateSpan.
+    double frame_rate = 0;
+    double inference_rate = 0;
+  };
+  static constexpr std::size_t kWindow = 1024;
+  static constexpr std::chrono::seconds kRateSpan{5};
+
+  void count_inferred(int batch, const Stages& stages, Clock::time_point now = Clock::now());
+  void count_skipped(bool overloaded, Clock::time_point now = Clock::now());
+  Summary summary(Clock::time_point now = Clock::now()) const;
+
+ private:
+  struct Mark {
+    Clock::time_point time;
+    std::uint64_t frames = 0;
+    std::uint64_t inferred = 0;
+  };
+
+  void mark_unlocked(Clock::time_point now);
+
+  mutable std::mutex mutex_;
+  std::uint64_t inferred_ = 0;
+  std::uint64_t skipped_ = 0;
+  std::uint64_t overloaded_ = 0;
+  double batches_ = 0;  // Each frame counts for its share of its batch.
+  std::deque<Stages> latest_;
+  std::deque<Mark> marks_;  // The counts now and then, from which rates follow.
+};
+
+}  // namespace gsttorch

@@ -1,0 +1,153 @@
+#include "engine/inference/registry.hpp"
+
+#include <sys/stat.h>
+
+#include <future>
+#include <tuple>
+
+#include "cuda/runtime.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
+#include "engine/device/exit_gate.hpp"
+#include "engine/device/gpu_fault.hpp"
+
+namespace gsttorch {
+namespace {
+
+using FileIdentity = std::tuple<dev_t, ino_t, off_t, time_t, long>;
+
+FileIdentity identify(const std::filesystem::path& file) {
+  struct stat status{};
+  if (stat(file.c_str(), &status) != 0) return {};  // Loading will say what is wrong.
+  return {status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
+struct Entry {
+  FileIdentity file;
+  ModelOptions options;
+  bool graphs = true;
+  std::weak_ptr<Detector> detector;
+  std::string gpu_failure;  // Set if device=auto came here because the GPU failed.
+  Clock::time_point next_gpu_try;
+};
+
+// Options with all that was left open filled in, as the loaded model has it.
+ModelOptions settled(ModelOptions options, const Entry& entry, const Model& model) {
+  if (!options.precision)
+    options.precision = entry.options.precision ? preferred_precision(model.device) : model.precision;
+  if (options.layout == model.layout && entry.options.layout.empty()) options.layout.clear();
+  if (options.input_size == model.input && !entry.options.input_size) options.input_size.reset();
+  return options;
+}
+
+class Registry {
+ public:
+  DetectorGrant acquire(const DetectorRequest& request) {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(entries_, [](const Entry& entry) { return entry.detector.expired(); });
+    const DeviceChoice choice = choose_device(request.device, gpu_supply());
+    if (!choice.device.gpu) return on_cpu(request, choice.reason, choice.passed_over_gpu);
+    if (request.device) return on_gpu(request, choice.device);
+
+    // The elements of one pipeline should not each wait for the same failure, but memory may come free.
+    if (const Entry* fallback = find(request, Device{}).first;
+        fallback != nullptr && Clock::now() < fallback->next_gpu_try)
+      return instead_of_gpu(request, std::string(fallback->gpu_failure));
+    std::string failure;
+    try {
+      return on_gpu(request, choice.device);
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::device && error.kind() != Error::Kind::inference) throw;
+      failure = error.what();
+    } catch (const std::exception& problem) {
+      failure = problem.what();
+    }
+    DetectorGrant grant = instead_of_gpu(request, failure);
+    if (Entry* entry = find(request, Device{}).first) {
+      entry->gpu_failure = failure;
+      entry->next_gpu_try = Clock::now() + std::chrono::seconds(2);
+    }
+    return grant;
+  }
+
+ private:
+  DetectorGrant on_cpu(const DetectorRequest& request, const std::string& reason, bool passed_over_gpu) {
+    DetectorGrant grant = share_or_load(request, Device{});
+    grant.device_reason = reason;
+    if (passed_over_gpu) {
+      grant.readiness.warnings.push_back(
+          concat("Running on the CPU although this machine has a GPU (", reason, "). Set device=cpu to silence this."));
+    }
+    return grant;
+  }
+
+  DetectorGrant instead_of_gpu(const DetectorRequest& request, const std::string& failure) {
+    try {
+      return on_cpu(request, failure, true);
+    } catch (const Error& error) {
+      // A package for the GPU cannot run on the CPU, which is not what went wrong.
+      if (error.kind() == Error::Kind::device) throw Error(Error::Kind::device, failure, error.what());
+      throw;
+    }
+  }
+
+  DetectorGrant on_gpu(const DetectorRequest& request, const Device& device) {
+    const int gpu = device.gpu.value_or(0);
+    check_gpu(gpu);
+    DetectorGrant grant = explaining_faults(gpu, [&] {
+#if GSTTORCH_CUDA
+      cuda::primary_context(gpu);  // Before a long load, since this is where memory most often lacks.
+#endif
+      return share_or_load(request, device);
+    });
+    const std::string obstacle = grant.detector->model().device.gpu ? "" : gpu_model_obstacle();
+    grant.device_reason = obstacle;
+    if (!obstacle.empty()) {
+      grant.readiness.warnings.push_back(concat("The model runs on the CPU, and only the other stages on ",
+                                                device.name(), ", since ", obstacle,
+                                                ". Build it against a CUDA LibTorch."));
+    }
+    return grant;
+  }
+
+  std::pair<Entry*, std::shared_ptr<Detector>> find(const DetectorRequest& request, const Device& device) {
+    const FileIdentity file = identify(request.file);
+    for (Entry& entry : entries_) {
+      if (entry.file != file || (device.gpu && entry.graphs != request.graphs)) continue;
+      const std::shared_ptr<Detector> detector = entry.detector.lock();
+      if (!detector || detector->device() != device) continue;
+      const Model& model = detector->model();
+      if (settled(request.model, entry, model) == settled(entry.options, entry, model)) return {&entry, detector};
+    }
+    return {};
+  }
+
+  DetectorGrant share_or_load(const DetectorRequest& request, const Device& device) {
+    if (const std::shared_ptr<Detector> shared = find(request, device).second) {
+      return {shared, shared->prepare(request.batch), {}};
+    }
+    const FileIdentity file = identify(request.file);
+    const auto detector =
+        std::make_shared<Detector>(load_model(request.file, device, request.model), device, request.graphs);
+    DetectorGrant grant{detector, detector->prepare(request.batch), {}};
+    arm_exit_gate();
+    entries_.push_back({file, request.model, request.graphs, detector, {}});
+    return grant;
+  }
+
+  std::mutex mutex_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace
+
+DetectorGrant acquire_detector(const DetectorRequest& request) {
+  static auto* const registry = new Registry;  // Never destroyed: an element may start while the process exits.
+  DetectorGrant grant;
+  // LibTorch gives each calling thread a team of threads and a current GPU. The caller's thread keeps its own.
+  const auto load = [&] { std::async(std::launch::async, [&] { grant = registry->acquire(request); }).get(); };
+  if (!unless_exiting(load)) throw Error(Error::Kind::device, "Cannot load a model while the process exits.");
+  return grant;
+}
+
+}  // namespace gsttorch

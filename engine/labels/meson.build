@@ -1,0 +1,6 @@
+sources = files(
+  'class_choice.cpp',
+  'labels_file.cpp',
+  'numbered_labels.cpp',
+)
+engine_parts += {'labels': sources}

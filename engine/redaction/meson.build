@@ -1,1 +1,0 @@
-engine_sources += files('bridge.cpp', 'mask_memory.cpp', 'unseen.cpp')

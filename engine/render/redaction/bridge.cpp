@@ -1,0 +1,247 @@
+#include "engine/render/redaction/bridge.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bitset>
+#include <cmath>
+
+namespace gsttorch {
+namespace bridging {
+namespace {
+
+// Distances are in an object's own size, the square root of its area. For a person that is about a metre.
+constexpr float kSureMismatch = 0.8F;     // Two boxes that differ by less are one object.
+constexpr float kUsefulMismatch = 5;      // Two that differ by more tell nothing of a velocity.
+constexpr float kJitter = 0.3F;           // Of a box that stands still.
+constexpr float kPartnerSpeed = 3;        // A second. Any box that near in the other frame may be the same object.
+constexpr float kSway = 0.25F;            // Off a straight path at its middle, for each second of its length.
+constexpr float kWalkingSpeed = 1.7F;     // Of an object that may have gone any way.
+constexpr float kEdgeSpeed = 4;           // It may have passed any edge that it could reach at this speed,
+constexpr float kNearestEdgeSpeed = 12;   // and the nearest one at this.
+constexpr float kPaceMemory = 5;          // Seconds.
+constexpr float kDetour = 1.2F;           // An object that turns may be this much faster than it seemed.
+constexpr float kLeastSize = 0.05F;       // Of the picture's. A face or a plate moves with something larger.
+constexpr float kAffordableShare = 0.2F;  // Of the picture, for allowing more than the speeds above.
+
+float size_of(const Box& box) {
+  return std::max(1.0F, std::sqrt(box.area()));
+}
+
+Box shifted(const Box& box, float across, float down) {
+  return {box.left + across, box.top + down, box.right + across, box.bottom + down};
+}
+
+std::pair<float, float> way_between(const Box& from, const Box& to) {
+  return {(to.left + to.right - from.left - from.right) / 2, (to.top + to.bottom - from.top - from.bottom) / 2};
+}
+
+float distance(const Box& a, const Box& b) {
+  const auto [across, down] = way_between(a, b);
+  return 2 * std::hypot(across, down) / (size_of(a) + size_of(b));
+}
+
+float difference_in_shape(const Box& a, const Box& b) {
+  return std::abs(std::log((a.width() + 1) / (b.width() + 1))) +
+         std::abs(std::log((a.height() + 1) / (b.height() + 1)));
+}
+
+// A box that the picture's edge cuts, with the part outside taken to be as large as in `other`.
+Box completed(Box box, const Box& other, const Box& picture) {
+  const Box inside = picture.grown(-1.5F, -1.5F);
+  if (box.left < inside.left) box.left = std::min(box.left, box.right - other.width());
+  if (box.top < inside.top) box.top = std::min(box.top, box.bottom - other.height());
+  if (box.right > inside.right) box.right = std::max(box.right, box.left + other.width());
+  if (box.bottom > inside.bottom) box.bottom = std::max(box.bottom, box.top + other.height());
+  return box;
+}
+
+Box between(const Box& a, const Box& b, float share) {
+  return {std::lerp(a.left, b.left, share), std::lerp(a.top, b.top, share), std::lerp(a.right, b.right, share),
+          std::lerp(a.bottom, b.bottom, share)};
+}
+
+// Of the picture, by the cells of a coarse grid.
+float covered_share(std::span<const Whereabouts> places, const Box& picture) {
+  constexpr int kCells = 64;
+  const auto cell = [](float offset, float length) {
+    return static_cast<int>(std::lround(std::clamp(offset / length, 0.0F, 1.0F) * kCells));
+  };
+  std::array<std::bitset<kCells>, kCells> rows{};
+  for (const Whereabouts& place : places) {
+    const int left = cell(place.area.left - picture.left, picture.width());
+    const int right = cell(place.area.right - picture.left, picture.width());
+    const int bottom = cell(place.area.bottom - picture.top, picture.height());
+    const std::bitset<kCells> columns = ~std::bitset<kCells>() >> (kCells - (right - left)) << left;
+    for (int row = cell(place.area.top - picture.top, picture.height()); row < bottom; ++row) rows[row] |= columns;
+  }
+  std::size_t cells = 0;
+  for (const std::bitset<kCells>& row : rows) cells += row.count();
+  return static_cast<float>(cells) / (kCells * kCells);
+}
+
+struct Match {
+  float mismatch = 0;
+  std::size_t from = 0;
+  std::size_t to = 0;
+  bool near = false;
+};
+
+}  // namespace
+}  // namespace bridging
+
+Bridge::Bridge(std::vector<Detection> before, std::vector<Detection> after, float seconds, const Box& picture,
+               const Bridge* earlier)
+    : seconds_(std::max(seconds, 1e-6F)), picture_(picture) {
+  for (Detection& object : before) before_.push_back({std::move(object)});
+  for (Detection& object : after) after_.push_back({std::move(object)});
+  if (earlier != nullptr && earlier->after_.size() == before_.size()) {
+    for (std::size_t i = 0; i < before_.size(); ++i) {
+      before_[i].velocity = earlier->after_[i].velocity;
+      before_[i].sure_speed = earlier->after_[i].sure_speed;
+    }
+    pace_ = earlier->pace_ * std::exp(-seconds_ / bridging::kPaceMemory);
+  }
+  pair_up();
+  choose_haste();
+}
+
+// Nothing tells how fast a newcomer was. A crowd's masks must assume walkers, or they would fill the picture.
+void Bridge::choose_haste() {
+  constexpr std::array<Haste, 7> kBoldestFirst{{{4, 8}, {3, 8}, {2, 8}, {1.5F, 8}, {1, 8}, {1, 4}, {1, 2}}};
+  constexpr std::array kMoments{0.2F, 0.5F, 0.8F};
+  for (const Haste& haste : kBoldestFirst) {
+    haste_ = haste;
+    float shares = 0;
+    for (const float moment : kMoments) shares += bridging::covered_share(at(moment * seconds_), picture_);
+    if (shares <= bridging::kAffordableShare * kMoments.size()) return;
+  }
+  haste_ = {};
+}
+
+void Bridge::pair_up() {
+  using namespace bridging;
+  std::vector<Match> matches;
+  for (std::size_t i = 0; i < before_.size(); ++i) {
+    const Box from = box_around(before_[i].object);
+    const Velocity velocity = before_[i].velocity.value_or(Velocity());
+    const Box expected = shifted(from, velocity.x * seconds_, velocity.y * seconds_);
+    for (std::size_t j = 0; j < after_.size(); ++j) {
+      if (before_[i].object.class_id != after_[j].object.class_id) continue;
+      const Box to = box_around(after_[j].object);
+      const float shape = difference_in_shape(from, to);
+      const float off_course = distance(expected, to);
+      const bool near = std::min(off_course, distance(from, to)) + shape < kJitter + kPartnerSpeed * seconds_;
+      matches.push_back({off_course + shape, i, j, near});
+    }
+  }
+  std::ranges::sort(matches, {}, &Match::mismatch);
+
+  // Each also gets the best partner that is still free, however far, so that no object is too fast.
+  std::vector<bool> left(before_.size());
+  std::vector<bool> reached(after_.size());
+  for (const Match& match : matches) {
+    const bool best = !left[match.from] && !reached[match.to];
+    if (best || match.near) paths_.emplace_back(match.from, match.to);
+    if (!best) continue;
+    left[match.from] = reached[match.to] = true;
+    Sighting& from = before_[match.from];
+    Sighting& to = after_[match.to];
+    from.paired = to.paired = match.mismatch < kSureMismatch;
+    const auto [across, down] = way_between(box_around(from.object), box_around(to.object));
+    const auto is_alike = [&](const Sighting& other) { return other.object.class_id == to.object.class_id; };
+    const bool alone = std::ranges::count_if(before_, is_alike) == 1 && std::ranges::count_if(after_, is_alike) == 1;
+    if (alone || match.mismatch < kUsefulMismatch) to.velocity = {across / seconds_, down / seconds_};
+    if (alone || to.paired) to.sure_speed = std::hypot(across, down) / seconds_;
+    if (!to.paired) {
+      turns_.push_back({match.from, match.to, kDetour * std::max(from.sure_speed, to.sure_speed)});
+      continue;
+    }
+    pace_ = std::max(pace_, (distance(box_around(from.object), box_around(to.object)) - kJitter) / seconds_);
+  }
+}
+
+std::vector<Whereabouts> Bridge::at(float seconds) const {
+  seconds = std::clamp(seconds, 0.0F, seconds_);
+  std::vector<Whereabouts> places;
+  add_paths(seconds, places);
+  add_turns(seconds, places);
+  for (const Sighting& sighting : before_) {
+    const Box box = box_around(sighting.object);
+    if (!sighting.paired) add_wanderings(sighting, seconds, places);
+    if (sighting.paired || !sighting.velocity) continue;
+    const float margin = bridging::kWalkingSpeed / 2 * bridging::size_of(box) * seconds;
+    const Box ahead = bridging::shifted(box, sighting.velocity->x * seconds, sighting.velocity->y * seconds);
+    places.push_back({sighting.object, ahead.grown(margin, margin)});
+  }
+  for (const Sighting& sighting : after_) {
+    if (!sighting.paired) add_wanderings(sighting, seconds_ - seconds, places);
+  }
+  return places;
+}
+
+void Bridge::add_paths(float seconds, std::vector<Whereabouts>& places) const {
+  using namespace bridging;
+  const float share = seconds / seconds_;
+  for (const auto& [i, j] : paths_) {
+    const Box from = box_around(before_[i].object);
+    const Box to = box_around(after_[j].object);
+    const Box box = between(completed(from, to, picture_), completed(to, from, picture_), share);
+    const float margin = kSway * size_of(box) * seconds_ * 4 * share * (1 - share);
+    places.push_back({share < 0.5F ? before_[i].object : after_[j].object, box.grown(margin, margin)});
+  }
+}
+
+// Every place that it could have reached by now, and from which it could still get to where it was found next.
+void Bridge::add_turns(float seconds, std::vector<Whereabouts>& places) const {
+  for (const auto& [from, to, speed] : turns_) {
+    const float gone = speed * seconds;
+    const float to_go = speed * (seconds_ - seconds);
+    const Box area = overlap_of(box_around(before_[from].object).grown(gone, gone),
+                                box_around(after_[to].object).grown(to_go, to_go));
+    if (area.area() > 0) places.push_back({before_[from].object, area});
+  }
+}
+
+void Bridge::add_wanderings(const Sighting& sighting, float seconds_away, std::vector<Whereabouts>& places) const {
+  using namespace bridging;
+  const Box box = box_around(sighting.object);
+  const float size = std::max(size_of(box), kLeastSize * size_of(picture_));
+  const float reach = std::max(haste_.walking * kWalkingSpeed, pace_ / 2) * size * seconds_away;
+  places.push_back({sighting.object, box.grown(reach, reach)});
+
+  const float slant = (haste_.walking - 1) * kSway * size * seconds_away;  // Off the shortest way to an edge.
+  // The same box just past each edge.
+  const std::array outside{shifted(box, picture_.left - box.right, 0), shifted(box, 0, picture_.top - box.bottom),
+                           shifted(box, picture_.right - box.left, 0), shifted(box, 0, picture_.bottom - box.top)};
+  const std::array gaps{box.left - picture_.left, box.top - picture_.top, picture_.right - box.right,
+                        picture_.bottom - box.bottom};
+  for (std::size_t edge = 0; edge < gaps.size(); ++edge) {
+    const float speed = std::max(
+        {gaps[edge] == std::ranges::min(gaps) ? kNearestEdgeSpeed : 0, haste_.to_edge * kEdgeSpeed, 1.5F * pace_});
+    if (gaps[edge] > speed * size * seconds_) continue;
+    // It passed the edge at some time between the frames, so it is at least this far on its way.
+    const Box way = hull_of(between(box, outside[edge], seconds_away / seconds_), outside[edge]);
+    places.push_back({sighting.object, way.grown(slant, slant)});
+  }
+}
+
+std::vector<Box> merge_similar(std::span<const Box> boxes) {
+  constexpr float kMostGrowth = 1.05F;
+  std::vector<Box> largest_first(boxes.begin(), boxes.end());
+  std::ranges::sort(largest_first, {}, [](const Box& box) { return -box.area(); });
+  std::vector<Box> merged;
+  std::vector<float> room;  // The area to which each may grow.
+  for (const Box& box : largest_first) {
+    std::size_t i = 0;
+    while (i < merged.size() && hull_of(merged[i], box).area() > room[i]) ++i;
+    if (i < merged.size()) {
+      merged[i] = hull_of(merged[i], box);
+    } else {
+      merged.push_back(box);
+      room.push_back(kMostGrowth * box.area());
+    }
+  }
+  return merged;
+}
+
+}  // namespace gsttorch

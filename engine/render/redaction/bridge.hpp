@@ -1,0 +1,71 @@
+// Where objects may be between two inferred frames.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/core/frame_analysis.hpp"
+
+namespace gsttorch {
+
+// A tracker must pick one story for each object, and is sometimes wrong. This keeps every likely one: each way to a
+// box nearby in the other frame and, for an object with no sure partner, any way that it could have walked or left by.
+class Bridge {
+ public:
+  // Pairing takes time that grows with the square of the objects, and such a crowd would cover the picture anyway.
+  static constexpr std::size_t kMostObjects = 1000;
+
+  // `earlier` is the bridge that ended at `before`, if there is one. It tells how fast the objects were moving.
+  Bridge(std::vector<Detection> before, std::vector<Detection> after, float seconds, const Box& picture,
+         const Bridge* earlier);
+
+  // So many seconds after the first of the two frames.
+  std::vector<Whereabouts> at(float seconds) const;
+
+ private:
+  struct Velocity {
+    float x = 0;  // Pixels a second.
+    float y = 0;
+  };
+
+  struct Sighting {
+    Detection object;
+    std::optional<Velocity> velocity;
+    bool paired = false;   // Surely the same as one in the other frame.
+    float sure_speed = 0;  // Pixels a second, if it surely came from one object of the inferred frame before.
+  };
+
+  // An object that is not where its course led.
+  struct Turn {
+    std::size_t from = 0;
+    std::size_t to = 0;
+    float speed = 0;  // The most, in pixels a second.
+  };
+
+  // How many times faster than a walker an object with no sure partner may be.
+  struct Haste {
+    float walking = 1;
+    float to_edge = 1;
+  };
+
+  void pair_up();
+  void choose_haste();
+  void add_turns(float seconds, std::vector<Whereabouts>& places) const;
+  void add_paths(float seconds, std::vector<Whereabouts>& places) const;
+  void add_wanderings(const Sighting& sighting, float seconds_away, std::vector<Whereabouts>& places) const;
+
+  std::vector<Sighting> before_;
+  std::vector<Sighting> after_;
+  std::vector<std::pair<std::size_t, std::size_t>> paths_;
+  std::vector<Turn> turns_;
+  Haste haste_;
+  float seconds_;
+  Box picture_;
+  float pace_ = 0;  // Of the scene's fast objects lately, in their own sizes a second.
+};
+
+// Fewer boxes that cover the same, and little more. Painting all of a bridge's would paint most pixels many times.
+std::vector<Box> merge_similar(std::span<const Box> boxes);
+
+}  // namespace gsttorch

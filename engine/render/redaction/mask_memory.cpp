@@ -1,0 +1,114 @@
+#include "engine/render/redaction/mask_memory.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "engine/core/placement.hpp"
+
+namespace gsttorch {
+namespace {
+
+constexpr std::size_t kMostHeld = 1000;
+constexpr float kLeastOverlap = 0.2F;   // Of two boxes, to be taken for one object.
+constexpr float kLeastCover = 0.95F;    // Of an object's last box by its new mask, for the old mask to go.
+constexpr float kHeldGrowth = 0.5F;     // A held box grows on each side by this share of its shorter side a second,
+constexpr Seconds kLongestGuess(1);     // and moves on, for so long.
+constexpr Seconds kSpeedMemory(0.25F);  // Boxes jitter, so speed is averaged.
+
+Box padded(const Box& box, float share) {
+  return box.grown(share * box.width(), share * box.height());
+}
+
+Box spread(const Box& box, Seconds age, Size frame) {
+  const auto width = static_cast<float>(frame.width);
+  const auto height = static_cast<float>(frame.height);
+  const float shorter = std::min(box.width() * width, box.height() * height);
+  const float pixels = kHeldGrowth * shorter * std::min(age, kLongestGuess).count();
+  return box.grown(pixels / width, pixels / height);
+}
+
+// A box that is not a number could be anywhere.
+Box box_of(const Detection& object, Size frame) {
+  if (!std::isfinite(object.x + object.y + object.width + object.height)) return {0, 0, 1, 1};
+  const auto share = [](float edge, int pixels) { return std::clamp(edge / static_cast<float>(pixels), 0.0F, 1.0F); };
+  return {share(object.x, frame.width), share(object.y, frame.height), share(object.x + object.width, frame.width),
+          share(object.y + object.height, frame.height)};
+}
+
+// Rounds outwards, but not for the mere error of a fraction.
+Rect in_pixels(const Box& box, Size frame) {
+  constexpr float kSlack = 0.01F;
+  const auto at = [](float share, int pixels) { return std::clamp(share, 0.0F, 1.0F) * static_cast<float>(pixels); };
+  const auto start = [&](float share, int pixels) { return static_cast<int>(std::floor(at(share, pixels) + kSlack)); };
+  const auto end = [&](float share, int pixels) { return static_cast<int>(std::ceil(at(share, pixels) - kSlack)); };
+  const int left = start(box.left, frame.width);
+  const int top = start(box.top, frame.height);
+  return {left, top, end(box.right, frame.width) - left, end(box.bottom, frame.height) - top};
+}
+
+}  // namespace
+
+void MaskMemory::advance(Seconds elapsed) {
+  for (Sighting& sighting : sightings_) sighting.age += elapsed;
+}
+
+void MaskMemory::note_seek() {
+  for (Sighting& sighting : sightings_) sighting.missed_before = true;
+}
+
+std::vector<Rect> MaskMemory::update(std::span<const Detection> objects, Size frame, const MaskRules& rules) {
+  std::erase_if(sightings_, [&](const Sighting& old) {
+    return rules.hold <= Seconds() || (old.age > rules.hold && old.missed_before);
+  });
+  std::vector<Sighting> fresh;
+  fresh.reserve(objects.size());
+  for (const Detection& object : objects) succeed(fresh.emplace_back(Sighting{box_of(object, frame)}), rules);
+  for (Sighting& old : sightings_) old.missed_before = true;
+  merge_surplus();
+  sightings_.insert(sightings_.begin(), fresh.begin(), fresh.end());
+
+  std::vector<Rect> areas(sightings_.size());
+  std::ranges::transform(sightings_, areas.begin(), [&](const Sighting& sighting) {
+    const Box guess = spread(padded(expected(sighting), rules.padding), sighting.age, frame);
+    return in_pixels(hull_of(padded(sighting.box, rules.padding), guess), frame);
+  });
+  return areas;
+}
+
+Box MaskMemory::expected(const Sighting& sighting) {
+  const float seconds = std::min(sighting.age, kLongestGuess).count();
+  const float across = sighting.speed_x * seconds;
+  const float down = sighting.speed_y * seconds;
+  const Box& box = sighting.box;
+  return {box.left + across, box.top + down, box.right + across, box.bottom + down};
+}
+
+// One for one, so that someone who passes behind another keeps a mask. A box that shrinks to the legs keeps one too.
+void MaskMemory::succeed(Sighting& fresh, const MaskRules& rules) {
+  const auto old =
+      std::ranges::max_element(sightings_, {}, [&](const Sighting& each) { return each.box.iou(fresh.box); });
+  if (old == sightings_.end() || old->box.iou(fresh.box) < kLeastOverlap) return;
+  const float seconds = old->age.count();
+  const auto speed = [&](float before, float moved) {
+    return (before * kSpeedMemory.count() + moved) / (kSpeedMemory.count() + seconds);
+  };
+  const float across = (fresh.box.left + fresh.box.right - old->box.left - old->box.right) / 2;
+  const float down = (fresh.box.top + fresh.box.bottom - old->box.top - old->box.bottom) / 2;
+  fresh.speed_x = speed(old->speed_x, across);
+  fresh.speed_y = speed(old->speed_y, down);
+  // Where it was expected counts too, or a runner would leave a trail of masks.
+  const Box mask = padded(fresh.box, rules.padding);
+  const float covered = std::max(old->box.shared_area(mask), expected(*old).shared_area(mask));
+  if (covered >= kLeastCover * old->box.area()) sightings_.erase(old);
+}
+
+// Forgetting would uncover someone, so the oldest become one.
+void MaskMemory::merge_surplus() {
+  if (sightings_.size() <= kMostHeld) return;
+  Sighting& last = sightings_[kMostHeld - 1];
+  for (const Sighting& surplus : std::span(sightings_).subspan(kMostHeld)) last.box = hull_of(last.box, surplus.box);
+  sightings_.resize(kMostHeld);
+}
+
+}  // namespace gsttorch

@@ -1,0 +1,48 @@
+// Decides where a stream's masks lie: round each object, and where one was lately and has been missed since.
+#pragma once
+
+#include <chrono>
+#include <span>
+#include <vector>
+
+#include "engine/core/box.hpp"
+#include "engine/core/detection.hpp"
+#include "engine/core/frame.hpp"
+
+namespace gsttorch {
+
+using Seconds = std::chrono::duration<float>;
+
+struct MaskRules {
+  float padding = 0;  // The share of a box's width and height that is added on each side.
+  Seconds hold{};     // For how long a missed object stays hidden. Any hold at all outlasts one frame.
+};
+
+// Needs no tracker. Its memory is bounded. One thread at a time.
+class MaskMemory {
+ public:
+  // Call it for each frame, analysed or not, with the time since the one before.
+  void advance(Seconds elapsed);
+  // The areas to hide in an analysed frame.
+  std::vector<Rect> update(std::span<const Detection> objects, Size frame, const MaskRules& rules);
+  // After a seek, only what is within the hold of the new place is kept.
+  void note_seek();
+
+ private:
+  struct Sighting {
+    Box box;            // In fractions of the frame, so that it follows a change of size.
+    float speed_x = 0;  // Frames' widths a second.
+    float speed_y = 0;
+    Seconds age{};
+    bool missed_before = false;
+  };
+
+  static Box expected(const Sighting& sighting);
+  // Takes out the sighting that this one most likely follows, if its mask makes that one needless.
+  void succeed(Sighting& fresh, const MaskRules& rules);
+  void merge_surplus();
+
+  std::vector<Sighting> sightings_;  // Newest first.
+};
+
+}  // namespace gsttorch

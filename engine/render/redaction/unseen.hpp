@@ -1,0 +1,20 @@
+// Tells "nobody is there" from "nobody looked".
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "engine/core/frame_analysis.hpp"
+#include "engine/labels/class_choice.hpp"
+
+namespace gsttorch {
+
+struct Unseen {
+  std::vector<Rect> pictures;  // Where an object of a chosen class may be, unknown to us. They do not overlap.
+  std::vector<Rect> margins;   // Where no picture lies that we know of, as in a scaler's borders.
+};
+
+// With no class chosen, every detector must have looked.
+Unseen unseen_areas(std::span<const PlacedAnalysis> analyses, const ClassChoice& classes, Size frame);
+
+}  // namespace gsttorch

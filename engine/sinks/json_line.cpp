@@ -1,0 +1,118 @@
+#include "engine/sinks/json_line.hpp"
+
+#include <array>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace gsttorch {
+namespace {
+
+using OrderedJson = nlohmann::ordered_json;
+
+constexpr double kPixelSteps = 100;
+constexpr double kConfidenceSteps = 10000;
+constexpr double kSecondSteps = 1000;
+
+double to_nearest(double value, double steps) {
+  return std::round(value * steps) / steps;
+}
+
+template <class T>
+OrderedJson or_null(const std::optional<T>& value) {
+  return value ? OrderedJson(*value) : OrderedJson(nullptr);
+}
+
+// As GStreamer's image-orientation tag names it.
+const char* name_of(const Orientation& orientation) {
+  constexpr std::array kNames{"rotate-0",        "flip-rotate-0", "flip-rotate-180", "rotate-180",
+                              "flip-rotate-270", "rotate-270",    "rotate-90",       "flip-rotate-90"};
+  return kNames.at((orientation.mirror_x ? 1 : 0) + (orientation.mirror_y ? 2 : 0) + (orientation.transpose ? 4 : 0));
+}
+
+void add_attributes(OrderedJson& to, const std::vector<Attribute>& attributes) {
+  for (const Attribute& attribute : attributes) {
+    to["attributes"][attribute.name] = {{"label", attribute.label},
+                                        {"class_id", nullptr},
+                                        {"confidence", to_nearest(attribute.confidence, kConfidenceSteps)}};
+  }
+}
+
+OrderedJson json_of(const Detection& detection, bool tracked) {
+  OrderedJson object = OrderedJson::object();
+  object["label"] = detection.label;
+  object["class_id"] = or_null(detection.class_id);
+  object["confidence"] = to_nearest(detection.confidence, kConfidenceSteps);
+  object["x"] = to_nearest(detection.x, kPixelSteps);
+  object["y"] = to_nearest(detection.y, kPixelSteps);
+  object["width"] = to_nearest(detection.width, kPixelSteps);
+  object["height"] = to_nearest(detection.height, kPixelSteps);
+  if (tracked || detection.track_id) {
+    object["track_id"] = or_null(detection.track_id);
+    object["predicted"] = detection.predicted;
+  }
+  add_attributes(object, detection.attributes);
+  return object;
+}
+
+void add_totals(OrderedJson& to, const ZoneTotals& totals, bool is_line) {
+  if (!is_line) to["occupancy"] = totals.occupancy();
+  to["in"] = totals.in;
+  to["out"] = totals.out;
+}
+
+OrderedJson json_of(const ZoneState& state) {
+  OrderedJson zone = OrderedJson::object();
+  zone["name"] = state.zone->name;
+  zone["type"] = state.zone->is_line() ? "line" : "polygon";
+  add_totals(zone, state.totals, state.zone->is_line());
+  return zone;
+}
+
+OrderedJson json_of(const FrameRecord& record, const ZoneEvent& event) {
+  OrderedJson out = OrderedJson::object();
+  out["id"] = event.id;
+  out["stream"] = record.stream;
+  if (!event.source.empty()) out["source"] = event.source;
+  out["time"] = event.time;
+  out["frame"] = record.frame;
+  out["pts"] = or_null(event.pts);
+  out["type"] = event.type();
+  out["zone"] = event.zone->name;
+  out["direction"] = event.direction();
+  out["track_id"] = event.track_id;
+  out["label"] = event.label;
+  out["class_id"] = or_null(event.class_id);
+  if (event.dwell_seconds) out["dwell_seconds"] = to_nearest(*event.dwell_seconds, kSecondSteps);
+  add_totals(out, event.totals, event.zone->is_line());
+  return out;
+}
+
+std::string as_line(const OrderedJson& json) {
+  return json.dump(-1, ' ', false, OrderedJson::error_handler_t::replace) + '\n';
+}
+
+}  // namespace
+
+std::string json_line(const FrameRecord& record) {
+  OrderedJson line = {{"stream", record.stream},    {"frame", record.frame},        {"pts", or_null(record.pts)},
+                      {"width", record.size.width}, {"height", record.size.height}, {"inferred", record.inferred}};
+  if (record.closing) line["closing"] = true;
+  if (!record.source.empty()) line["source"] = record.source;
+  if (record.orientation != Orientation{}) line["orientation"] = name_of(record.orientation);
+  add_attributes(line, record.attributes);
+  OrderedJson& objects = line["objects"] = OrderedJson::array();
+  for (const Detection& detection : record.objects) objects.push_back(json_of(detection, record.tracked));
+  if (record.counted) {
+    OrderedJson& events = line["events"] = OrderedJson::array();
+    for (const ZoneEvent& event : record.counted->events) events.push_back(json_of(record, event));
+    OrderedJson& zones = line["zones"] = OrderedJson::array();
+    for (const ZoneState& state : record.counted->zones) zones.push_back(json_of(state));
+  }
+  return as_line(line);
+}
+
+std::string json_line(const FrameRecord& record, const ZoneEvent& event) {
+  return as_line(json_of(record, event));
+}
+
+}  // namespace gsttorch

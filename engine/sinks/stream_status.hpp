@@ -1,0 +1,18 @@
+#pragma once
+
+#include "engine/sinks/transport.hpp"
+
+namespace gsttorch {
+
+struct StreamState {
+  std::string stream;
+  std::string state;
+  std::string reason;
+
+  bool operator==(const StreamState&) const = default;
+};
+
+// The state as JSON with the present time, on the stream's own topic under `parent_topic`.
+Status stream_status(const std::string& parent_topic, const StreamState& state);
+
+}  // namespace gsttorch

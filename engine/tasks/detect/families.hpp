@@ -1,0 +1,58 @@
+// The families, a file for each, and the parts that they are made of. A new one is listed here and in layout.cpp.
+#pragma once
+
+#include "engine/tasks/detect/layout.hpp"
+
+namespace gsttorch {
+
+extern const Layout kYoloV5;
+extern const Layout kYoloV8;
+extern const Layout kYoloV8Transposed;
+extern const Layout kYoloX;
+extern const Layout kEndToEnd;
+extern const Layout kTorchvision;
+extern const Layout kUltralyticsRtDetr;
+extern const Layout kDetr;
+extern const Layout kRtDetr;
+extern const Layout kRfDetr;
+
+inline constexpr Normalisation kImageNet{.mean = {123.675F, 116.28F, 103.53F}, .deviation = {58.395F, 57.12F, 57.375F}};
+
+// An output of [1, rows, columns].
+struct Matrix {
+  Matrix(const Evidence& evidence, int index);
+
+  Matrix transposed() const;
+  TablePlan from_column(int column) const;
+  float at(int row, int column) const;
+  // Whether no value in these columns lies outside the range. NaN does not, since it has an error of its own.
+  bool lies_within(int first_column, int count, float low, float high) const;
+  bool holds_probabilities(int first_column, int count) const;
+  bool holds_class_ids(int column) const;
+  // Whether the first four columns can be fractions of the input.
+  bool holds_unit_boxes() const;
+
+  std::span<const float> values;
+  TablePlan table;
+  int rows = 0;
+  int columns = 0;
+};
+
+// The cells in the finest `levels` grids.
+int grid_cells(Size input, int levels);
+// Whether that many rows are `anchors` for each cell of three or four grids.
+bool fills_grids(int rows, Size input, int anchors);
+// Whether rows that fill the grids have their centres near zero, and not all over the input.
+bool is_relative_to_grid(const Matrix& boxes, Size input);
+
+// Rows of a box, then scores that are all probabilities, then perhaps masks or keypoints.
+std::optional<Reading> read_dense(const Matrix& matrix, Scoring scoring, const Evidence& evidence);
+// Rows of a box, a probability and a class id, then perhaps masks or keypoints.
+std::optional<Reading> read_selected(const Matrix& matrix, const Evidence& evidence);
+// Logits and unit boxes, in two outputs. `boxes_first` decides only where the shapes and values do not.
+std::optional<Reading> read_queries(const Evidence& evidence, Scoring scoring, bool boxes_first);
+
+// For boxes that are fractions of the input.
+void use_unit_boxes(HeadRules& rules, Size input);
+
+}  // namespace gsttorch

@@ -1,1 +1,0 @@
-engine_sources += files('assignment.cpp', 'association.cpp', 'tracker.cpp')

@@ -1,0 +1,30 @@
+#include "gst/base/box_painter.hpp"
+
+#include <utility>
+
+#include "gst/base/mapped_frame.hpp"
+#include "gst/base/messages.hpp"
+#include "gst/meta/metadata.hpp"
+#include "gst/meta/results.hpp"
+
+namespace gsttorch {
+
+BufferPtr BoxPainter::paint(BufferPtr buffer, const VideoFormat& format, const ClassChoice& classes) {
+  if (is_gap(buffer.get())) return buffer;
+  const Size size = format.size_of(buffer.get());
+  std::vector<Detection> objects = read_detections(buffer.get(), size).value_or(std::vector<Detection>());
+  std::erase_if(objects, [&](const Detection& object) { return !classes.includes(object); });
+  const ZoneReport counted = read_zone_report(buffer.get()).value_or(ZoneReport());
+  const Drawing drawing = draw_boxes(objects, size, format.view_of(buffer.get()), format.pixels, counted.zones);
+  if (drawing.missing_glyphs && !std::exchange(warned_of_fonts_, true)) {
+    post_warning(owner_, "No installed font has all the letters of a label. Install one, such as DejaVu or Noto Sans.");
+  }
+  if (drawing.patches.empty() || (cuda_ && cuda_->paint(buffer, format, drawing))) return buffer;
+
+  buffer = writable(std::move(buffer));
+  // Mapping shared memory for writing copies it.
+  paint_on_cpu(MappedFrame<Space::host>(buffer.get(), format, Access::modify).frame(), drawing);
+  return buffer;
+}
+
+}  // namespace gsttorch

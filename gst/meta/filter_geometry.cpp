@@ -1,0 +1,81 @@
+#include "gst/meta/filter_geometry.hpp"
+
+#include <gst/video/video.h>
+
+namespace gsttorch {
+namespace {
+
+Size size_in(const GstVideoInfo& info) {
+  return {info.width, info.height};
+}
+
+// Where a scaler puts the picture if it keeps the shown proportions.
+Rect between_borders(const GstVideoInfo& from, const GstVideoInfo& to) {
+  Rect all{0, 0, to.width, to.height};
+  gint shown_n = 0;
+  gint shown_d = 0;
+  gint n = 0;
+  gint d = 0;
+  if (gst_util_fraction_multiply(from.width, from.height, from.par_n, from.par_d, &shown_n, &shown_d) == FALSE ||
+      gst_util_fraction_multiply(shown_n, shown_d, to.par_d, to.par_n, &n, &d) == FALSE || n <= 0 || d <= 0) {
+    return all;
+  }
+  const auto height = static_cast<int>(gst_util_uint64_scale_int(to.width, d, n));
+  if (height <= to.height) return {0, (to.height - height) / 2, to.width, height};
+  const auto width = static_cast<int>(gst_util_uint64_scale_int(to.height, n, d));
+  return {(to.width - width) / 2, 0, width, to.height};
+}
+
+FilterStep scaling_step(const GstVideoMetaTransform& scaling, std::optional<bool> adds_borders) {
+  const Size input = size_in(*scaling.in_info);
+  const Size output = size_in(*scaling.out_info);
+  const Rect all{0, 0, output.width, output.height};
+  const Rect fitted = between_borders(*scaling.in_info, *scaling.out_info);
+  const bool bordered = fitted != all && adds_borders.value_or(false);
+  FilterStep step{input, PicturePlacement::scaled(input, bordered ? fitted : all, output), bordered};
+  // A pixel or two of border, from rounding a size, is within any mask's own rounding.
+  step.placement.known = adds_borders || all.width - fitted.width + all.height - fitted.height <= 2;
+  return step;
+}
+
+#if GST_CHECK_VERSION(1, 28, 0)
+Box box_around(const GstVideoRectangle& area) {
+  return gsttorch::box_around(Rect{area.x, area.y, area.w, area.h});
+}
+
+FilterStep matrix_step(const GstVideoMetaTransformMatrix& move) {
+  const auto& matrix = move.matrix;
+  const Box source = box_around(move.in_rectangle);
+  const Box target = box_around(move.out_rectangle);
+  PicturePlacement placement = PicturePlacement::whole(size_in(*move.out_info));
+  placement.area = overlap_of(placement.area, target);
+  placement.transposed = matrix[0][0] == 0;
+  const int across = placement.transposed ? 1 : 0;
+  placement.known = matrix[0][1 - across] == 0 && matrix[1][across] == 0 && matrix[2][0] == 0 && matrix[2][1] == 0 &&
+                    matrix[2][2] == 1;
+  // The matrix moves the numbers of pixels, and we move their edges, which differ where it mirrors.
+  const auto axis = [](float scale, float shift, float from, float to) {
+    return PicturePlacement::Axis{scale, shift - std::min(scale, 0.0F) - scale * from + to};
+  };
+  placement.x = axis(matrix[0][across], matrix[0][2], placement.transposed ? source.top : source.left, target.left);
+  placement.y = axis(matrix[1][1 - across], matrix[1][2], placement.transposed ? source.left : source.top, target.top);
+  if (placement.known) placement.area = overlap_of(placement.area, placement.map(source));
+  return {size_in(*move.in_info), placement};
+}
+#endif
+
+}  // namespace
+
+std::optional<FilterStep> filter_step(GQuark type, gpointer data, std::optional<bool> scaler_adds_borders) {
+  if (GST_VIDEO_META_TRANSFORM_IS_SCALE(type)) {
+    return scaling_step(*static_cast<const GstVideoMetaTransform*>(data), scaler_adds_borders);
+  }
+#if GST_CHECK_VERSION(1, 28, 0)
+  // By its name, so that this build also loads into an older GStreamer.
+  static const GQuark matrix = g_quark_from_static_string("gst-video-matrix");
+  if (type == matrix) return matrix_step(*static_cast<const GstVideoMetaTransformMatrix*>(data));
+#endif
+  return std::nullopt;
+}
+
+}  // namespace gsttorch

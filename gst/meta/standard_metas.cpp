@@ -1,0 +1,235 @@
+#include "gst/meta/standard_metas.hpp"
+
+#include <gst/video/video.h>
+
+#include <algorithm>
+
+#include "engine/core/text.hpp"
+#include "engine/core/view.hpp"
+#include "gst/base/owned.hpp"
+#include "gst/meta/pooled_relations.hpp"
+
+namespace gsttorch {
+namespace {
+
+using Region = GstVideoRegionOfInterestMeta;
+
+// The parameter in which consumers of regions look for what a region lacks.
+constexpr const char* kParameter = "detection";
+
+GstStructure* parameter_for(const Detection& object, Size frame) {
+  const double width = frame.width;
+  const double height = frame.height;
+  // clang-format off
+  GstStructure* parameter = gst_structure_new(kParameter,
+      "confidence", G_TYPE_DOUBLE, double{object.confidence},
+      "label_id", G_TYPE_INT, object.class_id.value_or(-1),
+      "x_min", G_TYPE_DOUBLE, object.x / width,
+      "x_max", G_TYPE_DOUBLE, (double{object.x} + object.width) / width,
+      "y_min", G_TYPE_DOUBLE, object.y / height,
+      "y_max", G_TYPE_DOUBLE, (double{object.y} + object.height) / height,
+      nullptr);
+  // clang-format on
+  if (object.predicted) gst_structure_set(parameter, "predicted", G_TYPE_BOOLEAN, TRUE, nullptr);
+  return parameter;
+}
+
+GstAnalyticsRelationMeta* add_relations(GstBuffer* buffer, std::size_t entries) {
+  constexpr std::size_t kEntryBytes = 96;
+  GstAnalyticsRelationMetaInitParams room{entries + 1, (entries + 1) * kEntryBytes};
+  return gst_buffer_add_analytics_relation_meta_full(buffer, &room);
+}
+
+void copy_relations(GstBuffer* to, GstBuffer* from) {
+  GstMeta* meta = gst_buffer_get_meta(from, GST_ANALYTICS_RELATION_META_API_TYPE);
+  GstMetaTransformCopy all{FALSE, 0, static_cast<gsize>(-1)};
+  meta->info->transform_func(to, meta, from, _gst_meta_transform_copy, &all);
+}
+
+// A relation meta regrows its N by N matrix in steps of its first size. So it is made at its full size, and one that is
+// far too small is replaced.
+GstAnalyticsRelationMeta* relations_with_room(GstBuffer* buffer, std::size_t entries) {
+  constexpr std::size_t kFewEntries = 32;
+  GstAnalyticsRelationMeta* relations = gst_buffer_get_analytics_relation_meta(buffer);
+  if (relations == nullptr) return add_relations(buffer, entries);
+  const std::size_t present = gst_analytics_relation_get_length(relations);
+  if (entries <= std::max(kFewEntries, 2 * present)) return relations;
+  const BufferPtr aside(gst_buffer_new());
+  if (present > 0) copy_relations(aside.get(), buffer);
+  if (gst_buffer_remove_meta(buffer, reinterpret_cast<GstMeta*>(relations)) == FALSE) return relations;
+  relations = add_relations(buffer, present + entries);
+  if (present > 0) copy_relations(buffer, aside.get());
+  return relations;
+}
+
+std::string text_of(GQuark quark) {
+  const char* text = g_quark_to_string(quark);
+  return text != nullptr ? text : "";
+}
+
+Detection make_detection(GQuark type, const Rect& box, float confidence) {
+  return {text_of(type),
+          std::nullopt,
+          confidence,
+          static_cast<float>(box.x),
+          static_cast<float>(box.y),
+          static_cast<float>(box.width),
+          static_cast<float>(box.height)};
+}
+
+std::vector<GstAnalyticsMtd> entries_of_type(GstAnalyticsRelationMeta* relations, GstAnalyticsMtdType type) {
+  std::vector<GstAnalyticsMtd> entries;
+  gpointer state = nullptr;
+  GstAnalyticsMtd entry{};
+  while (gst_analytics_relation_meta_iterate(relations, &state, type, &entry) != FALSE) entries.push_back(entry);
+  return entries;
+}
+
+// The latest tracker's word, if there were several.
+void read_tracking(GstAnalyticsRelationMeta* relations, guint entry_id, Detection& object) {
+  gpointer state = nullptr;
+  GstAnalyticsTrackingMtd tracking{};
+  while (gst_analytics_relation_meta_get_direct_related(relations, entry_id, GST_ANALYTICS_REL_TYPE_ANY,
+                                                        gst_analytics_tracking_mtd_get_mtd_type(), &state,
+                                                        &tracking) != FALSE) {
+    guint64 id = 0;
+    GstClockTime first_seen = 0;
+    GstClockTime last_seen = 0;
+    gboolean lost = FALSE;
+    gst_analytics_tracking_mtd_get_info(&tracking, &id, &first_seen, &last_seen, &lost);
+    object.track_id = id;
+    object.predicted = lost != FALSE;
+  }
+}
+
+// A second attribute of one name gets a number.
+void add_attribute(std::vector<Attribute>& attributes, Attribute attribute) {
+  const std::string name = attribute.name;
+  for (int number = 2; std::ranges::count(attributes, attribute.name, &Attribute::name) > 0; ++number) {
+    attribute.name = concat(name, '_', number);
+  }
+  attributes.push_back(std::move(attribute));
+}
+
+// Vendors differ in the kind and the direction of the relation.
+void read_classification(GstAnalyticsClsMtd entry, StandardEntries& entries) {
+  std::optional<Attribute> best;
+  for (gsize i = 0; i < gst_analytics_cls_mtd_get_length(&entry); ++i) {
+    const float confidence = gst_analytics_cls_mtd_get_level(&entry, i);
+    if (best && confidence <= best->confidence) continue;
+    best = {"class", text_of(gst_analytics_cls_mtd_get_quark(&entry, i)), confidence};
+  }
+  if (!best) return;
+  bool has_object = false;
+  for (std::size_t i = 0; i < entries.ids.size(); ++i) {
+    if (gst_analytics_relation_meta_get_relation(entry.meta, entries.ids[i], entry.id) != GST_ANALYTICS_REL_TYPE_NONE ||
+        gst_analytics_relation_meta_get_relation(entry.meta, entry.id, entries.ids[i]) != GST_ANALYTICS_REL_TYPE_NONE) {
+      add_attribute(entries.objects[i].attributes, *best);
+      has_object = true;
+    }
+  }
+  if (!has_object) add_attribute(entries.attributes, *best);
+}
+
+Region* next_region(GstBuffer* buffer, gpointer* state) {
+  return reinterpret_cast<Region*>(
+      gst_buffer_iterate_meta_filtered(buffer, state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE));
+}
+
+float confidence_in(const GstStructure* parameter) {
+  double value = 1;
+  gst_structure_get_double(parameter, "confidence", &value);
+  return static_cast<float>(value);
+}
+
+Detection read_region(const Region& region) {
+  const Rect box{static_cast<int>(region.x), static_cast<int>(region.y), static_cast<int>(region.w),
+                 static_cast<int>(region.h)};
+  Detection object = make_detection(region.roi_type, box, 1);
+  for (const GList* link = region.params; link != nullptr; link = link->next) {
+    const auto* parameter = static_cast<const GstStructure*>(link->data);
+    if (gst_structure_has_name(parameter, kParameter) != FALSE) {
+      if (int id = -1; gst_structure_get_int(parameter, "label_id", &id) != FALSE && id >= 0) object.class_id = id;
+      object.confidence = confidence_in(parameter);
+      object.predicted = gst_structure_has_field(parameter, "predicted") != FALSE;
+    } else if (const char* label = gst_structure_get_string(parameter, "label")) {
+      add_attribute(object.attributes, {gst_structure_get_name(parameter), label, confidence_in(parameter)});
+    }
+  }
+  return object;
+}
+
+}  // namespace
+
+StandardWriter::StandardWriter(GstBuffer* buffer, Size frame, std::size_t entries_to_come)
+    : buffer_(buffer), frame_(frame), relations_(relations_with_room(buffer, entries_to_come)) {
+  keep_relations_out_of_pool(buffer);
+}
+
+unsigned StandardWriter::add_entry(const Detection& object) {
+  const auto [x, y, width, height] = rounded(object, frame_);
+  GstAnalyticsODMtd entry{};
+  gst_analytics_relation_meta_add_od_mtd(relations_, g_quark_from_string(object.label.c_str()), x, y, width, height,
+                                         object.confidence, &entry);
+  return entry.id;
+}
+
+void StandardWriter::add_region(unsigned entry_id, const Detection& object) {
+  const auto [x, y, width, height] = rounded(object, frame_);
+  Region* region = gst_buffer_add_video_region_of_interest_meta(buffer_, object.label.c_str(), x, y, width, height);
+  region->id = static_cast<gint>(entry_id);
+  gst_video_region_of_interest_meta_add_param(region, parameter_for(object, frame_));
+}
+
+void StandardWriter::add_tracking(unsigned entry_id, const TrackedObject& tracked) {
+  if (!tracked.object.track_id) return;
+  GstAnalyticsTrackingMtd tracking{};
+  gst_analytics_relation_meta_add_tracking_mtd(relations_, *tracked.object.track_id, tracked.first_seen, &tracking);
+  gst_analytics_tracking_mtd_update_last_seen(&tracking, tracked.last_seen);
+  if (tracked.object.predicted) gst_analytics_tracking_mtd_set_lost(&tracking);
+  gst_analytics_relation_meta_set_relation(relations_, GST_ANALYTICS_REL_TYPE_RELATE_TO, entry_id, tracking.id);
+}
+
+StandardEntries read_standard_entries(GstBuffer* buffer) {
+  GstAnalyticsRelationMeta* relations = gst_buffer_get_analytics_relation_meta(buffer);
+  if (relations == nullptr) return {};
+  StandardEntries entries{true};
+  const bool tracked = !entries_of_type(relations, gst_analytics_tracking_mtd_get_mtd_type()).empty();
+  for (GstAnalyticsODMtd entry : entries_of_type(relations, gst_analytics_od_mtd_get_mtd_type())) {
+    Rect box;
+    float confidence = 0;
+    gst_analytics_od_mtd_get_location(&entry, &box.x, &box.y, &box.width, &box.height, &confidence);
+    entries.objects.push_back(make_detection(gst_analytics_od_mtd_get_obj_type(&entry), box, confidence));
+    entries.ids.push_back(entry.id);
+    if (tracked) read_tracking(relations, entry.id, entries.objects.back());
+  }
+  for (const GstAnalyticsClsMtd& entry : entries_of_type(relations, gst_analytics_cls_mtd_get_mtd_type())) {
+    read_classification(entry, entries);
+  }
+  return entries;
+}
+
+std::vector<Detection> read_standard_regions(GstBuffer* buffer) {
+  std::vector<Detection> objects;
+  gpointer state = nullptr;
+  while (const Region* region = next_region(buffer, &state)) objects.push_back(read_region(*region));
+  return objects;
+}
+
+bool regions_say_more(GstBuffer* buffer, const StandardEntries& entries) {
+  gpointer state = nullptr;
+  std::size_t index = 0;
+  while (const Region* region = next_region(buffer, &state)) {
+    const GList* first = region->params;
+    const bool has_attributes =
+        first != nullptr &&
+        (first->next != nullptr || gst_structure_has_name(GST_STRUCTURE(first->data), kParameter) == FALSE);
+    if (has_attributes || index == entries.objects.size() ||
+        entries.objects[index++].label != text_of(region->roi_type)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace gsttorch

@@ -1,1 +1,0 @@
-gst_tests += files('element_test.cpp')

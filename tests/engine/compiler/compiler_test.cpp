@@ -1,0 +1,161 @@
+// The passes, the layout and the sharing of memory, run through the plain executor.
+#include <gmock/gmock.h>
+
+#include "engine/backends/reference/executor.hpp"
+#include "tests/engine/compiler/sketch.hpp"
+
+namespace gsttorch::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::StartsWith;
+
+std::vector<std::string> steps_of(const plan::Plan& plan) {
+  std::vector<std::string> steps(plan.steps.size());
+  std::ranges::transform(plan.steps, steps.begin(), describe);
+  return steps;
+}
+
+auto count(const plan::Plan& plan, const std::string& kind) {
+  return std::ranges::count_if(steps_of(plan), [&](const std::string& step) { return step.starts_with(kind); });
+}
+
+// With no pass applied, and memory of its own for each buffer.
+plan::Plan as_written(const plan::Graph& graph) {
+  plan::Plan plan = plan::lay_out(graph);
+  for (plan::Buffer& buffer : plan.buffers) {
+    buffer.offset = plan.arena_bytes;
+    plan.arena_bytes += (buffer.bytes + 255) / 256 * 256;
+  }
+  return plan;
+}
+
+// Compiles it, and expects the same values but for the roundings that merged steps spare.
+plan::Plan checked(Sketch& net, Tensor output, float tolerance = 0.01F) {
+  plan::Plan plan = net.compile(output);
+  const std::vector<float> found = run_plainly(plan, nullptr, net.pictures)[0].values;
+  const std::vector<float> expected = run_plainly(as_written(net.graph), nullptr, net.pictures)[0].values;
+  EXPECT_EQ(found.size(), expected.size());
+  EXPECT_GT(std::ranges::max(expected), std::ranges::min(expected));
+  for (std::size_t i = 0; i < found.size() && !testing::Test::HasFailure(); ++i) {
+    EXPECT_NEAR(found[i], expected[i], tolerance * (1 + std::abs(expected[i]))) << "value " << i;
+  }
+  return plan;
+}
+
+TEST(Plan, AConvolutionTakesInItsActivationAndResidual) {
+  Sketch net(1, 8, 8);
+  const Tensor x = net.layer(net.input, 8, {3, 2});
+  const Tensor sum = net.convolve(x, 8, {3});
+  const Tensor after = net("add", {x, net("mul", {sum, net("sigmoid", {sum})})});
+  const Tensor before = net("relu", {net("add", {net.convolve(after, 8, {}), after})});
+  EXPECT_THAT(steps_of(checked(net, before)),
+              ElementsAre("stem 1x8x4x4 from 3 by 3/2 activated", "convolution 1x8x4x4 from 8 by 3/1 activated added",
+                          "convolution 1x8x4x4 from 8 by 1/1 activated added", "copy 1x8x4x4"));
+}
+
+TEST(Plan, ASumThatIsAlsoReadElsewhereKeepsItsValue) {
+  Sketch net(1, 8, 8);
+  const Tensor sum = net.convolve(net.input, 8, {3, 2});
+  const plan::Plan plan = checked(net, net("sub", {net("relu", {sum}), sum}));
+  EXPECT_EQ(steps_of(plan).front(), "stem 1x8x4x4 from 3 by 3/2");
+}
+
+TEST(Plan, SplittingAndJoiningCostNoStep) {
+  Sketch net(2, 8, 8);
+  const plan::Plan plan = checked(net, split_block(net, net.layer(net.input, 16, {3, 2}), 8));
+  EXPECT_EQ(count(plan, "convolution"), 4);
+  EXPECT_EQ(plan.steps.size(), 6);  // With the stem, and the copy to fp32.
+}
+
+TEST(Plan, PartsThatAKernelCannotAddressAreCopied) {
+  Sketch net(2, 8, 8);
+  EXPECT_GT(count(checked(net, split_block(net, net.layer(net.input, 16, {3, 2}), 6)), "copy"), 1);
+}
+
+TEST(Plan, AValueMayBeJoinedTwice) {
+  Sketch net(2, 8, 8);
+  const Tensor x = net.layer(net.input, 8, {3, 2});
+  const Tensor twice = net("cat", {Tensors{x, net.layer(x, 8, {}), x}, number(1)});
+  checked(net, net.layer(net("cat", {Tensors{net.layer(twice, 8, {}), x}, number(1)}), 8, {}));
+}
+
+TEST(Plan, PiecesJoinedInAnotherOrderAreMoved) {
+  Sketch net(1, 8, 8);
+  const auto parts = std::get<Tensors>(net.call("chunk", {net.layer(net.input, 16, {3, 2}), number(2), number(1)}));
+  const auto in_order = [&](const Tensors& order) {
+    return run_plainly(net.compile(net("cat", {order, number(1)})), nullptr, net.pictures)[0].values;
+  };
+  std::vector<float> expected = in_order(parts);
+  std::ranges::rotate(expected, expected.begin() + std::ssize(expected) / 2);
+  EXPECT_EQ(in_order({parts[1], parts[0]}), expected);
+}
+
+TEST(Plan, ArithmeticBecomesOneStepAndKeepsItsOrder) {
+  Sketch net(1, 8, 8);
+  const Tensor x = net.widen(net.convolve(net.input, 8, {3, 2}));
+  const Tensor scaled = net("div", {net.constant({8, 1, 1}, 1, true), net("add", {net("exp", {x}), 1.})});
+  const plan::Plan plan = checked(net, net("sub", {net.constant({4, 4}, 1, true), scaled}), 1e-5F);
+  EXPECT_THAT(steps_of(plan), ElementsAre(StartsWith("stem"), "arithmetic 1x8x4x4"));
+}
+
+TEST(Plan, AHeadKeepsFractionsThatFp16WouldLose) {
+  Sketch net(1, 8, 8);
+  const Tensor x = net.widen(net.convolve(net.input, 8, {3, 2}));
+  const std::vector<float> small = run_plainly(net.compile(x), nullptr, net.pictures)[0].values;
+  const std::vector<float> large = run_plainly(net.compile(net("add", {x, 600.})), nullptr, net.pictures)[0].values;
+  for (std::size_t i = 0; i < small.size(); ++i) ASSERT_NEAR(large[i] - 600, small[i], 1e-4);
+}
+
+TEST(Plan, DetectorsGiveTheSameAsWritten) {
+  for (const int classes : {3, 16}) {
+    Sketch net(2, 12, 16);
+    EXPECT_EQ(count(checked(net, small_detector(net, classes), 0.1F), "reduce"), 1);
+  }
+  Sketch net(2, 12, 16);
+  EXPECT_EQ(count(checked(net, anchored_detector(net)), "arithmetic"), 3);
+}
+
+TEST(Plan, ALongLineOfLayersNeedsMemoryForTwo) {
+  Sketch net(1, 16, 16);
+  Tensor x = net.layer(net.input, 16, {3, 2});
+  for (int i = 0; i < 10; ++i) x = net.layer(x, 16, {});
+  EXPECT_EQ(checked(net, net.layer(x, 1, {})).arena_bytes, 2 * (2 * 16 * 8 * 8));
+}
+
+TEST(Plan, ADenseLayerBeginsWhereItsInputWasLastTouched) {
+  Sketch net(1, 8, 8);
+  const Tensor fork = net.layer(net.layer(net.input, 8, {3, 2}), 8, {});
+  const Tensor depthwise = net.layer(net.layer(fork, 8, {3}), 8, {.size = 3, .groups = 8});
+  const Tensors branches{net.layer(depthwise, 8, {}), net.layer(fork, 8, {5})};
+  const plan::Plan plan = net.compile(net("cat", {branches, number(1)}));
+  const std::vector<std::string> steps = steps_of(plan);
+  const std::vector<bool> backwards = plan::backward_steps(plan);
+  std::vector<std::string> found;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    if (!steps[i].starts_with("copy")) found.push_back((backwards[i] ? "< " : "> ") + steps[i]);
+  }
+  EXPECT_THAT(found, ElementsAre(StartsWith("> stem"), StartsWith("< convolution 1x8x4x4 from 8 by 1/1"),
+                                 StartsWith("> convolution 1x8x4x4 from 8 by 3/1"), StartsWith("> depthwise"),
+                                 StartsWith("< convolution 1x8x4x4 from 8 by 1/1"),
+                                 StartsWith("< convolution 1x8x4x4 from 8 by 5/1")));
+}
+
+TEST(Plan, WhatNothingReadsIsDropped) {
+  Sketch net(1, 8, 8);
+  const Tensor x = net.layer(net.input, 8, {3, 2});
+  net.layer(net.layer(x, 8, {}), 8, {});
+  EXPECT_EQ(count(checked(net, x), "convolution"), 0);
+}
+
+TEST(Plan, OperatorsItCannotRunAreDeclined) {
+  Sketch net(1, 200, 200);
+  const Tensor x = net.layer(net.input, 16, {3, 2});
+  EXPECT_THROW(net("gelu", {x}), std::invalid_argument);
+  EXPECT_THROW(net.convolve(x, 16, {3, 3}), std::invalid_argument);
+  EXPECT_THROW(net.convolve(x, 16, {9}), std::invalid_argument);
+  EXPECT_THROW(net("softmax", {x, number(3)}), std::invalid_argument);
+}
+
+}  // namespace
+}  // namespace gsttorch::test

@@ -1,1 +1,0 @@
-gst_tests += files('file_source_test.cpp')
