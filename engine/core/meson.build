@@ -1,6 +1,7 @@
 sources = files(
   'colour.cpp',
   'file_start.cpp',
+  'log.cpp',
   'placement.cpp',
   'text.cpp',
   'view.cpp',
