@@ -1,4 +1,4 @@
-#include "gst/base/messages.hpp"
+#include "gst/base/log.hpp"
 #include "gst/elements.hpp"
 
 namespace {
@@ -6,7 +6,7 @@ namespace {
 // Touches no device: the plugin is scanned on machines with no driver.
 gboolean plugin_init(GstPlugin* plugin) {
   using namespace gsttorch;
-  GST_DEBUG_CATEGORY_INIT(gst_torch_debug, "torch", 0, "PyTorch video analytics");
+  forward_engine_log();
   for (const ElementKind* kind :
        {&kDetectElement, &kOverlayElement, &kPublishElement, &kTrackElement, &kZonesElement}) {
     if (!register_element(plugin, *kind)) return FALSE;

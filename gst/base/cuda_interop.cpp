@@ -7,6 +7,7 @@
 
 #include "engine/core/error.hpp"
 #include "engine/render/gpu_painter.hpp"
+#include "gst/base/log.hpp"
 #include "gst/base/mapped_frame.hpp"
 #include "gst/base/messages.hpp"
 
@@ -23,7 +24,7 @@ GstCudaContext* shared_context(int gpu) {
   try {
     context = gst_cuda_context_new_wrapped(cuda::primary_context(gpu), gpu);
   } catch (const cuda::Failure& failure) {
-    GST_WARNING("%s", failure.what());
+    ElementLog(nullptr).warning(failure.what());
   }
   if (context != nullptr) GST_OBJECT_FLAG_SET(context, GST_OBJECT_FLAG_MAY_BE_LEAKED);
   return context;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "gst/base/log.hpp"
 #include "gst/base/messages.hpp"
 #include "gst/base/qos_shield.hpp"
 #include "gst/base/stream_label.hpp"
@@ -230,6 +231,7 @@ bool register_element(GstPlugin* plugin, const ElementKind& kind) {
   info.instance_size = sizeof(Instance);
   info.instance_init = init_instance;
   const GType type = g_type_register_static(GST_TYPE_ELEMENT, kind.type_name, &info, G_TYPE_FLAG_NONE);
+  add_log_category(type, kind.factory_name, kind.title);
   return gst_element_register(plugin, kind.factory_name, GST_RANK_NONE, type) != FALSE;
 }
 

@@ -1,6 +1,7 @@
 common_sources += files(
   'box_painter.cpp',
   'element.cpp',
+  'log.cpp',
   'mapped_frame.cpp',
   'messages.cpp',
   'qos_shield.cpp',

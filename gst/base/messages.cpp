@@ -1,12 +1,11 @@
 #include "gst/base/messages.hpp"
+#include "gst/base/log.hpp"
 
 #include <utility>
 
 #include "cuda/runtime.hpp"
 #include "engine/core/error.hpp"
 #include "gst/base/stream_label.hpp"
-
-GST_DEBUG_CATEGORY(gst_torch_debug);
 
 namespace gsttorch {
 namespace {
@@ -42,6 +41,8 @@ TextPtr about_stream(GstElement* element, const char* text) noexcept {
 }
 
 void post(GstElement* element, GstMessageType type, Code code, const char* text, const char* detail) noexcept {
+  GST_CAT_LEVEL_LOG(log_category(element), type == GST_MESSAGE_ERROR ? GST_LEVEL_ERROR : GST_LEVEL_WARNING, element,
+                    "%s", text);
   gst_element_message_full(element, type, code.first, code.second, about_stream(element, text).release(),
                            g_utf8_make_valid(detail, -1), __FILE__, "post", __LINE__);
 }
@@ -52,7 +53,7 @@ void post_info(GstElement* element, const std::string& text) {
   // gst-launch prints only the debug text of an info message.
   const TextPtr named = about_stream(element, text.c_str());
   GError* info = g_error_new_literal(GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_SETTINGS, named.get());
-  GST_INFO_OBJECT(element, "%s", named.get());
+  ElementLog(element).info(text);
   gst_element_post_message(element, gst_message_new_info(GST_OBJECT(element), info, named.get()));
   g_error_free(info);
 }

@@ -5,9 +5,6 @@
 
 #include <string>
 
-GST_DEBUG_CATEGORY_EXTERN(gst_torch_debug);
-#define GST_CAT_DEFAULT gst_torch_debug
-
 namespace gsttorch {
 
 // In one of our filters, each text begins with the name of its stream, if that is known.

@@ -1,4 +1,5 @@
 // torchcamerasrc: the GObject, and its C callbacks.
+#include "gst/base/log.hpp"
 #include "gst/base/messages.hpp"
 #include "gst/camera/supervisor.hpp"
 #include "gst/elements.hpp"
@@ -159,5 +160,6 @@ bool gsttorch::register_camera_source(GstPlugin* plugin) {
   const GType type =
       g_type_register_static_simple(GST_TYPE_BIN, "GstTorchCameraSrc", sizeof(GstBinClass), camera::init_class,
                                     sizeof(camera::Instance), camera::init_instance, G_TYPE_FLAG_NONE);
+  add_log_category(type, "torchcamerasrc", "Camera source");
   return gst_element_register(plugin, "torchcamerasrc", GST_RANK_NONE, type) != FALSE;
 }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "engine/core/text.hpp"
+#include "gst/base/log.hpp"
 #include "gst/base/messages.hpp"
 
 namespace gsttorch::camera {
@@ -55,7 +56,7 @@ void Status::warn(GQuark domain, int code, const std::string& text) {
 
 void Status::announce(State state, const Source& source, const std::string& reason) {
   const int number = static_cast<int>(state);
-  GST_INFO_OBJECT(element_, "%s: %s. %s", source.title.c_str(), nickname_of(state), reason.c_str());
+  ElementLog(element_).info(source.title, ": ", nickname_of(state), ". ", reason);
   GstStructure* fields = gst_structure_new("camera-state", "state", state_type(), number, "uri", G_TYPE_STRING,
                                            source.shown_uri.c_str(), "stream-name", G_TYPE_STRING, source.name.c_str(),
                                            "reason", G_TYPE_STRING, reason.c_str(), nullptr);

@@ -1,4 +1,5 @@
 // torchfilesrc: the GObject, and its C callbacks.
+#include "gst/base/log.hpp"
 #include "gst/base/messages.hpp"
 #include "gst/elements.hpp"
 #include "gst/files/player.hpp"
@@ -112,5 +113,6 @@ bool gsttorch::register_file_source(GstPlugin* plugin) {
   const GType type = g_type_register_static_simple(GST_TYPE_ELEMENT, "GstTorchFileSrc", sizeof(GstElementClass),
                                                    files::init_file_source_class, sizeof(files::FileSourceObject),
                                                    files::init_file_source, G_TYPE_FLAG_NONE);
+  add_log_category(type, "torchfilesrc", "Picture and video source");
   return gst_element_register(plugin, "torchfilesrc", GST_RANK_NONE, type) != FALSE;
 }

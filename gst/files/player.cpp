@@ -7,6 +7,7 @@
 #include "engine/core/error.hpp"
 #include "engine/core/file_start.hpp"
 #include "engine/core/text.hpp"
+#include "gst/base/log.hpp"
 #include "gst/base/messages.hpp"
 #include "gst/files/video.hpp"
 
@@ -101,7 +102,7 @@ void Player::play_all() {
 
 // Gives what was wrong with the file, or nothing.
 std::string Player::play(const ListedFile& file) try {
-  GST_DEBUG_OBJECT(outlet_.element(), "Playing %s", file.path.c_str());
+  ElementLog(outlet_.element()).debug("Playing ", file.path);
   outlet_.begin_file(file.path);
   if (!file.problem.empty()) return file.problem;
   std::error_code error;

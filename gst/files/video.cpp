@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/core/text.hpp"
+#include "gst/base/log.hpp"
 #include "gst/base/messages.hpp"
 #include "gst/files/container.hpp"
 #include "gst/files/decode_chain.hpp"
@@ -141,7 +142,7 @@ class Playback {
   void take_message(GstMessage* message) {
     const GstMessageType type = GST_MESSAGE_TYPE(message);
     if (type == GST_MESSAGE_ERROR && !chain_.is_being_built()) {
-      GST_INFO_OBJECT(outlet_.element(), "%" GST_PTR_FORMAT, message);
+      GST_CAT_INFO_OBJECT(log_category(outlet_.element()), outlet_.element(), "%" GST_PTR_FORMAT, message);
       has_error_ = true;
     } else if (type == GST_MESSAGE_STREAM_STATUS) {
       chain_.note_thread(message);
@@ -285,7 +286,7 @@ std::string play_video(const std::string& path, Outlet& outlet, camera::Monitor&
     } else if (decoder.empty()) {
       return problem.empty() ? "It holds no frame." : problem;
     } else if (std::ranges::count(choices.failed, decoder) == 0) {
-      GST_INFO_OBJECT(outlet.element(), "%s gave no frame of %s", decoder.c_str(), path.c_str());
+      ElementLog(outlet.element()).info(decoder, " gave no frame of ", path);
       choices.failed.push_back(decoder);  // NVDEC lacks some profiles and sizes.
     } else {
       return concat("Its video is damaged, or of a kind that ", join(choices.failed, " and "), " cannot decode.");

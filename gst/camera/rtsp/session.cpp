@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/core/text.hpp"
+#include "gst/base/log.hpp"
 #include "gst/base/messages.hpp"
 
 namespace gsttorch::camera {
@@ -192,7 +193,7 @@ void RtspSession::tear_down() noexcept {
       client_->ask({GST_RTSP_TEARDOWN, stream_uri_, {}, kLeaveTaking, RtspChannel::Wait::until_aborted});
     }
   } catch (const std::exception& problem) {
-    GST_DEBUG("%s: TEARDOWN failed. %s", source_.title.c_str(), problem.what());
+    ElementLog(nullptr).debug(source_.title, ": TEARDOWN failed. ", problem.what());
   }
   client_.reset();
 }

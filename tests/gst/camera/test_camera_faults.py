@@ -97,7 +97,7 @@ def test_the_password_is_in_no_output(server, clips):
     server.publish(clips["h264"], "locked")
     source = ["torchcamerasrc", f"uri={server.uri('locked', f'ann:{PASSWORD}@')}"]
     command = ["gst-launch-1.0", "-v", "-m", *source, "!", "fakesink", "num-buffers=3"]
-    environment = os.environ | {"GST_DEBUG": "3,torch:9"}
+    environment = os.environ | {"GST_DEBUG": "3,torch*:9"}
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=PATIENCE, check=True)
     assert "ann:***@" in result.stderr
     assert "hunter" not in result.stdout + result.stderr
