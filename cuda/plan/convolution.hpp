@@ -43,7 +43,7 @@ struct StemRow {
   int lead;  // Values before the window's first: 0 or 1.
   int words;
 
-  constexpr explicit StemRow(const Sweep& x) : lead(x.padding % 2), words((lead + 3 * x.size + 1) / 2) {}
+  constexpr explicit StemRow(const WindowAxis& x) : lead(x.padding % 2), words((lead + 3 * x.size + 1) / 2) {}
 };
 
 // The weights are as above, for a 1x1 convolution whose input channels are those rows, one after another.

@@ -14,7 +14,7 @@ constexpr int kStridedThreads = 256;
 constexpr int kRun = 8;
 
 using Run = Floats<kRun>;
-using Coordinates = std::array<int, kMostDimensions>;
+using Coordinates = std::array<int, kMaxRank>;
 
 struct alignas(16) Quad {
   Floats<4> values;
@@ -30,7 +30,7 @@ struct Operand {
   __device__ int offset(const Coordinates& at) const {
     int sum = 0;
 #pragma unroll
-    for (int i = 0; i < kMostDimensions; ++i) sum += at[i] * strides[i];
+    for (int i = 0; i < kMaxRank; ++i) sum += at[i] * strides[i];
     return sum;
   }
 
@@ -82,7 +82,7 @@ struct Operand {
 
 // The dimensions in the order in which threads count them off, fastest first.
 struct Walk {
-  std::array<Divisor, kMostDimensions> extents;
+  std::array<Divisor, kMaxRank> extents;
   int threads = 1;
   int run_place = 0;  // Of the dimension along which runs lie.
   int length = 0;     // Of that dimension.
@@ -91,17 +91,17 @@ struct Walk {
     int index = static_cast<int>(blockIdx.x * kStridedThreads + threadIdx.x);
     if (index >= threads) return false;
 #pragma unroll
-    for (int i = 0; i < kMostDimensions; ++i) at[i] = extents[i].take(index);
+    for (int i = 0; i < kMaxRank; ++i) at[i] = extents[i].take(index);
     return true;
   }
 };
 
-struct ChainArguments {
+struct ElementwiseArguments {
   Walk walk;
   Operand output;
-  std::array<Operand, kMostChainInputs> inputs;
-  std::array<Link, kMostLinks> links;
-  int link_count;
+  std::array<Operand, kMaxElementwiseInputs> inputs;
+  std::array<ElementwiseStep, kMaxElementwiseSteps> steps;
+  int step_count;
 };
 
 // Chooses once for a whole run.
@@ -115,20 +115,19 @@ __device__ void apply_one_of(Arithmetic what, Run& run, const Run& operands) {
   static_cast<void>(((what == Every && apply_to_run(Every)) || ...));
 }
 
-__global__ void __launch_bounds__(kStridedThreads) chain_kernel(const __grid_constant__ ChainArguments p) {
+__global__ void __launch_bounds__(kStridedThreads) elementwise_kernel(const __grid_constant__ ElementwiseArguments p) {
   Coordinates at;
   const bool has_work = p.walk.locate(at);
   await_turn();
   if (!has_work) return;
   int count = kRun;
 #pragma unroll
-  for (int i = 0; i < kMostDimensions; ++i)
-    count = i == p.walk.run_place ? min(kRun, p.walk.length - at[i] * kRun) : count;
+  for (int i = 0; i < kMaxRank; ++i) count = i == p.walk.run_place ? min(kRun, p.walk.length - at[i] * kRun) : count;
 
   Run run = p.inputs[0].load(p.inputs[0].offset(at), count);
 #pragma unroll 1
-  for (int i = 0; i < p.link_count; ++i) {
-    const auto [what, input, n] = p.links[i];
+  for (int i = 0; i < p.step_count; ++i) {
+    const auto [what, input, n] = p.steps[i];
     const Run operands =
         input < 0 ? Run{n, n, n, n, n, n, n, n} : p.inputs[input].load(p.inputs[input].offset(at), count);
     using enum Arithmetic;
@@ -239,14 +238,14 @@ int run_dimension(const Extents& shape, const std::vector<int>& order, const Str
 
 }  // namespace
 
-Launch chain(const Extents& shape, std::span<const Strided> inputs, std::span<const Link> links,
-             const Strided& output) {
+Launch elementwise(const Extents& shape, std::span<const Strided> inputs, std::span<const ElementwiseStep> steps,
+                   const Strided& output) {
   const Route route(shape, output);
   const int along = run_dimension(shape, route.order(), inputs.front(), output);
-  ChainArguments p{route.walk(along, kRun), route.operand(along, output), {}, {}, static_cast<int>(links.size())};
+  ElementwiseArguments p{route.walk(along, kRun), route.operand(along, output), {}, {}, static_cast<int>(steps.size())};
   for (std::size_t i = 0; i < inputs.size(); ++i) p.inputs.at(i) = route.operand(along, inputs[i]);
-  for (std::size_t i = 0; i < links.size(); ++i) p.links.at(i) = links[i];
-  return bind(chain_kernel, blocks_for(p.walk.threads, kStridedThreads), kStridedThreads, 0, p);
+  for (std::size_t i = 0; i < steps.size(); ++i) p.steps.at(i) = steps[i];
+  return bind(elementwise_kernel, blocks_for(p.walk.threads, kStridedThreads), kStridedThreads, 0, p);
 }
 
 Launch reduce(const Extents& shape, int dimension, bool softmax, DevicePointer<const float> weights,

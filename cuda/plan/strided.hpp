@@ -17,8 +17,9 @@ struct Strided {
   Extents strides;
 };
 
-// Takes each value of the first input through the links. All have this shape.
-Launch chain(const Extents& shape, std::span<const Strided> inputs, std::span<const Link> links, const Strided& output);
+// Takes each value of the first input through the steps. All have this shape.
+Launch elementwise(const Extents& shape, std::span<const Strided> inputs, std::span<const ElementwiseStep> steps,
+                   const Strided& output);
 
 // Along one dimension of the input's shape: a softmax, a sum with weights (unless they are null), or both in turn.
 Launch reduce(const Extents& shape, int dimension, bool softmax, DevicePointer<const float> weights,

@@ -104,12 +104,12 @@ inline int rounded_up(int value, int multiple) {
   return static_cast<int>(blocks_for(value, multiple)) * multiple;
 }
 
-inline int reach_of(const Sweep& sweep) {
+inline int reach_of(const WindowAxis& sweep) {
   return (sweep.extent() - 1) / sweep.stride;
 }
 
 // Where the padding is the same on both sides, that after one row or picture can serve as that before the next.
-inline int span_of(const Sweep& sweep, int outputs, bool is_whole) {
+inline int span_of(const WindowAxis& sweep, int outputs, bool is_whole) {
   const bool shares = is_whole && sweep.stride == 1 && reach_of(sweep) == 2 * sweep.padding;
   return outputs + (shares ? sweep.padding : reach_of(sweep));
 }

@@ -37,16 +37,16 @@ enum class Arithmetic : std::uint8_t {
   hard_swish,
 };
 
-// One link of a chain of arithmetic, whose operand is one of the chain's inputs, or else a number.
-struct Link {
+// One step of a fused elementwise operation. Its operand is one of the operation's inputs, or else a number.
+struct ElementwiseStep {
   Arithmetic what = Arithmetic::add;
   int input = -1;
   float number = 0;
 };
 
-inline constexpr int kMostLinks = 8;
-inline constexpr int kMostChainInputs = 4;
-inline constexpr int kMostDimensions = 6;
+inline constexpr int kMaxElementwiseSteps = 8;
+inline constexpr int kMaxElementwiseInputs = 4;
+inline constexpr int kMaxRank = 6;
 
 GSTTORCH_PORTABLE inline float sigmoid_of(float value) {
 #ifdef __CUDA_ARCH__
@@ -97,7 +97,7 @@ GSTTORCH_PORTABLE inline float activate(Activation activation, float value) {
 }
 
 // How a convolution or a pooling moves along one axis.
-struct Sweep {
+struct WindowAxis {
   int size = 1;
   int stride = 1;
   int padding = 0;
@@ -108,8 +108,8 @@ struct Sweep {
 };
 
 struct Window {
-  Sweep y;
-  Sweep x;
+  WindowAxis y;
+  WindowAxis x;
 
   GSTTORCH_PORTABLE int taps() const { return y.size * x.size; }
 };

@@ -14,49 +14,49 @@ Shape broadcast(Shape a, Shape b) {
   return a;
 }
 
-Tensor chain(const Call& call, std::vector<Link> links, std::size_t argument = 0) {
+Tensor elementwise(const Call& call, std::vector<ElementwiseStep> steps, std::size_t argument = 0) {
   const Id input = call.tensor(argument);
-  return call.add_computed(Chain{std::move(links)}, {input}, call.node(input).shape);
+  return call.add_computed(FusedElementwise{std::move(steps)}, {input}, call.node(input).shape);
 }
 
 template <Arithmetic What>
 Argument unary(const Call& call) {
-  return chain(call, {{What}});
+  return elementwise(call, {{What}});
 }
 
 template <Arithmetic What, Arithmetic Reversed = What>
 Argument binary(const Call& call) {
   const bool divides = What == Arithmetic::divide;
   require(!call.has(2) || (!divides && call.number(2) == 1));  // A factor for the second, or a way of rounding.
-  if (!call.is<Tensor>(0)) return chain(call, {{Reversed, -1, call.number(0)}}, 1);
-  if (!call.is<Tensor>(1)) return chain(call, {{What, -1, call.number(1)}});
-  return call.add_computed(Chain{{{What, 1}}}, {call.tensor(0), call.tensor(1)},
+  if (!call.is<Tensor>(0)) return elementwise(call, {{Reversed, -1, call.number(0)}}, 1);
+  if (!call.is<Tensor>(1)) return elementwise(call, {{What, -1, call.number(1)}});
+  return call.add_computed(FusedElementwise{{{What, 1}}}, {call.tensor(0), call.tensor(1)},
                            broadcast(call.shape(), call.node(call.tensor(1)).shape));
 }
 
 Argument clamp(const Call& call) {
-  std::vector<Link> links;
-  links.reserve(2);
-  if (call.has(1)) links.push_back({Arithmetic::at_least, -1, call.number(1)});
-  if (call.has(2)) links.push_back({Arithmetic::at_most, -1, call.number(2)});
-  return chain(call, links);
+  std::vector<ElementwiseStep> steps;
+  steps.reserve(2);
+  if (call.has(1)) steps.push_back({Arithmetic::at_least, -1, call.number(1)});
+  if (call.has(2)) steps.push_back({Arithmetic::at_most, -1, call.number(2)});
+  return elementwise(call, steps);
 }
 
 Argument power(const Call& call) {
   require(call.number(1) == 2);
-  return chain(call, {{Arithmetic::square}});
+  return elementwise(call, {{Arithmetic::square}});
 }
 
 Argument leaky_relu(const Call& call) {
-  return chain(call, {{Arithmetic::leaky, -1, call.number(1)}});
+  return elementwise(call, {{Arithmetic::leaky, -1, call.number(1)}});
 }
 
 Argument relu6(const Call& call) {
-  return chain(call, {{Arithmetic::at_least}, {Arithmetic::at_most, -1, 6}});
+  return elementwise(call, {{Arithmetic::at_least}, {Arithmetic::at_most, -1, 6}});
 }
 
 Argument hard_sigmoid(const Call& call) {
-  return chain(
+  return elementwise(
       call,
       {{Arithmetic::add, -1, 3}, {Arithmetic::at_least}, {Arithmetic::at_most, -1, 6}, {Arithmetic::divide, -1, 6}});
 }

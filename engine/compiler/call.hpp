@@ -51,7 +51,7 @@ class Call {
   int dimension(std::size_t index) const { return dimension_in(shape().size(), integer(index)); }
 
   Tensor add(Node node) const {
-    require(!node.shape.empty() && node.shape.size() <= kMostDimensions &&
+    require(!node.shape.empty() && node.shape.size() <= kMaxRank &&
             std::ranges::all_of(node.shape, [](auto size) { return size > 0; }));
     return {graph_.add(std::move(node))};
   }

@@ -38,9 +38,9 @@ struct Concat {
   int dimension = 0;
 };
 
-// Takes each value of the first input through the links. With none it copies. Inputs are broadcast.
-struct Chain {
-  std::vector<Link> links;
+// Takes each value of the first input through the steps. With none it copies. Inputs are broadcast.
+struct FusedElementwise {
+  std::vector<ElementwiseStep> steps;
 };
 
 struct Convolution {
@@ -66,8 +66,8 @@ struct Reduce {
   Weights weights;  // May be null.
 };
 
-// Has LibTorch run a stretch of operators on the inputs. It has no value.
-struct Stretch {
+// Has LibTorch run a subgraph on the inputs. It has no value.
+struct FallbackSubgraph {
   int index = 0;
 };
 // Copies one of LibTorch's results into the plan.
@@ -75,8 +75,8 @@ struct Fetch {
   int slot = 0;
 };
 
-using Operation = std::variant<Input, Constant, Reshape, Expand, Permute, Slice, Concat, Chain, Convolution, Pool,
-                               Reduce, Stretch, Fetch>;
+using Operation = std::variant<Input, Constant, Reshape, Expand, Permute, Slice, Concat, FusedElementwise, Convolution,
+                               Pool, Reduce, FallbackSubgraph, Fetch>;
 
 struct Node {
   Operation operation;

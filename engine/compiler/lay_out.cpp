@@ -58,8 +58,8 @@ class Arrangement {
   bool place(Id id, const View& view) {
     const Node& node = graph_[id];
     if (is_placed(id) || std::max(node.type, least_) != std::max(view.type, least_)) return false;
-    bool fits = node.as<Concat>() != nullptr || node.as<Chain>() != nullptr || node.as<Reduce>() != nullptr ||
-                node.as<Fetch>() != nullptr;
+    bool fits = node.as<Concat>() != nullptr || node.as<FusedElementwise>() != nullptr ||
+                node.as<Reduce>() != nullptr || node.as<Fetch>() != nullptr;
     if (node.as<Convolution>() != nullptr || node.as<Pool>() != nullptr) {
       fits = view.is_image();
     } else if (const auto* permute = node.as<Permute>()) {
@@ -88,13 +88,13 @@ class Arrangement {
     if (const auto* concat = node.as<Concat>()) {
       const std::vector<View> parts = parts_of(id, *concat);
       for (std::size_t i = 0; i < parts.size(); ++i) place(node.inputs[i], parts[i]);
-    } else if (node.as<Reshape>() != nullptr && graph_[node.inputs[0]].as<Chain>() != nullptr) {
+    } else if (node.as<Reshape>() != nullptr && graph_[node.inputs[0]].as<FusedElementwise>() != nullptr) {
       if (const View view = natural(node.shape, node.type); place(id, view)) claim(view);
     }
   }
 
   View copied(const View& from, const View& to) {
-    plan_.steps.push_back({Chain{}, {from}, to});
+    plan_.steps.push_back({FusedElementwise{}, {from}, to});
     return to;
   }
 
@@ -141,10 +141,10 @@ class Arrangement {
     for (std::size_t i = 0; i < parts.size(); ++i) deliver(graph_[id].inputs[i], parts[i]);
   }
 
-  void emit(Id id, const Chain& chain) {
+  void emit(Id id, const FusedElementwise& fused) {
     std::vector<View> inputs;
     for (const Id input : graph_[id].inputs) inputs.push_back(views_[input].broadcast(graph_[id].shape));
-    plan_.steps.push_back({chain, inputs, home(id)});
+    plan_.steps.push_back({fused, inputs, home(id)});
   }
 
   void emit(Id id, const Convolution& layer) {
@@ -162,10 +162,10 @@ class Arrangement {
   void emit(Id id, const Reduce& reduce) { plan_.steps.push_back({reduce, {source(id)}, home(id)}); }
   void emit(Id id, const Fetch& fetch) { plan_.steps.push_back({fetch, {}, home(id)}); }
 
-  void emit(Id id, const Stretch& stretch) {
+  void emit(Id id, const FallbackSubgraph& subgraph) {
     std::vector<View> inputs;
     for (const Id input : graph_[id].inputs) inputs.push_back(views_[input]);
-    plan_.steps.push_back({stretch, inputs, {}});
+    plan_.steps.push_back({subgraph, inputs, {}});
   }
 
   const Graph& graph_;

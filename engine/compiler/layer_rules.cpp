@@ -19,7 +19,7 @@ Window window_of(std::array<int, 2> size, std::array<int, 2> stride, std::array<
 }
 
 Shape swept(const Shape& input, std::int64_t channels, const Window& window) {
-  const auto along = [](std::int64_t size, const Sweep& sweep) {
+  const auto along = [](std::int64_t size, const WindowAxis& sweep) {
     require(sweep.stride > 0 && size + sweep.padding + sweep.padding >= sweep.extent());
     return (size + sweep.padding + sweep.padding - sweep.extent()) / sweep.stride + 1;
   };

@@ -17,7 +17,7 @@ struct Coverage {
 
 struct Lowered {
   plan::Graph graph;
-  std::shared_ptr<plan::Stretches> stretches;  // Null if the plan covers the whole model.
+  std::shared_ptr<plan::FallbackRunner> fallbacks;  // Null if the plan covers the whole model.
   Coverage coverage;
 };
 
@@ -27,14 +27,14 @@ class Lowerer {
   virtual ~Lowerer() = default;
 
   // `shapes` are those of the wanted outputs at batch 1. Nothing if the plan would have no convolution, or would need
-  // stretches where there may be none. It works in LibTorch's current stream. Throws.
+  // fallback subgraphs where there may be none. It works in LibTorch's current stream. Throws.
   virtual std::optional<Lowered> lower(int batch, const std::vector<Shape>& shapes) const = 0;
 };
 
-// The precision is fp16 or fp32. Stretches run on the device given, if there is one. Null for a model that cannot be
-// planned at all.
+// The precision is fp16 or fp32. Fallback subgraphs run on the device given, if there is one. Null for a model that
+// cannot be planned at all.
 std::unique_ptr<Lowerer> make_lowerer(const Program& program, Precision precision,
-                                      const std::optional<Device>& stretches_on);
+                                      const std::optional<Device>& fallbacks_on);
 
 // What runs a plan on the CPU in the place of `reference`. `lowered` is at fp32, for the least batch. Throws.
 std::shared_ptr<const Program> make_planned_program(const Program& reference, Lowered lowered);

@@ -34,7 +34,8 @@ Id add_cast(Graph& graph, Id value, bool wide) {
   const Node from = graph[value];
   if (from.type == Type::f32 ? wide : from.wide == wide) return value;
   // Widening can wait until the values are read.
-  return graph.add({from.type == Type::f16 ? Operation(Reshape{}) : Chain{}, {value}, from.shape, Type::f16, wide});
+  return graph.add(
+      {from.type == Type::f16 ? Operation(Reshape{}) : FusedElementwise{}, {value}, from.shape, Type::f16, wide});
 }
 
 }  // namespace gsttorch::plan

@@ -15,7 +15,7 @@ class Rewrite {
     Rewrite rewrite(old);
     std::vector<Id> moved(old.size());
     for (Id id = 0; id < old.size(); ++id) {
-      if (rewrite.readers_[id].empty() && old[id].as<Stretch>() == nullptr) continue;
+      if (rewrite.readers_[id].empty() && old[id].as<FallbackSubgraph>() == nullptr) continue;
       Node node = old[id];
       for (Id& input : node.inputs) input = moved[input];
       rewrite.current_ = id;
@@ -41,7 +41,7 @@ class Rewrite {
   explicit Rewrite(const Graph& old) : old_(old), readers_(old.size()) {
     for (const Id output : old.outputs) readers_[output].push_back(kOutside);
     for (Id id = old.size(); id-- > 0;) {
-      if (readers_[id].empty() && old[id].as<Stretch>() == nullptr) continue;
+      if (readers_[id].empty() && old[id].as<FallbackSubgraph>() == nullptr) continue;
       for (const Id input : old[id].inputs) readers_[input].push_back(id);
     }
   }
@@ -53,14 +53,14 @@ class Rewrite {
   Id current_ = 0;
 };
 
-std::optional<Link> only_link(const Node& node) {
-  const auto* chain = node.as<Chain>();
-  return chain != nullptr && chain->links.size() == 1 ? std::optional(chain->links[0]) : std::nullopt;
+std::optional<ElementwiseStep> only_step(const Node& node) {
+  const auto* fused = node.as<FusedElementwise>();
+  return fused != nullptr && fused->steps.size() == 1 ? std::optional(fused->steps[0]) : std::nullopt;
 }
 
 bool does(const Node& node, Arithmetic what) {
-  const std::optional<Link> link = only_link(node);
-  return link && link->what == what;
+  const std::optional<ElementwiseStep> step = only_step(node);
+  return step && step->what == what;
 }
 
 Id keep(Rewrite& rewrite, Node node) {
@@ -73,21 +73,21 @@ Id find_silu(Rewrite& rewrite, Node node) {
   for (const int gate : {0, 1}) {
     const Node& other = rewrite.graph[node.inputs[gate]];
     if (does(other, Arithmetic::sigmoid) && other.inputs[0] == node.inputs[1 - gate]) {
-      return keep(rewrite, {Chain{{{Arithmetic::silu}}}, other.inputs, node.shape, node.type, node.wide});
+      return keep(rewrite, {FusedElementwise{{{Arithmetic::silu}}}, other.inputs, node.shape, node.type, node.wide});
     }
   }
   return keep(rewrite, node);
 }
 
 std::optional<Activation> activation_in(const Node& node) {
-  const std::optional<Link> link = only_link(node);
-  if (link && link->what == Arithmetic::at_least && link->input < 0 && link->number == 0) return Activation::relu;
+  const std::optional<ElementwiseStep> step = only_step(node);
+  if (step && step->what == Arithmetic::at_least && step->input < 0 && step->number == 0) return Activation::relu;
   return does(node, Arithmetic::silu) ? std::optional(Activation::silu) : std::nullopt;
 }
 
 // Activations and residual additions happen before a convolution's result is stored.
 Id extend_convolution(Rewrite& rewrite, Node node) {
-  if (node.as<Chain>() == nullptr || node.wide) return keep(rewrite, node);
+  if (node.as<FusedElementwise>() == nullptr || node.wide) return keep(rewrite, node);
   // The later of two is the one that can wait for the other.
   for (std::size_t own = node.inputs.size(); own-- > 0;) {
     Node merged = rewrite.graph[node.inputs[own]];
@@ -139,13 +139,13 @@ Id rejoin_pieces(Rewrite& rewrite, Node node) {
 // Arithmetic whose result is only taken apart is done on each part, where it can join what follows.
 Id slice_first(Rewrite& rewrite, Node node) {
   if (node.as<Slice>() == nullptr) return keep(rewrite, node);
-  Node chain = rewrite.graph[node.inputs[0]];
-  if (chain.as<Chain>() == nullptr || chain.inputs.size() != 1 || !rewrite.is_only_sliced(0))
+  Node fused = rewrite.graph[node.inputs[0]];
+  if (fused.as<FusedElementwise>() == nullptr || fused.inputs.size() != 1 || !rewrite.is_only_sliced(0))
     return keep(rewrite, node);
-  const Node& source = rewrite.graph[chain.inputs[0]];
-  chain.shape = node.shape;
-  chain.inputs = {keep(rewrite, {node.operation, chain.inputs, node.shape, source.type, source.wide})};
-  return keep(rewrite, chain);
+  const Node& source = rewrite.graph[fused.inputs[0]];
+  fused.shape = node.shape;
+  fused.inputs = {keep(rewrite, {node.operation, fused.inputs, node.shape, source.type, source.wide})};
+  return keep(rewrite, fused);
 }
 
 Arithmetic reversed(Arithmetic what) {
@@ -155,23 +155,24 @@ Arithmetic reversed(Arithmetic what) {
   return what;
 }
 
-// As lowered, a chain has either one input, or one link.
-Id join_chains(Rewrite& rewrite, Node node) {
-  if (node.as<Chain>() == nullptr) return keep(rewrite, node);
+// As lowered, an elementwise operation has either one input or one step.
+Id fuse_elementwise(Rewrite& rewrite, Node node) {
+  if (node.as<FusedElementwise>() == nullptr) return keep(rewrite, node);
   for (std::size_t own = 0; own < node.inputs.size(); ++own) {
     Node merged = rewrite.graph[node.inputs[own]];
-    auto* chain = std::get_if<Chain>(&merged.operation);
-    if (chain == nullptr || !rewrite.owns(own) || merged.shape != node.shape) continue;
-    for (Link link : node.as<Chain>()->links) {
-      if (link.input >= 0) {
-        link = {own == 0 ? link.what : reversed(link.what), static_cast<int>(merged.inputs.size())};
+    auto* fused = std::get_if<FusedElementwise>(&merged.operation);
+    if (fused == nullptr || !rewrite.owns(own) || merged.shape != node.shape) continue;
+    for (ElementwiseStep step : node.as<FusedElementwise>()->steps) {
+      if (step.input >= 0) {
+        step = {own == 0 ? step.what : reversed(step.what), static_cast<int>(merged.inputs.size())};
         merged.inputs.push_back(node.inputs[1 - own]);
       }
-      chain->links.push_back(link);
+      fused->steps.push_back(step);
     }
     merged.type = node.type;
     merged.wide = node.wide;
-    if (chain->links.size() <= kMostLinks && merged.inputs.size() <= kMostChainInputs) return keep(rewrite, merged);
+    if (fused->steps.size() <= kMaxElementwiseSteps && merged.inputs.size() <= kMaxElementwiseInputs)
+      return keep(rewrite, merged);
   }
   return keep(rewrite, node);
 }
@@ -193,7 +194,7 @@ Id join_reductions(Rewrite& rewrite, Node node) {
 Graph simplified(Graph graph) {
   // Each pass also drops what the one before left unread.
   for (const Rewrite::Rule rule :
-       {find_silu, extend_convolution, rejoin_pieces, slice_first, join_chains, join_reductions, keep}) {
+       {find_silu, extend_convolution, rejoin_pieces, slice_first, fuse_elementwise, join_reductions, keep}) {
     graph = Rewrite::apply(graph, rule);
   }
   return graph;

@@ -7,11 +7,11 @@
 
 namespace gsttorch::plan {
 
-// Its operation is a Chain, Convolution, Pool, Reduce, Stretch or Fetch.
+// Its operation is a FusedElementwise, Convolution, Pool, Reduce, FallbackSubgraph or Fetch.
 struct Step {
   Operation operation;
   std::vector<View> inputs;
-  View output;  // A Stretch has none.
+  View output;  // A FallbackSubgraph has none.
 };
 
 struct Buffer {
@@ -53,15 +53,15 @@ struct Bound {
 };
 
 // What a plan leaves to LibTorch, for one thread at a time. It works in LibTorch's current stream. Throws Error.
-class Stretches {
+class FallbackRunner {
  public:
-  virtual ~Stretches() = default;
+  virtual ~FallbackRunner() = default;
   virtual void run(int index, std::span<const Bound> inputs) = 0;
   virtual void fetch(int slot, const Bound& into) = 0;
   // After the plan's last step.
   virtual void release() = 0;
   // The same code, for another thread.
-  virtual std::unique_ptr<Stretches> copy() const = 0;
+  virtual std::unique_ptr<FallbackRunner> copy() const = 0;
 };
 
 }  // namespace gsttorch::plan

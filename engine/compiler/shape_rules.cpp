@@ -171,7 +171,7 @@ Argument upsample_nearest(const Call& call) {
   };
   const Shape spread{from[0], from[1], from[2], factor(0), from[3], factor(1)};
   const Tensor apart = reshaped(call, call.tensor(), {from[0], from[1], from[2], 1, from[3], 1});
-  const Tensor copy = call.add_like(call.add_like(apart.id, Expand{}, spread).id, Chain{}, spread);
+  const Tensor copy = call.add_like(call.add_like(apart.id, Expand{}, spread).id, FusedElementwise{}, spread);
   return reshaped(call, copy.id, {from[0], from[1], from[2] * factor(0), from[3] * factor(1)});
 }
 

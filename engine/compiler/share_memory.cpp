@@ -30,7 +30,8 @@ std::vector<Tenant> tenants_of(Plan& plan) {
     const Step& step = plan.steps[i];
     use(step.output, i);
     // LibTorch's results may be views of what it was given.
-    for (const View& input : step.inputs) use(input, std::holds_alternative<Stretch>(step.operation) ? end : i);
+    for (const View& input : step.inputs)
+      use(input, std::holds_alternative<FallbackSubgraph>(step.operation) ? end : i);
   }
   for (const View& output : plan.outputs) use(output, end);
   std::erase_if(tenants, [](const Tenant& tenant) { return tenant.buffer == nullptr; });

@@ -11,7 +11,7 @@ std::vector<bool> backward_steps(const Plan& plan) {
     const bool can_turn = layer != nullptr && !layer->is_depthwise() && !is_stem(*layer, step.inputs[0]);
     const bool backwards = can_turn && !swept_backwards[step.inputs[0].buffer];
     for (const View& input : step.inputs) swept_backwards[input.buffer] = backwards;
-    if (!std::holds_alternative<Stretch>(step.operation)) swept_backwards[step.output.buffer] = backwards;
+    if (!std::holds_alternative<FallbackSubgraph>(step.operation)) swept_backwards[step.output.buffer] = backwards;
     steps.push_back(backwards);
   }
   return steps;

@@ -9,12 +9,12 @@ namespace gsttorch {
 namespace {
 
 bool gains(const Lowered& lowered) {
-  // In a stretch, a convolution would pack its weights anew for every picture.
+  // In a fallback subgraph, a convolution would pack its weights anew for every picture.
   if (lowered.coverage.leaves_convolutions) return false;
-  // What goes to a stretch and back is copied, and each thread holds it until the end of its run.
+  // What goes to a fallback subgraph and back is copied, and each thread holds it until the end of its run.
   const auto& nodes = lowered.graph.nodes;
-  const auto stretches = std::ranges::count_if(nodes, &plan::Node::as<plan::Stretch>);
-  return stretches <= 3 + std::ranges::count_if(nodes, &plan::Node::as<plan::Convolution>) / 5;
+  const auto fallbacks = std::ranges::count_if(nodes, &plan::Node::as<plan::FallbackSubgraph>);
+  return fallbacks <= 3 + std::ranges::count_if(nodes, &plan::Node::as<plan::Convolution>) / 5;
 }
 
 // Nothing if the model has no plan, or is better off without.

@@ -20,7 +20,7 @@ int main(int count, char** arguments) try {
       {"planned", lowered->coverage.planned}, {"left", lowered->coverage.left}, {"arena_bytes", plan.arena_bytes}};
   for (const plan::Step& step : plan.steps) report["steps"].push_back(test::describe(step));
   const auto plainly = [&](int picture) {
-    return test::run_plainly(plan, lowered->stretches.get(), trial_picture(*model.program, picture));
+    return test::run_plainly(plan, lowered->fallbacks.get(), trial_picture(*model.program, picture));
   };
   report["difference"] = typical_difference(model.head, plainly, trial_of(model), kRoundingDifference);
   report["allowed_difference"] = kRoundingDifference;

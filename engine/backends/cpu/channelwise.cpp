@@ -13,7 +13,7 @@ namespace {
 
 // The taps of a sweep that lie within the picture.
 struct Within {
-  Within(const Sweep& sweep, int position, int length) : end(sweep.size) {
+  Within(const WindowAxis& sweep, int position, int length) : end(sweep.size) {
     while (first < end && sweep.source(position, first) < 0) ++first;
     while (first < end && sweep.source(position, end - 1) >= length) --end;
   }

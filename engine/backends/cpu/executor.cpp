@@ -9,15 +9,15 @@ Kernel kernel_for(const Step& step) {
     return suits_winograd(step, *layer) ? winograd_convolution(step, *layer) : convolution(step, *layer);
   }
   if (const auto* pool = std::get_if<Pool>(&step.operation)) return pooling(step, *pool);
-  if (const auto* chain = std::get_if<Chain>(&step.operation)) return arithmetic(step, *chain);
+  if (const auto* fused = std::get_if<FusedElementwise>(&step.operation)) return arithmetic(step, *fused);
   if (const auto* reduce = std::get_if<Reduce>(&step.operation)) return reduction(step, *reduce);
   return nullptr;
 }
 
 }  // namespace
 
-Executor::Executor(Plan plan, std::shared_ptr<const Stretches> stretches)
-    : plan_(std::move(plan)), stretches_(std::move(stretches)) {
+Executor::Executor(Plan plan, std::shared_ptr<const FallbackRunner> fallbacks)
+    : plan_(std::move(plan)), fallbacks_(std::move(fallbacks)) {
   for (Step& step : plan_.steps) {
     kernels_.push_back(kernel_for(step));
     if (auto* layer = std::get_if<Convolution>(&step.operation)) layer->weight.reset();  // Its kernel has them packed.
@@ -25,7 +25,7 @@ Executor::Executor(Plan plan, std::shared_ptr<const Stretches> stretches)
 }
 
 Workspace Executor::make_workspace() const {
-  return {aligned_floats(plan_.arena_bytes / sizeof(float)), stretches_ ? stretches_->copy() : nullptr};
+  return {aligned_floats(plan_.arena_bytes / sizeof(float)), fallbacks_ ? fallbacks_->copy() : nullptr};
 }
 
 void Executor::run(const float* pictures, std::span<float* const> outputs, Workspace& workspace) const {
@@ -42,20 +42,20 @@ void Executor::run(const float* pictures, std::span<float* const> outputs, Works
 
   for (std::size_t i = 0; i < plan_.steps.size(); ++i) {
     const Step& step = plan_.steps[i];
-    if (const auto* stretch = std::get_if<Stretch>(&step.operation)) {
+    if (const auto* subgraph = std::get_if<FallbackSubgraph>(&step.operation)) {
       std::vector<Bound> inputs;
       inputs.reserve(step.inputs.size());
       for (const View& input : step.inputs) inputs.push_back({address(input), input});
-      workspace.stretches->run(stretch->index, inputs);
+      workspace.fallbacks->run(subgraph->index, inputs);
     } else if (const auto* fetch = std::get_if<Fetch>(&step.operation)) {
-      workspace.stretches->fetch(fetch->slot, {address(step.output), step.output});
+      workspace.fallbacks->fetch(fetch->slot, {address(step.output), step.output});
     } else {
       Addresses addresses{.output = address(step.output)};
       for (std::size_t j = 0; j < step.inputs.size(); ++j) addresses.inputs.at(j) = address(step.inputs[j]);
       kernels_[i](addresses, workspace.team);
     }
   }
-  if (workspace.stretches) workspace.stretches->release();
+  if (workspace.fallbacks) workspace.fallbacks->release();
 }
 
 }  // namespace gsttorch::plan::cpu

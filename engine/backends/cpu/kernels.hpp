@@ -8,7 +8,7 @@ namespace gsttorch::plan::cpu {
 
 // Where the first values of a step's views are.
 struct Addresses {
-  std::array<const float*, kMostChainInputs> inputs{};
+  std::array<const float*, kMaxElementwiseInputs> inputs{};
   float* output = nullptr;
 };
 
@@ -28,7 +28,7 @@ Kernel winograd_convolution(const Step& step, const Convolution& convolution);
 Kernel depthwise_convolution(const Step& step, const Convolution& convolution);
 Kernel pooling(const Step& step, const Pool& pool);
 
-Kernel arithmetic(const Step& step, const Chain& chain);
+Kernel arithmetic(const Step& step, const FusedElementwise& fused);
 Kernel reduction(const Step& step, const Reduce& reduce);
 
 }  // namespace gsttorch::plan::cpu

@@ -6,7 +6,7 @@
 namespace gsttorch::plan::cpu {
 
 // One for each of a step's inputs, and the last for its output.
-using Offsets = std::array<std::int64_t, kMostChainInputs + 1>;
+using Offsets = std::array<std::int64_t, kMaxElementwiseInputs + 1>;
 
 struct Row {
   Offsets starts{};

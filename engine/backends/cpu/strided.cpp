@@ -54,17 +54,17 @@ HWY_INLINE Vector applied(Arithmetic what, Vector value, Vector operand) {
 }
 
 // `values` has room for two rows.
-void chain_row(const Chain& chain, const Addresses& addresses, const Row& row, float* values) {
+void elementwise_row(const FusedElementwise& fused, const Addresses& addresses, const Row& row, float* values) {
   const auto input = [&](int i) { return addresses.inputs[i] + row.starts[i]; };
   float* const output = addresses.output + row.starts.back();
   const int length = row.length;
-  if (chain.links.empty()) return copy_values(input(0), row.strides[0], output, row.strides.back(), length);
+  if (fused.steps.empty()) return copy_values(input(0), row.strides[0], output, row.strides.back(), length);
   float* const operands = values + Rows::kLongest;
   copy_values(input(0), row.strides[0], values, 1, length);
-  for (const Link link : chain.links) {
-    if (link.input >= 0) copy_values(input(link.input), row.strides[link.input], operands, 1, length);
+  for (const ElementwiseStep each : fused.steps) {
+    if (each.input >= 0) copy_values(input(each.input), row.strides[each.input], operands, 1, length);
     for (int i = 0; i < length; i += kLanes)
-      store(applied(link.what, load(values + i), link.input >= 0 ? load(operands + i) : all(link.number)), values + i);
+      store(applied(each.what, load(values + i), each.input >= 0 ? load(operands + i) : all(each.number)), values + i);
   }
   copy_values(values, 1, output, row.strides.back(), length);
 }
@@ -113,13 +113,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace gsttorch::plan::cpu {
 
-HWY_EXPORT(chain_row);
+HWY_EXPORT(elementwise_row);
 HWY_EXPORT(reduce_row);
 
-Kernel arithmetic(const Step& step, const Chain& chain) {
-  return [rows = Rows(step), chain](const Addresses& addresses, Team& team) {
+Kernel arithmetic(const Step& step, const FusedElementwise& fused) {
+  return [rows = Rows(step), fused](const Addresses& addresses, Team& team) {
     rows.share(team, 2 * Rows::kLongest, [&](const Row& row, float* scratch) {
-      HWY_DYNAMIC_DISPATCH(chain_row)(chain, addresses, row, scratch);
+      HWY_DYNAMIC_DISPATCH(elementwise_row)(fused, addresses, row, scratch);
     });
   };
 }

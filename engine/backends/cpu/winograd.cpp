@@ -190,7 +190,9 @@ class WinogradConvolution {
 }  // namespace
 
 bool suits_winograd(const Step& step, const Convolution& convolution) {
-  const auto is_plain = [](const Sweep& sweep) { return sweep.size == 3 && sweep.stride == 1 && sweep.dilation == 1; };
+  const auto is_plain = [](const WindowAxis& sweep) {
+    return sweep.size == 3 && sweep.stride == 1 && sweep.dilation == 1;
+  };
   if (convolution.groups != 1 || !is_plain(convolution.window.y) || !is_plain(convolution.window.x)) return false;
   // Its weights are four times as many. With few tiles, fetching them takes longer than the multiplications saved.
   constexpr int kFewestTiles = 16;

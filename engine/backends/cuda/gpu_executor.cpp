@@ -12,7 +12,7 @@ namespace {
 // Turns a step into a launch.
 struct Binder {
   const Plan& plan;
-  Stretches* stretches;
+  FallbackRunner* fallbacks;
   const GpuMemory& memory;
   GpuWeights& weights;
   int gpu;
@@ -67,11 +67,11 @@ struct Binder {
                          pool.average);
   }
 
-  cuda::Launch bind(const Step& step, const Chain& chain) const {
+  cuda::Launch bind(const Step& step, const FusedElementwise& fused) const {
     std::vector<cuda::Strided> inputs;
     inputs.reserve(step.inputs.size());
     for (const View& input : step.inputs) inputs.push_back(strided(input));
-    return cuda::chain(step.output.shape, inputs, chain.links, strided(step.output));
+    return cuda::elementwise(step.output.shape, inputs, fused.steps, strided(step.output));
   }
 
   cuda::Launch bind(const Step& step, const Reduce& reduce) const {
@@ -80,17 +80,17 @@ struct Binder {
                         strided(step.inputs[0]), strided(step.output));
   }
 
-  cuda::Launch bind(const Step& step, const Stretch& stretch) const {
+  cuda::Launch bind(const Step& step, const FallbackSubgraph& subgraph) const {
     std::vector<Bound> inputs;
     inputs.reserve(step.inputs.size());
     for (const View& input : step.inputs) inputs.push_back({address(input), input});
-    return [runs = stretches, stretch, inputs](StreamHandle /*stream*/, bool /*overlaps*/) {
-      runs->run(stretch.index, inputs);
+    return [runs = fallbacks, subgraph, inputs](StreamHandle /*stream*/, bool /*overlaps*/) {
+      runs->run(subgraph.index, inputs);
     };
   }
 
   cuda::Launch bind(const Step& step, const Fetch& fetch) const {
-    return [runs = stretches, fetch, into = Bound{address(step.output), step.output}](
+    return [runs = fallbacks, fetch, into = Bound{address(step.output), step.output}](
                StreamHandle /*stream*/, bool /*overlaps*/) { runs->fetch(fetch.slot, into); };
   }
 
@@ -102,17 +102,17 @@ struct Binder {
 
 }  // namespace
 
-GpuExecutor::GpuExecutor(const Plan& plan, std::shared_ptr<Stretches> stretches, const GpuMemory& memory,
+GpuExecutor::GpuExecutor(const Plan& plan, std::shared_ptr<FallbackRunner> fallbacks, const GpuMemory& memory,
                          GpuWeights& weights, int gpu, StreamHandle stream)
-    : stretches_(std::move(stretches)) {
-  Binder binder{plan, stretches_.get(), memory, weights, gpu, stream};
+    : fallbacks_(std::move(fallbacks)) {
+  Binder binder{plan, fallbacks_.get(), memory, weights, gpu, stream};
   const std::vector<bool> backwards = backward_steps(plan);
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
     const Step& step = plan.steps[i];
     binder.backwards = backwards[i];
     launches_.push_back(
         std::visit([&](const auto& operation) { return binder.bind(step, operation); }, step.operation));
-    is_kernel_.push_back(!std::holds_alternative<Stretch>(step.operation) &&
+    is_kernel_.push_back(!std::holds_alternative<FallbackSubgraph>(step.operation) &&
                          !std::holds_alternative<Fetch>(step.operation));
   }
   for (const View& output : plan.outputs) outputs_.emplace_back(static_cast<const float*>(binder.address(output)));
@@ -120,7 +120,7 @@ GpuExecutor::GpuExecutor(const Plan& plan, std::shared_ptr<Stretches> stretches,
 
 void GpuExecutor::run(StreamHandle stream) const {
   for (std::size_t i = 0; i < launches_.size(); ++i) launches_[i](stream, i > 0 && is_kernel_[i - 1]);
-  if (stretches_) stretches_->release();
+  if (fallbacks_) fallbacks_->release();
 }
 
 }  // namespace gsttorch::plan

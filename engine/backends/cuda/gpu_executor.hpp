@@ -11,11 +11,11 @@ struct GpuMemory {
   DevicePointer<std::byte> arena;
 };
 
-// A plan as kernels, for one thread. It needs nothing but CUDA, unless the plan has stretches. Throws.
+// A plan as kernels, for one thread. It needs nothing but CUDA, unless the plan has fallback subgraphs. Throws.
 class GpuExecutor {
  public:
   // It tunes the kernels in `stream`, and so overwrites the arena.
-  GpuExecutor(const Plan& plan, std::shared_ptr<Stretches> stretches, const GpuMemory& memory, GpuWeights& weights,
+  GpuExecutor(const Plan& plan, std::shared_ptr<FallbackRunner> fallbacks, const GpuMemory& memory, GpuWeights& weights,
               int gpu, StreamHandle stream);
 
   // Puts all its work in the stream.
@@ -26,7 +26,7 @@ class GpuExecutor {
   const std::vector<cuda::Launch>& launches() const { return launches_; }
 
  private:
-  std::shared_ptr<Stretches> stretches_;
+  std::shared_ptr<FallbackRunner> fallbacks_;
   std::vector<cuda::Launch> launches_;
   std::vector<bool> is_kernel_;
   Outputs<Space::device> outputs_;

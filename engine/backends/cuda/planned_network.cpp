@@ -24,12 +24,12 @@ class PlannedNetwork::Runner final : public GraphRunner {
   Runner(const PlannedNetwork& network, std::span<const int> sizes, StreamHandle stream)
       : GraphRunner(network.is_whole_ ? std::make_unique<StreamContext>(stream)
                                       : make_torch_stream_context(network.target_, stream)) {
-    std::map<int, std::shared_ptr<plan::Stretches>> stretches;
+    std::map<int, std::shared_ptr<plan::FallbackRunner>> fallbacks;
     std::int64_t arena_bytes = 0;
     for (const int size : sizes) {
       Compiled compiled;
       stream_context().perform([&] { compiled = network.compile(size); });
-      stretches[size] = compiled.stretches;
+      fallbacks[size] = compiled.fallbacks;
       plans_[size] = std::move(compiled.plan);
       arena_bytes = std::max(arena_bytes, plans_[size].arena_bytes);
     }
@@ -40,7 +40,7 @@ class PlannedNetwork::Runner final : public GraphRunner {
     fill(network.pictures_[0], network.pictures_[0]);
     network.weights_.use([&](plan::GpuWeights& weights) {
       for (const auto& [size, plan] : plans_) {
-        executors_.try_emplace(size, plan, stretches[size], plan::GpuMemory{input_.data(), arena_.data()}, weights,
+        executors_.try_emplace(size, plan, fallbacks[size], plan::GpuMemory{input_.data(), arena_.data()}, weights,
                                network.gpu_, stream);
       }
     });
@@ -100,17 +100,17 @@ PlannedNetwork::Compiled PlannedNetwork::compile(int batch) const {
   if (const auto found = whole_plans_.find(batch); found != whole_plans_.end()) return {found->second};
   std::optional<Lowered> lowered = lowerer_->lower(batch, shapes_);
   if (!lowered) throw Error(Error::Kind::inference, "The model takes another course at that size.");
-  Compiled compiled{plan::compile(std::move(lowered->graph)), lowered->stretches};
-  if (!compiled.stretches) whole_plans_[batch] = compiled.plan;
+  Compiled compiled{plan::compile(std::move(lowered->graph)), lowered->fallbacks};
+  if (!compiled.fallbacks) whole_plans_[batch] = compiled.plan;
   return compiled;
 }
 
 std::shared_ptr<const PlannedNetwork> PlannedNetwork::make(const Program& reference, const Target& target,
                                                            const std::vector<Shape>& shapes) {
   std::shared_ptr<PlannedNetwork> network(new PlannedNetwork(reference, target, shapes));
-  const auto try_lowering = [&](const std::optional<Device>& stretches_on) {
-    network->lowerer_ = make_lowerer(reference, Precision::fp16, stretches_on);
-    network->is_whole_ = !stretches_on;
+  const auto try_lowering = [&](const std::optional<Device>& fallbacks_on) {
+    network->lowerer_ = make_lowerer(reference, Precision::fp16, fallbacks_on);
+    network->is_whole_ = !fallbacks_on;
     const std::optional<Lowered> lowered = network->lowerer_ ? network->lowerer_->lower(1, shapes) : std::nullopt;
     if (lowered) network->coverage_ = lowered->coverage;
     return lowered.has_value();

@@ -32,7 +32,7 @@ class PlannedNetwork {
 
   struct Compiled {
     plan::Plan plan;
-    std::shared_ptr<plan::Stretches> stretches;
+    std::shared_ptr<plan::FallbackRunner> fallbacks;
   };
 
   PlannedNetwork(const Program& reference, const Target& target, std::vector<Shape> shapes);
@@ -51,7 +51,7 @@ class PlannedNetwork {
   Coverage coverage_;
   bool is_whole_ = true;
 
-  // Stretches hold a run's results, so only plans without any are kept for the next runner.
+  // Fallback subgraphs hold a run's results, so only plans without any are kept for the next runner.
   mutable std::mutex mutex_;
   mutable std::map<int, plan::Plan> whole_plans_;
 };

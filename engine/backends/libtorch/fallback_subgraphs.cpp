@@ -8,8 +8,8 @@
 namespace gsttorch {
 
 Graph& TorchFallbacks::open() {
-  if (stretches_.empty() || stretches_.back().closed) stretches_.emplace_back();
-  return *stretches_.back().graph;
+  if (fallbacks_.empty() || fallbacks_.back().closed) fallbacks_.emplace_back();
+  return *fallbacks_.back().graph;
 }
 
 int TorchFallbacks::add_slot(const c10::IValue& constant) {
@@ -19,7 +19,7 @@ int TorchFallbacks::add_slot(const c10::IValue& constant) {
 
 Value* TorchFallbacks::read_slot(int slot, const c10::TypePtr& type) {
   Value* input = open().addInput()->setType(type);
-  stretches_.back().inputs.push_back(slot);
+  fallbacks_.back().inputs.push_back(slot);
   return input;
 }
 
@@ -29,9 +29,9 @@ Value* TorchFallbacks::take(const c10::IValue& constant, const c10::TypePtr& typ
 
 Value* TorchFallbacks::take(plan::Id planned) {
   Graph& graph = open();
-  Value*& value = stretches_.back().taken[planned];
+  Value*& value = fallbacks_.back().taken[planned];
   if (value != nullptr) return value;
-  stretches_.back().planned.push_back(planned);
+  fallbacks_.back().planned.push_back(planned);
   value = read_slot(kFromPlan, c10::TensorType::get());
   if ((*plan_)[planned].wide) value = graph.insert(c10::aten::to, {value, c10::IValue(at::kFloat)});
   return value;
@@ -43,15 +43,15 @@ Value* TorchFallbacks::take(Value* earlier) {
 
 int TorchFallbacks::slot_of(Value* result) {
   if (const auto found = slot_by_result_.find(result); found != slot_by_result_.end()) return found->second;
-  Stretch& maker =
-      *std::ranges::find(stretches_, result->owningGraph(), [](const Stretch& each) { return each.graph.get(); });
+  FallbackSubgraph& maker = *std::ranges::find(fallbacks_, result->owningGraph(),
+                                               [](const FallbackSubgraph& each) { return each.graph.get(); });
   maker.graph->registerOutput(result);
   return slot_by_result_[result] = maker.outputs.emplace_back(add_slot());
 }
 
 void TorchFallbacks::close() {
-  if (stretches_.empty() || std::exchange(stretches_.back().closed, true)) return;
-  plan_->add({plan::Stretch{static_cast<int>(stretches_.size()) - 1}, stretches_.back().planned});
+  if (fallbacks_.empty() || std::exchange(fallbacks_.back().closed, true)) return;
+  plan_->add({plan::FallbackSubgraph{static_cast<int>(fallbacks_.size()) - 1}, fallbacks_.back().planned});
 }
 
 plan::Id TorchFallbacks::fetch(Value* result, const Shape& shape, plan::Type type) {
@@ -73,9 +73,9 @@ std::vector<plan::Id> TorchFallbacks::fetch_outputs(Value* returned, const std::
 void TorchFallbacks::compile() {
   close();
   plan_ = nullptr;
-  for (Stretch& stretch : stretches_) {
-    steer_convolutions(*stretch.graph);
-    stretch.code = torch::jit::Code(stretch.graph, "stretch");
+  for (FallbackSubgraph& subgraph : fallbacks_) {
+    steer_convolutions(*subgraph.graph);
+    subgraph.code = torch::jit::Code(subgraph.graph, "fallback");
   }
   release();
 }
@@ -91,12 +91,12 @@ at::Tensor TorchFallbacks::tensor_at(const plan::Bound& bound) const {
 
 void TorchFallbacks::run(int index, std::span<const plan::Bound> inputs) {
   const c10::InferenceMode no_autograd;
-  const Stretch& stretch = stretches_[index];
+  const FallbackSubgraph& subgraph = fallbacks_[index];
   torch::jit::Stack stack;
   auto planned = inputs.begin();
-  for (const int slot : stretch.inputs) stack.push_back(slot == kFromPlan ? tensor_at(*planned++) : slots_[slot]);
-  torch::jit::InterpreterState(stretch.code).run(stack);
-  for (std::size_t i = 0; i < stretch.outputs.size(); ++i) slots_[stretch.outputs[i]] = std::move(stack[i]);
+  for (const int slot : subgraph.inputs) stack.push_back(slot == kFromPlan ? tensor_at(*planned++) : slots_[slot]);
+  torch::jit::InterpreterState(subgraph.code).run(stack);
+  for (std::size_t i = 0; i < subgraph.outputs.size(); ++i) slots_[subgraph.outputs[i]] = std::move(stack[i]);
 }
 
 void TorchFallbacks::fetch(int slot, const plan::Bound& into) {

@@ -1,5 +1,5 @@
 // Walks the graph once for a given batch size. Sizes and constants are worked out on the way, operators that a plan
-// knows become its nodes, and the others go to a stretch.
+// knows become its nodes, and the others go to a fallback subgraph.
 #include "engine/compiler/lowering.hpp"
 
 #include <ATen/ops/empty.h>
@@ -28,7 +28,7 @@ struct Meaning {
   std::optional<c10::IValue> value;  // A constant, or what a foreign value is for a blank input, if its shape is fixed.
   plan::Id id = 0;
   std::vector<Meaning> parts;  // Of a list or a tuple.
-  Value* result = nullptr;     // In its stretch.
+  Value* result = nullptr;     // In its fallback subgraph.
 };
 using enum Meaning::Kind;
 
@@ -38,7 +38,7 @@ struct NeedsLibTorch : std::exception {};
 struct Source {
   Target target;
   TorchScriptGraph script;
-  bool allows_stretches = false;
+  bool allows_fallbacks = false;
   std::unordered_set<const Value*> written;
   std::unordered_set<const Node*> before_a_convolution;
   // The tensor is held so that its address stays its own.
@@ -56,7 +56,7 @@ class Walk {
         batch_(std::max(batch, source.target.least_batch)),
         device_(torch_device(source.target.device)),
         narrow_(torch_type(source.target.precision)),
-        stretches_(std::make_shared<TorchFallbacks>(graph_, device_)) {}
+        fallbacks_(std::make_shared<TorchFallbacks>(graph_, device_)) {}
 
   Lowered lower(std::vector<Shape> shapes) {
     Graph& script = *source_.script.graph;
@@ -67,8 +67,8 @@ class Walk {
     lower_block(*script.block());
     for (Shape& shape : shapes) shape[0] = batch_;
     add_outputs(meanings_.at(script.outputs()[0]), shapes);
-    stretches_->compile();
-    return {std::move(graph_), stretches_->empty() ? nullptr : stretches_, coverage_};
+    fallbacks_->compile();
+    return {std::move(graph_), fallbacks_->empty() ? nullptr : fallbacks_, coverage_};
   }
 
  private:
@@ -83,8 +83,8 @@ class Walk {
 
   void add_outputs(const Meaning& returned, const std::vector<Shape>& shapes) {
     if (!collect_outputs(returned)) {
-      need_stretches();
-      graph_.outputs = stretches_->fetch_outputs(in_stretch(returned), shapes);
+      need_fallbacks();
+      graph_.outputs = fallbacks_->fetch_outputs(in_subgraph(returned), shapes);
     }
     std::ranges::stable_partition(graph_.outputs, [&](plan::Id id) { return graph_[id].shape.size() == 3; });
     for (std::size_t i = 0; i < shapes.size(); ++i) {
@@ -115,7 +115,7 @@ class Walk {
       const bool changes =
           std::ranges::any_of(node->inputs(), is_written) || std::ranges::any_of(node->outputs(), is_written);
       if (!take_branch(node) && !answer_query(node) && (changes || !(fold(node) || regroup(node) || add_to_plan(node))))
-        add_to_stretch(node);
+        add_to_subgraph(node);
     }
   }
 
@@ -241,7 +241,7 @@ class Walk {
   void bring_into_plan(Meaning& input) {
     if (input.kind != foreign || !input.value || input.value->toTensor().scalar_type() != narrow_) return;
     input = {.kind = planned,
-             .id = stretches_->fetch(input.result, input.value->toTensor().sizes().vec(), plan::Type::f16)};
+             .id = fallbacks_->fetch(input.result, input.value->toTensor().sizes().vec(), plan::Type::f16)};
   }
 
   bool add_to_plan(Node* node) {
@@ -269,30 +269,30 @@ class Walk {
     return true;
   }
 
-  void need_stretches() const {
-    if (!source_.allows_stretches) throw NeedsLibTorch();
+  void need_fallbacks() const {
+    if (!source_.allows_fallbacks) throw NeedsLibTorch();
   }
 
-  Value* in_stretch(const Meaning& meaning) {
-    if (meaning.kind == planned) return stretches_->take(meaning.id);
-    if (meaning.kind == foreign) return stretches_->take(meaning.result);
-    if (meaning.kind == constant) return stretches_->take(meaning.value.value_or(c10::IValue()), meaning.type);
+  Value* in_subgraph(const Meaning& meaning) {
+    if (meaning.kind == planned) return fallbacks_->take(meaning.id);
+    if (meaning.kind == foreign) return fallbacks_->take(meaning.result);
+    if (meaning.kind == constant) return fallbacks_->take(meaning.value.value_or(c10::IValue()), meaning.type);
     std::vector<Value*> members;
     members.reserve(meaning.parts.size());
-    for (const Meaning& part : meaning.parts) members.push_back(in_stretch(part));
-    Graph& stretch = stretches_->open();
+    for (const Meaning& part : meaning.parts) members.push_back(in_subgraph(part));
+    Graph& subgraph = fallbacks_->open();
     const bool is_tuple = meaning.type->kind() == c10::TypeKind::TupleType;
-    return stretch
-        .insertNode(is_tuple ? stretch.createTuple(members)
-                             : stretch.createList(meaning.type->containedType(0), members))
+    return subgraph
+        .insertNode(is_tuple ? subgraph.createTuple(members)
+                             : subgraph.createList(meaning.type->containedType(0), members))
         ->output();
   }
 
-  void add_to_stretch(Node* node) {
-    need_stretches();
-    Graph& stretch = stretches_->open();
+  void add_to_subgraph(Node* node) {
+    need_fallbacks();
+    Graph& subgraph = fallbacks_->open();
     Node* copy =
-        stretch.insertNode(stretch.createClone(node, [&](Value* input) { return in_stretch(meanings_.at(input)); }));
+        subgraph.insertNode(subgraph.createClone(node, [&](Value* input) { return in_subgraph(meanings_.at(input)); }));
     // A later convolution needs to know the shapes.
     const bool samples = source_.before_a_convolution.contains(node) && node->blocks().empty();
     const std::optional<jit::Stack> inputs = samples ? samples_of(meanings_of(node->inputs()), true) : std::nullopt;
@@ -326,15 +326,15 @@ class Walk {
   at::Device device_;
   at::ScalarType narrow_;  // That of every value that is not wide. If it is fp32, none is.
   plan::Graph graph_;
-  std::shared_ptr<TorchFallbacks> stretches_;
+  std::shared_ptr<TorchFallbacks> fallbacks_;
   std::unordered_map<const Value*, Meaning> meanings_;
   Coverage coverage_;
 };
 
 class TorchLowerer final : public Lowerer {
  public:
-  TorchLowerer(TorchScriptGraph script, const Target& target, bool allows_stretches)
-      : source_{target, std::move(script), allows_stretches} {
+  TorchLowerer(TorchScriptGraph script, const Target& target, bool allows_fallbacks)
+      : source_{target, std::move(script), allows_fallbacks} {
     Graph& graph = *source_.script.graph;
     avoid_aliases(graph);
     const c10::InferenceMode no_autograd;
@@ -367,13 +367,13 @@ class TorchLowerer final : public Lowerer {
 }  // namespace
 
 std::unique_ptr<Lowerer> make_lowerer(const Program& program, Precision precision,
-                                      const std::optional<Device>& stretches_on) {
+                                      const std::optional<Device>& fallbacks_on) {
   std::optional<TorchScriptGraph> script = program.copy_of_graph();
   if (!script) return nullptr;
   Target target = program.target();
   target.precision = precision;
-  target.device = stretches_on.value_or(Device{});
-  return std::make_unique<TorchLowerer>(std::move(*script), target, stretches_on.has_value());
+  target.device = fallbacks_on.value_or(Device{});
+  return std::make_unique<TorchLowerer>(std::move(*script), target, fallbacks_on.has_value());
 }
 
 }  // namespace gsttorch

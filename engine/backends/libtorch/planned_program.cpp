@@ -16,7 +16,7 @@ class PlannedProgram final : public Program {
   PlannedProgram(const Target& target, Lowered lowered)
       : Program(target),
         shapes_(output_shapes(lowered.graph)),
-        executor_(plan::compile(std::move(lowered.graph), plan::Type::f32), lowered.stretches) {}
+        executor_(plan::compile(std::move(lowered.graph), plan::Type::f32), lowered.fallbacks) {}
 
   bool is_reentrant() const override { return true; }
 

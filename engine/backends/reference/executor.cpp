@@ -28,8 +28,8 @@ void each_offset(const View& view, const Visit& visit, std::size_t dimension = 0
 
 class Machine {
  public:
-  Machine(const Plan& plan, Stretches* stretches, const Values& pictures)
-      : plan_(plan), stretches_(stretches), arena_(plan.arena_bytes, std::byte{0xff}), pictures_(pictures) {
+  Machine(const Plan& plan, FallbackRunner* fallbacks, const Values& pictures)
+      : plan_(plan), fallbacks_(fallbacks), arena_(plan.arena_bytes, std::byte{0xff}), pictures_(pictures) {
     std::ranges::transform(pictures, std::back_inserter(input_), to_half);
   }
 
@@ -44,11 +44,11 @@ class Machine {
     return values;
   }
 
-  void run(const Step& step, const Chain& chain) {
+  void run(const Step& step, const FusedElementwise& fused) {
     Values values = read(step.inputs[0]);
-    for (const Link& link : chain.links) {
-      const Values operands = link.input < 0 ? Values(values.size(), link.number) : read(step.inputs[link.input]);
-      for (std::size_t i = 0; i < values.size(); ++i) values[i] = apply(link.what, values[i], operands[i]);
+    for (const ElementwiseStep& each : fused.steps) {
+      const Values operands = each.input < 0 ? Values(values.size(), each.number) : read(step.inputs[each.input]);
+      for (std::size_t i = 0; i < values.size(); ++i) values[i] = apply(each.what, values[i], operands[i]);
     }
     write(step.output, values);
   }
@@ -109,14 +109,14 @@ class Machine {
     write(step.output.permuted(order), reduce.weights ? sums : values);
   }
 
-  void run(const Step& step, const Stretch& stretch) {
+  void run(const Step& step, const FallbackSubgraph& subgraph) {
     std::vector<Bound> inputs;
     inputs.reserve(step.inputs.size());
     for (const View& input : step.inputs) inputs.push_back({address(input), input});
-    stretches_->run(stretch.index, inputs);
+    fallbacks_->run(subgraph.index, inputs);
   }
 
-  void run(const Step& step, const Fetch& fetch) { stretches_->fetch(fetch.slot, {address(step.output), step.output}); }
+  void run(const Step& step, const Fetch& fetch) { fallbacks_->fetch(fetch.slot, {address(step.output), step.output}); }
 
   template <class Other>
   void run(const Step& /*step*/, const Other& /*other*/) {
@@ -165,7 +165,7 @@ class Machine {
   }
 
   const Plan& plan_;
-  Stretches* stretches_;
+  FallbackRunner* fallbacks_;
   std::vector<HalfBits> input_;
   std::vector<std::byte> arena_;
   Values pictures_;
@@ -173,8 +173,8 @@ class Machine {
 
 }  // namespace
 
-std::vector<PlainTensor> run_plainly(const Plan& plan, Stretches* stretches, const std::vector<float>& pictures) {
-  Machine machine(plan, stretches, pictures);
+std::vector<PlainTensor> run_plainly(const Plan& plan, FallbackRunner* fallbacks, const std::vector<float>& pictures) {
+  Machine machine(plan, fallbacks, pictures);
   for (const Step& step : plan.steps)
     std::visit([&](const auto& operation) { machine.run(step, operation); }, step.operation);
   std::vector<PlainTensor> outputs;
@@ -192,11 +192,11 @@ std::string describe(const Step& step) {
                   layer->window.x.stride, layer->activation == Activation::none ? "" : " activated",
                   layer->residual == Residual::none ? "" : " added");
   }
-  if (const auto* chain = std::get_if<Chain>(&step.operation))
-    return (chain->links.empty() ? "copy " : "arithmetic ") + shape;
+  if (const auto* fused = std::get_if<FusedElementwise>(&step.operation))
+    return (fused->steps.empty() ? "copy " : "arithmetic ") + shape;
   if (std::holds_alternative<Pool>(step.operation)) return "pool " + shape;
   if (std::holds_alternative<Reduce>(step.operation)) return "reduce " + shape;
-  return std::holds_alternative<Fetch>(step.operation) ? "fetch " + shape : "stretch";
+  return std::holds_alternative<Fetch>(step.operation) ? "fetch " + shape : "fallback";
 }
 
 }  // namespace gsttorch::test

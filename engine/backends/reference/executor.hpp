@@ -6,7 +6,7 @@
 namespace gsttorch::test {
 
 // `pictures` have their channels interleaved. Memory starts as NaN, so a value that was never written shows.
-std::vector<PlainTensor> run_plainly(const plan::Plan& plan, plan::Stretches* stretches,
+std::vector<PlainTensor> run_plainly(const plan::Plan& plan, plan::FallbackRunner* fallbacks,
                                      const std::vector<float>& pictures);
 
 // What a step does, in a few words.
