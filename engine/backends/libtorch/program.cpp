@@ -12,6 +12,7 @@
 #include <random>
 #include <regex>
 
+#include "engine/backends/libtorch/run_failure.hpp"
 #include "engine/core/text.hpp"
 #include "engine/device/cpu_budget.hpp"
 #include "engine/device/gpu_fault.hpp"
@@ -30,6 +31,13 @@ void collect_tensors(const c10::IValue& value, std::vector<at::Tensor>& tensors)
   } else if (value.isGenericDict()) {
     for (const auto& entry : value.toGenericDict()) collect_tensors(entry.value(), tensors);
   }
+}
+
+// LibTorch has one exception type for all of these, so its text is classified here and nowhere else.
+FailureReason classify(const std::string& cause) {
+  if (mentions(cause, "view size is not compatible")) return FailureReason::needs_contiguous_input;
+  if (mentions(cause, "to have 1 channels, but got 3")) return FailureReason::needs_one_channel;
+  return mentions(cause, "is invalid for input of size") ? FailureReason::fixed_batch : FailureReason::other;
 }
 
 }  // namespace
@@ -202,11 +210,11 @@ void fail_run(const Target& target, const std::exception& problem, const char* r
     if (const std::optional<OutOfGpuMemory> shortage = shortage_in(*gpu, cause)) throw OutOfGpuMemory(*shortage);
     check_gpu(*gpu, problem.what());
   }
-  throw Error{Error::Kind::inference,
-              concat("The model failed on a ", to_string(target.input), " input on ", target.device.name(), " at ",
-                     name_of(target.precision), ": ", cause, ". ", remedy,
-                     target.precision == Precision::fp32 ? "." : ", or try precision=fp32."),
-              problem.what()};
+  throw RunFailure{classify(cause),
+                   concat("The model failed on a ", to_string(target.input), " input on ", target.device.name(), " at ",
+                          name_of(target.precision), ": ", cause, ". ", remedy,
+                          target.precision == Precision::fp32 ? "." : ", or try precision=fp32."),
+                   problem.what()};
 }
 
 std::vector<PlainTensor> try_out(const Program& program, int picture) {
