@@ -38,6 +38,7 @@ subdir('cuda')
 subdir('engine')
 subdir('gst')
 subdir('tools')
+alias_target('plugin-and-tools', plugin, read_labels)  # What ./run builds before any command.
 subdir('examples')
 subdir('tests')
 if gtest_deps[-1].found()

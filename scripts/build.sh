@@ -2,7 +2,7 @@
 # Configures build/VARIANT and brings targets up to date, silently when they already are.
 
 # shellcheck disable=SC2034 # used by ./run
-readonly PLUGIN_TARGET=gst/libgsttorch.so
+readonly PLUGIN_TARGET=plugin-and-tools
 
 configure_build() {
   local variant=$1 folder=$GST_TORCH_BUILD_DIR cuda=disabled

@@ -14,3 +14,24 @@ install_symlink('gst-torch-export-model',
   pointing_to: fs.relative_to(get_option('prefix') / shared_data / 'tools/export-model',
                               get_option('prefix') / get_option('bindir')),
 )
+
+# The exporter reads --labels through this program. It is built from the reader's sources, so it loads no LibTorch.
+programs = get_option('libexecdir') / meson.project_name()
+read_labels = executable('read-labels',
+  'read_labels.cpp',
+  '../engine/core/file_start.cpp',
+  '../engine/core/text.cpp',
+  '../engine/labels/labels_file.cpp',
+  '../engine/labels/numbered_labels.cpp',
+  dependencies: [libraries['glib-2.0'], libraries['nlohmann_json'], libraries['yaml-cpp']],
+  include_directories: root,
+  implicit_include_directories: false,
+  install: true,
+  install_dir: programs,
+  install_rpath: ':'.join(search_path),
+)
+install_symlink('read-labels',
+  install_dir: shared_data / 'tools',
+  pointing_to: fs.relative_to(get_option('prefix') / programs / 'read-labels',
+                              get_option('prefix') / shared_data / 'tools'),
+)

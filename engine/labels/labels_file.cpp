@@ -15,32 +15,46 @@ namespace gsttorch {
 namespace {
 
 using Names = std::vector<std::string>;
+using GlibString = std::unique_ptr<char, decltype(&g_free)>;
 
-constexpr std::uintmax_t kMostBytes = 16U << 20U;
+constexpr std::uintmax_t kMaxFileBytes = 16U << 20U;
+constexpr std::string_view kUtf8ByteOrderMark = "\xEF\xBB\xBF";
 
 [[noreturn]] void refuse(const std::filesystem::path& path, const std::string& problem) {
   throw Error(Error::Kind::bad_file, concat("The labels file ", path, ' ', problem));
 }
 
-std::string read_text(const std::filesystem::path& path) {
+std::string read_bytes(const std::filesystem::path& path, std::string_view option) {
   std::error_code error;
-  std::string text = read_start(path, kMostBytes + 1, error);
-  if (error) throw Error(Error::Kind::missing_file, concat("Cannot read the labels file ", path, ". Check labels=."));
-  if (text.size() > kMostBytes) refuse(path, "is too large to be a list of names. Check labels=.");
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    gsize length = 0;
-    const std::unique_ptr<char, decltype(&g_free)> converted(
-        g_convert(text.data(), std::ssize(text), "UTF-8", "UTF-16", nullptr, &length, nullptr), g_free);
-    if (converted) text.assign(converted.get(), length);
-  }
-  if (g_utf8_validate_len(text.data(), text.size(), nullptr) == FALSE)
-    refuse(path, "is not UTF-8 or UTF-16 text. Save it as UTF-8.");
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  return text;
+  std::string bytes = read_start(path, kMaxFileBytes + 1, error);
+  if (error)
+    throw Error(Error::Kind::missing_file, concat("Cannot read the labels file ", path, ". Check ", option, '.'));
+  if (bytes.size() > kMaxFileBytes) refuse(path, concat("is too large to be a list of names. Check ", option, '.'));
+  return bytes;
 }
 
-// A list or a map from ids, alone or under "names".
+// The encoding is never guessed: a file is UTF-8 unless its byte order mark declares UTF-16.
+std::string to_utf8(const std::filesystem::path& path, const std::string& bytes) {
+  const char* encoding = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF") ? "UTF-16" : "UTF-8";
+  gsize length = 0;
+  const GlibString text(g_convert(bytes.data(), std::ssize(bytes), "UTF-8", encoding, nullptr, &length, nullptr),
+                        g_free);
+  if (!text || g_utf8_validate_len(text.get(), length, nullptr) == FALSE)
+    refuse(path, "is not UTF-8 or UTF-16 text. Save it as UTF-8.");
+  return text.get() + (std::string_view(text.get()).starts_with(kUtf8ByteOrderMark) ? kUtf8ByteOrderMark.size() : 0);
+}
+
+// Turns CRLF and CR into LF.
+std::string normalize_newlines(const std::string& text) {
+  const std::unique_ptr<GRegex, decltype(&g_regex_unref)> newline(
+      g_regex_new("\r\n?", G_REGEX_RAW, GRegexMatchFlags{}, nullptr), g_regex_unref);
+  return GlibString(g_regex_replace_literal(newline.get(), text.data(), std::ssize(text), 0, "\n", GRegexMatchFlags{},
+                                            nullptr),
+                    g_free)
+      .get();
+}
+
+// Reads a list of names, or a map from ids to names. It is the whole document, or the value of the key "names".
 Names names_in_yaml(const std::filesystem::path& path, const std::string& text) {
   try {
     const YAML::Node document = YAML::Load(text);
@@ -57,8 +71,8 @@ Names names_in_yaml(const std::filesystem::path& path, const std::string& text) 
         continue;
       }
       const std::string key = name_of(entry.first);
-      const int id = parse_natural(key).value_or(kMostLabels);
-      if (id >= kMostLabels || (id < std::ssize(names) && !names[id].empty())) {
+      const int id = parse_natural(key).value_or(kMaxLabels);
+      if (id >= kMaxLabels || (id < std::ssize(names) && !names[id].empty())) {
         refuse(path, concat("has \"", key, "\" on line ", entry.first.Mark().line + 1,
                             ". Number the names from 0, each once."));
       }
@@ -68,24 +82,16 @@ Names names_in_yaml(const std::filesystem::path& path, const std::string& text) 
     return names;
   } catch (const YAML::Exception& problem) {
     refuse(path, concat("is not a YAML list of names: ", problem.msg, " on line ", problem.mark.line + 1,
-                        ". Mend it there."));
+                        ". Correct it there."));
   }
-}
-
-// A line may end in LF, CR or both.
-std::string with_line_feeds(std::string_view text) {
-  std::string out;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (!text.substr(i).starts_with("\r\n")) out += text[i] == '\r' ? '\n' : text[i];
-  }
-  return out;
 }
 
 }  // namespace
 
-LabelsFile::LabelsFile(std::filesystem::path path) : path_(std::move(path)) {
-  const std::string text = with_line_feeds(read_text(path_));
-  if (std::ranges::count(text, '\n') > kMostLabels) refuse(path_, "is too long to be a list of names. Check labels=.");
+LabelsFile::LabelsFile(std::filesystem::path path, std::string_view option) : path_(std::move(path)) {
+  const std::string text = normalize_newlines(to_utf8(path_, read_bytes(path_, option)));
+  if (std::ranges::count(text, '\n') > kMaxLabels)
+    refuse(path_, concat("is too long to be a list of names. Check ", option, '.'));
   entries_ = split(text, '\n');
   const std::string suffix = lower_case(path_.extension().string());
   is_yaml_ = suffix == ".yaml" || suffix == ".yml" || suffix == ".json" ||
@@ -99,11 +105,11 @@ std::vector<std::string> LabelsFile::names(std::optional<int> classes) const {
   Names names = entries_;
   try {
     if (!is_yaml_) names = read_numbered_labels(entries_, classes).value_or(entries_);
-  } catch (const UnclearLabels& problem) {
+  } catch (const AmbiguousLabels& problem) {
     refuse(path_, problem.what());
   }
-  const bool from_one = is_yaml_ && classes && std::ssize(names) == *classes + 1 && names.front().empty();
-  if (from_one) names.erase(names.begin());
+  const bool one_based = is_yaml_ && classes && std::ssize(names) == *classes + 1 && names.front().empty();
+  if (one_based) names.erase(names.begin());
   if (classes && std::ssize(names) != *classes) {
     refuse(path_, concat("has ", names.size(), " names, but the model has ", *classes,
                          " classes. Give one name on each line, in the model's order."));

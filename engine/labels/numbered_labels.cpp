@@ -11,9 +11,9 @@
 namespace gsttorch {
 namespace {
 
-// Plain names hardly ever count up this far.
+// A list of this many numbered lines is taken to hold ids, because plain names rarely count up so far.
 constexpr int kLongList = 10;
-constexpr const char* kNumberPlainly =
+constexpr const char* kNumberingAdvice =
     "Write each line as \"ID: NAME\", with the model's own ids from 0, also where a name begins with a number.";
 
 class LinePattern {
@@ -21,7 +21,7 @@ class LinePattern {
   explicit LinePattern(const char* pattern)
       : regex_(g_regex_new(pattern, G_REGEX_CASELESS, GRegexMatchFlags{}, nullptr), g_regex_unref) {}
 
-  // The whole line and three groups, or nothing.
+  // Returns the whole match and three capture groups, or an empty list if the line does not match.
   std::vector<std::string> match(const std::string& line) const {
     GMatchInfo* found = nullptr;
     const bool matches = g_regex_match(regex_.get(), line.c_str(), GRegexMatchFlags{}, &found) != FALSE;
@@ -41,14 +41,14 @@ class LinePattern {
 struct NumberedLine {
   int id = 0;
   std::string name;
-  bool marked = false;  // More than one space sets the id apart, as it would not in a name.
+  bool has_delimiter = false;  // The id is set off by more than a single space, so it is not part of a name.
   int line = 0;
   bool has_more_cells = false;
 };
 
 struct LabelLines {
   std::vector<NumberedLine> numbered;
-  std::vector<int> others;  // Without blank ones, comments and a header.
+  std::vector<int> unnumbered;  // Line numbers. Blank lines, comments and a header are left out.
 };
 
 std::string without_quotes(std::string_view text) {
@@ -62,108 +62,110 @@ std::string without_empty_cells(const std::string& text) {
   return text.substr(0, text.find_last_not_of(",; \t") + 1);
 }
 
-NumberedLine after_id(const std::vector<std::string>& parts, int line) {
-  const std::string between = parts[2] == "\u00A0" ? " " : parts[2];  // As typesetters write "50 km/h".
+NumberedLine parse_id_first(const std::vector<std::string>& parts, int line) {
+  const std::string separator = parts[2] == "\u00A0" ? " " : parts[2];  // A no-break space, as in "50 km/h".
   const std::string rest = without_empty_cells(parts[3]);
-  const bool within_number = between.size() == 1 && between != "\t" && g_ascii_isdigit(parts[3][0]);
-  const bool in_cells = between == "," || between == ";" || between == "\t";
+  const bool within_number = separator.size() == 1 && separator != "\t" && g_ascii_isdigit(parts[3][0]);
+  const bool in_cells = separator == "," || separator == ";" || separator == "\t";
   const std::string name = without_quotes(rest);
-  return {std::stoi(parts[1]), name, !between.empty() && between != " " && !within_number, line,
-          in_cells && name == rest && mentions(name, between)};
+  return {std::stoi(parts[1]), name, !separator.empty() && separator != " " && !within_number, line,
+          in_cells && name == rest && mentions(name, separator)};
 }
 
-LabelLines sort_lines(const std::vector<std::string>& lines) {
+LabelLines classify_lines(const std::vector<std::string>& lines) {
   const LinePattern id_first(R"re(^"?([0-9]{1,9})"?(?:(\s*+[:,;=|)：，]\s*|\.(?![0-9])\s*|\s++-\s+|\s+)(.*))?$)re");
   const LinePattern id_last(R"(^([^0-9].*[:=]|(?:[^0-9]|[0-9]+ \w).*[\t,;]) *([0-9]{1,9})$)");
   const LinePattern header(
       R"re(^"?(?:\w*id|index|class|label|name|number)"?[\s:,;|]+"?(?:\w*name|label|class|\w*id|index)"?$)re");
-  LabelLines sorted;
+  LabelLines classified;
   for (int line = 1; line <= std::ssize(lines); ++line) {
     const std::string text = without_empty_cells(lines[line - 1]);
     if (text.empty() || text.starts_with('#') || (line == 1 && !header.match(text).empty())) continue;
     const std::vector<std::string> parts = id_first.match(lines[line - 1]);
-    const std::vector<std::string> turned = id_last.match(text);
-    if (!parts.empty() && (turned.empty() || parts[2] != " ")) {
-      sorted.numbered.push_back(after_id(parts, line));
-    } else if (!turned.empty()) {
-      const std::string name = without_quotes(turned[1].substr(0, turned[1].size() - 1));
-      sorted.numbered.push_back({std::stoi(turned[2]), name, true, line});
+    const std::vector<std::string> id_last_parts = id_last.match(text);
+    if (!parts.empty() && (id_last_parts.empty() || parts[2] != " ")) {
+      classified.numbered.push_back(parse_id_first(parts, line));
+    } else if (!id_last_parts.empty()) {
+      const std::string name = without_quotes(id_last_parts[1].substr(0, id_last_parts[1].size() - 1));
+      classified.numbered.push_back({std::stoi(id_last_parts[2]), name, true, line});
     } else {
-      sorted.others.push_back(line);
+      classified.unnumbered.push_back(line);
     }
   }
-  return sorted;
+  return classified;
 }
 
-// What the numbered lines have in common. There is at least one.
+// Statistics of the numbered lines. The list must not be empty.
 struct Numbering {
   explicit Numbering(const std::vector<NumberedLine>& lines) : count(static_cast<int>(lines.size())) {
     std::set<int> ids;
-    std::set<std::string_view> different;
+    std::set<std::string_view> distinct;
     for (const NumberedLine& line : lines) {
       if (!ids.insert(line.id).second && repeating_line == 0) repeating_line = line.line;
-      if (!line.name.empty()) different.insert(line.name);
+      if (!line.name.empty()) distinct.insert(line.name);
     }
     lowest = *ids.begin();
     highest = *ids.rbegin();
-    names = static_cast<int>(different.size());
-    marked = 2 * std::ranges::count_if(lines, &NumberedLine::marked) > count;
+    distinct_names = static_cast<int>(distinct.size());
+    has_delimiter = 2 * std::ranges::count_if(lines, &NumberedLine::has_delimiter) > count;
   }
 
   bool counts_up() const { return lowest <= 1 && repeating_line == 0 && highest - lowest + 1 == count; }
-  // As in "1 euro" and "2 euro".
-  bool has_units() const { return 2 * names <= count; }
+  // Names that repeat are probably units, as in "1 euro" and "2 euro".
+  bool has_units() const { return 2 * distinct_names <= count; }
 
   int count;
   int lowest = 0;
   int highest = 0;
-  int names = 0;  // Different ones.
+  int distinct_names = 0;
   int repeating_line = 0;
-  bool marked = false;
+  bool has_delimiter = false;
 };
 
-// For lines such as "0 person" and "7 up", where only the numbers can tell. `fits_plain` is whether the model can have
-// a class for each line.
-bool numbers_are_ids(const Numbering& numbers, bool fits_plain) {
+// Tells ids ("0 person") from numbers that begin a name ("7 up") by the numbers alone. `one_line_per_class` is true if
+// the line count can be the model's class count.
+bool numbers_are_ids(const Numbering& numbers, bool one_line_per_class) {
   if (numbers.has_units()) return false;
   if (numbers.repeating_line != 0) return numbers.lowest == 0 && numbers.highest < 2 * numbers.count;
-  if (!fits_plain) return numbers.lowest <= 1;
+  if (!one_line_per_class) return numbers.lowest <= 1;
   if (numbers.lowest > 1 || (numbers.lowest == 1 && numbers.highest > 2 * numbers.count)) return false;
-  const bool usual = numbers.names == numbers.count && (numbers.counts_up() || numbers.lowest == 0);
+  const bool usual = numbers.distinct_names == numbers.count && (numbers.counts_up() || numbers.lowest == 0);
   if (usual || numbers.count >= kLongList) return true;
-  throw UnclearLabels(
-      concat("has a number at the start of each line, which may be an id or a part of the name. ", kNumberPlainly));
+  throw AmbiguousLabels(
+      concat("has a number at the start of each line, which may be an id or a part of the name. ", kNumberingAdvice));
 }
 
-// The id that stands for the model's class 0.
+// Returns the file's id for the model's class 0.
 int first_id(const Numbering& numbers, std::optional<int> classes) {
-  if (!classes && numbers.lowest == 0 && numbers.highest < kMostLabels) return 0;
+  if (!classes && numbers.lowest == 0 && numbers.highest < kMaxLabels) return 0;
   if (classes && numbers.highest == *classes - 1) return 0;
   if (classes && numbers.highest == *classes && numbers.lowest == 1) return 1;
   const std::string model =
       classes ? concat("has ", *classes, " classes") : "does not say how many classes it has, or which is the first";
-  throw UnclearLabels(concat("numbers its names from ", numbers.lowest, " to ", numbers.highest, ", but the model ",
-                             model, ". ", kNumberPlainly));
+  throw AmbiguousLabels(concat("numbers its names from ", numbers.lowest, " to ", numbers.highest, ", but the model ",
+                               model, ". ", kNumberingAdvice));
 }
 
 }  // namespace
 
 std::optional<std::vector<std::string>> read_numbered_labels(const std::vector<std::string>& lines,
                                                              std::optional<int> classes) {
-  const auto [numbered, others] = sort_lines(lines);
-  if (numbered.size() <= others.size()) return std::nullopt;
+  const auto [numbered, unnumbered] = classify_lines(lines);
+  if (numbered.size() <= unnumbered.size()) return std::nullopt;
   const Numbering numbers(numbered);
   if (const auto wide = std::ranges::find_if(numbered, &NumberedLine::has_more_cells);
-      numbers.marked && wide != numbered.end()) {
-    throw UnclearLabels(concat("has more than an id and a name on line ", wide->line, ". ", kNumberPlainly));
+      numbers.has_delimiter && wide != numbered.end()) {
+    throw AmbiguousLabels(concat("has more than an id and a name on line ", wide->line, ". ", kNumberingAdvice));
   }
-  if (!others.empty()) {
-    if (!numbers.marked && (numbers.lowest != 0 || numbers.has_units())) return std::nullopt;
-    throw UnclearLabels(concat("has an id on most lines, but none on line ", others.front(), ". ", kNumberPlainly));
+  if (!unnumbered.empty()) {
+    if (!numbers.has_delimiter && (numbers.lowest != 0 || numbers.has_units())) return std::nullopt;
+    throw AmbiguousLabels(
+        concat("has an id on most lines, but none on line ", unnumbered.front(), ". ", kNumberingAdvice));
   }
-  if (!numbers.marked && !numbers_are_ids(numbers, !classes || std::ssize(lines) == *classes)) return std::nullopt;
+  if (!numbers.has_delimiter && !numbers_are_ids(numbers, !classes || std::ssize(lines) == *classes))
+    return std::nullopt;
   if (numbers.repeating_line != 0) {
-    throw UnclearLabels(concat("repeats an id on line ", numbers.repeating_line, ". ", kNumberPlainly));
+    throw AmbiguousLabels(concat("repeats an id on line ", numbers.repeating_line, ". ", kNumberingAdvice));
   }
   const int first = first_id(numbers, classes);
   std::vector<std::string> names(numbers.highest - first + 1);

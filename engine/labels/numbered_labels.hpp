@@ -1,4 +1,4 @@
-// Labels files whose lines each hold an id beside the name. tools/model_export/numbered_labels.py has the same rules.
+// Parses labels files in which each line holds a class id and a name, such as "0: person".
 #pragma once
 
 #include <optional>
@@ -8,15 +8,15 @@
 
 namespace gsttorch {
 
-inline constexpr int kMostLabels = 1000000;
+inline constexpr int kMaxLabels = 1000000;
 
-// Its text continues "The labels file FILE ...".
-struct UnclearLabels : std::runtime_error {
+// what() completes the sentence "The labels file FILE ...".
+struct AmbiguousLabels : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The names by class, empty where there is none. Nothing if the lines are plain names, as "7 up" is. The lines are
-// trimmed UTF-8, and `classes` is the model's count if that is known. Throws UnclearLabels.
+// Returns the names by class id, with an empty one for each gap. Returns nothing if the lines are plain names, such as
+// "7 up". The lines must be trimmed UTF-8. `classes` is the model's class count, if known. Throws AmbiguousLabels.
 std::optional<std::vector<std::string>> read_numbered_labels(const std::vector<std::string>& lines,
                                                              std::optional<int> classes);
 

@@ -64,6 +64,14 @@ def test_the_exporter_is_a_command(installed):
     assert (modules.parents[1] / "docs/coffee.jpg").is_file()
 
 
+def test_the_exporter_finds_its_labels_reader(installed, tmp_path):
+    (tmp_path / "names.txt").write_text("1: van\n0: walker\n")
+    code = "from model_export.labels import read_labels; print(*read_labels('names.txt'))"
+    variables = {"PYTHONPATH": installed("model_export").parent, "PYTHONDONTWRITEBYTECODE": "1"}
+    result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=variables, capture_output=True, check=False)
+    assert result.stdout == b"walker van\n", result.stderr
+
+
 def test_the_exporter_names_the_packages_that_its_python_lacks(installed, tmp_path):
     command = [sys.executable, "-S", installed("bin/gst-torch-export-model"), "torchvision:ssd300_vgg16", "ssd.pt"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)

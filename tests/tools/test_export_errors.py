@@ -135,7 +135,7 @@ def test_unusable_file(tmp_path: Path, name: str, content: bytes | None, advice:
         (["--precision", "fp16"], "set precision=fp16 on the element"),
         (["--weights", "a.pth"], "Drop --weights"),
         (["--layout", "yolov8"], "Drop --layout"),
-        (["--labels", "absent.txt"], "Give --labels"),
+        (["--labels", "absent.txt"], '"absent.txt". Check --labels'),
     ],
 )
 def test_unusable_option(tmp_path: Path, options: list[str], advice: str) -> None:

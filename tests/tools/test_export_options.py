@@ -1,13 +1,12 @@
 """The exporter's choices that need no PyTorch: its environment, its precision and its labels."""
 
-import json
 from pathlib import Path
 
 import pytest
 
 from model_export.dependencies import side_environment
 from model_export.errors import ExportError
-from model_export.labels import LabelsFile
+from model_export.labels import check_labels_file, read_labels
 from model_export.request import Request
 from model_export.source_kind import SourceKind
 
@@ -53,27 +52,34 @@ def test_only_a_package_for_a_gpu_is_fp16_by_default() -> None:
 )
 def test_labels_as_people_save_them(tmp_path: Path, name: str, text: str, encoding: str) -> None:
     (tmp_path / name).write_bytes(text.encode(encoding))
-    assert LabelsFile(tmp_path / name).names() == ["no", "", "émeu"]
+    assert read_labels(tmp_path / name) == ["no", "1", "émeu"]
 
 
-@pytest.mark.parametrize(("name", "content"), [("a.txt", b"\xe9meu"), ("a.yaml", b"nc: 3"), ("a.yaml", b"names: [")])
-def test_unreadable_labels_are_explained(tmp_path: Path, name: str, content: bytes) -> None:
+@pytest.mark.parametrize(
+    ("name", "content", "advice"),
+    [
+        ("a.txt", b"\xe9meu", "Save it as UTF-8"),
+        ("a.yaml", b"nc: 3", "Give a YOLO data.yaml"),
+        ("a.yaml", b"names: [", "not a YAML list"),
+    ],
+)
+def test_unreadable_labels_are_explained(tmp_path: Path, name: str, content: bytes, advice: str) -> None:
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(ExportError, match="Give --labels"):
-        LabelsFile(tmp_path / name)
+    with pytest.raises(ExportError, match=advice):
+        check_labels_file(tmp_path / name)
 
 
-def shared_label_cases() -> list:
-    header = (Path(__file__).parents[1] / "engine/labels/labels_cases.hpp").read_text()
-    return json.loads(header.partition('R"json(')[2].partition(')json"')[0])
+def test_the_class_count_settles_what_ids_mean(tmp_path: Path) -> None:
+    file = tmp_path / "labels.txt"
+    file.write_text("1: walker\n2: van")
+    check_labels_file(file)
+    assert read_labels(file, 2) == ["walker", "van"]
+    assert read_labels(file, 3) == ["0", "walker", "van"]
+    with pytest.raises(ExportError, match="does not say how many classes"):
+        read_labels(file)
 
 
-def test_ids_in_labels_are_read_as_the_plugin_reads_them(tmp_path: Path) -> None:
-    for text, classes, expected in shared_label_cases():
-        (tmp_path / "labels.txt").write_bytes(text.encode())
-        file = LabelsFile(tmp_path / "labels.txt")
-        if isinstance(expected, str):
-            with pytest.raises(ExportError, match=expected):
-                file.names(classes)
-        else:
-            assert [name or str(index) for index, name in enumerate(file.names(classes))] == expected, text
+def test_a_missing_labels_reader_is_explained(tmp_path: Path, monkeypatch) -> None:
+    monkeypatch.setenv("GST_TORCH_BUILD_DIR", str(tmp_path))
+    with pytest.raises(ExportError, match=r"needs the program read-labels.*\./run"):
+        read_labels(tmp_path / "labels.txt")

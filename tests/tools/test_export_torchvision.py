@@ -112,7 +112,7 @@ def test_training_checkpoint_with_labels_and_the_models_own_size(tmp_path: Path)
     assert (notes["input"]["width"], notes["input"]["height"], notes["input"]["resize"]) == (320, 320, "stretch")
 
     (tmp_path / "names.txt").write_text("cat\ndog\n")
-    with pytest.raises(ExportError, match=r"2 names, and the model has 3 classes.*background"):
+    with pytest.raises(ExportError, match=r"2 names, but the model has 3 classes.*background"):
         export_here(f"torchvision:{SSDLITE}", tmp_path / "model.torchscript", **options)
 
 

@@ -37,7 +37,7 @@ def test_command_finds_the_plugin_before_the_users_own(machine: MockMachine) -> 
 
 def test_demo_builds_only_the_plugin(machine: MockMachine) -> None:
     machine.run("demo", "my clip.mp4")
-    assert machine.calls("ninja")[-1] == f"ninja -C {machine.root}/build/cpu gst/libgsttorch.so"
+    assert machine.calls("ninja")[-1] == f"ninja -C {machine.root}/build/cpu plugin-and-tools"
     assert machine.calls("python") == [f"python {machine.root}/tools/demo my clip.mp4"]
 
 

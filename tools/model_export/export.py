@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from model_export.description import Description
 from model_export.errors import ExportError
-from model_export.labels import LabelsFile
+from model_export.labels import check_labels_file, read_labels
 from model_export.output_file import staged
 from model_export.request import Request
 from model_export.source_kind import SourceKind
@@ -14,7 +14,8 @@ from model_export.source_kind import SourceKind
 
 def export(request: Request, kind: SourceKind) -> str:
     """Writes the output, and returns a line that says what it is."""
-    labels = LabelsFile(request.labels) if request.labels else None
+    if request.labels:
+        check_labels_file(request.labels)
     with staged(request.output) as draft, warnings.catch_warnings():
         # TorchScript is deprecated, and the tracer warns of shape checks that a fixed size makes constant.
         warnings.simplefilter("ignore")
@@ -32,21 +33,18 @@ def export(request: Request, kind: SourceKind) -> str:
         pixels = read_picture(request.picture)
         with torch.no_grad():
             detector = importlib.import_module(f"model_export.sources.{kind.value}").load(request)
-            description = _as_requested(detector.description, request, labels)
+            description = _as_requested(detector.description, request)
             difference = convert(replace(detector, description=description), request, pixels, draft)
     return _summary(request, description, difference)
 
 
-def _as_requested(description: Description, request: Request, file: LabelsFile | None) -> Description:
-    if file is not None:
-        labels = file.names(len(description.labels))
-        if len(labels) != len(description.labels):
-            background = " torchvision counts the background as class 0." * request.source.startswith("torchvision:")
-            raise ExportError(
-                f"{request.labels} has {len(labels)} names, and the model has {len(description.labels)} classes."
-                f" Give one name for each class.{background}"
-            )
-        description = replace(description, labels=labels)
+def _as_requested(description: Description, request: Request) -> Description:
+    if request.labels:
+        try:
+            description = replace(description, labels=read_labels(request.labels, len(description.labels)))
+        except ExportError as error:
+            hint = " torchvision counts the background as class 0." if request.source.startswith("torchvision:") else ""
+            raise ExportError(f"{error}{hint}") from error
     if request.resize:
         description = replace(description, preprocessing=replace(description.preprocessing, resize=request.resize))
     return description

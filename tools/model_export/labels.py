@@ -1,40 +1,28 @@
-"""Reads class names as torchdetect does: from a text file, one a line with or without its id, or from YAML."""
+"""Class names. The plugin's own reader parses a labels file, so the exporter and torchdetect always agree."""
 
-import codecs
+import json
+import os
+import shutil
+import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from model_export.dependencies import TOOLS
 from model_export.errors import ExportError, explained
-from model_export.numbered_labels import MOST_LABELS, UnclearLabelsError, read_numbered_labels
+
+READER = "read-labels"
 
 
-class LabelsFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        remedy = "Give --labels a UTF-8 file with one name a line, or a YOLO data.yaml."
-        with explained(f"Cannot read {path}", remedy):
-            content = path.read_bytes()
-            utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            text = content.decode("utf-16" if utf16 else "utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-            if "\0" in text:
-                raise ValueError("it is not text")
-            self._lines = [line.strip() for line in text.rstrip().split("\n")] if text.strip() else []
-            self._is_yaml = path.suffix.lower() in (".yaml", ".yml", ".json") or any(
-                line.startswith("names:") for line in self._lines
-            )
-            if self._is_yaml:
-                self._lines = _yaml_names(path, text)
+def check_labels_file(path: Path) -> None:
+    """Reports the mistakes that show before the model is loaded."""
+    _run_reader("check", path)
 
-    def names(self, classes: int | None = None) -> list[str]:
-        """`classes` is the model's count, if that is known. It settles what the ids in a numbered file mean."""
-        if self._is_yaml:
-            from_one = len(self._lines) - 1 == classes and not self._lines[0]
-            return self._lines[1:] if from_one else self._lines
-        try:
-            return read_numbered_labels(self._lines, classes) or self._lines
-        except UnclearLabelsError as error:
-            raise ExportError(f"{self.path} {error}") from error
+
+def read_labels(path: Path, classes: int | None = None) -> list[str]:
+    """Returns the names by class id. `classes` is the model's class count, if known, and the file must match it."""
+    names: list[str] = json.loads(_run_reader("print", path, *([] if classes is None else [str(classes)])))
+    return names
 
 
 def names_in_order(names: Sequence[object] | Mapping[Any, object], count: int) -> list[str]:
@@ -43,18 +31,26 @@ def names_in_order(names: Sequence[object] | Mapping[Any, object], count: int) -
     return [str(by_id.get(index, index)) for index in range(count)]
 
 
-def _yaml_names(path: Path, text: str) -> list[str]:
-    import yaml
+def _find_reader() -> str:
+    """An installation has the reader beside the exporter. A checkout has it in the build folder that ./run made."""
+    checkout = TOOLS.parent
+    current = os.environ.get("GST_TORCH_BUILD_DIR")
+    builds = [Path(current)] if current else sorted(checkout.glob("build/*"))
+    reader = shutil.which(READER, path=os.pathsep.join(str(folder / "tools") for folder in [checkout, *builds]))
+    if reader is None:
+        raise ExportError(
+            f"--labels needs the program {READER}, which is built with the plugin. Install the plugin again,"
+            " or in a checkout start the exporter as ./run tools/export-model."
+        )
+    return reader
 
-    # Every value stays a string, so that a class called "no" does not become False.
-    names = yaml.load(text, yaml.BaseLoader)
-    if isinstance(names, dict) and not next(iter(names), "").isdigit():
-        names = names.get("names")
-    if not names or isinstance(names, str):
-        raise ExportError(f"{path} has no list of names. Give --labels the data.yaml that the model was trained with.")
-    if isinstance(names, list):
-        return [name.strip() for name in names]
-    by_id = {int(key): name.strip() for key, name in names.items()}
-    if min(by_id) < 0 or max(by_id) >= MOST_LABELS:
-        raise ExportError(f"{path} has an id out of range. Give --labels names that are numbered from 0.")
-    return [by_id.get(index, "") for index in range(max(by_id) + 1)]
+
+def _run_reader(*arguments: str | Path) -> str:
+    reader = _find_reader()
+    with explained(f"Cannot run {reader}", "Build or install the plugin again."):
+        result = subprocess.run(
+            [reader, *arguments], capture_output=True, encoding="utf-8", errors="replace", check=False
+        )
+    if result.returncode != 0:
+        raise ExportError(result.stderr.strip() or f"{reader} failed. Build or install the plugin again.")
+    return result.stdout

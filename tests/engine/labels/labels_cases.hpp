@@ -1,5 +1,5 @@
-// Labels files, for the plugin's reader and the exporter's alike. Each case is the text, the model's number of classes
-// if that is known, and the names or the words of the error. A class with no name is called by its id.
+// Labels files with numbers in their lines. Each case holds the text, the model's class count or null, and the expected
+// names or a part of the expected error.
 #pragma once
 
 namespace gsttorch::test {

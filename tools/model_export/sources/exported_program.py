@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves
 from model_export.description import USUAL_PREPROCESSING, Description, Size
 from model_export.detector import LARGEST_BATCH, Detector
 from model_export.errors import ExportError, explained
-from model_export.labels import LabelsFile, names_in_order
+from model_export.labels import names_in_order, read_labels
 from model_export.request import Request
 
 # An end2end row holds a class id, which does not show how many classes there are.
@@ -48,7 +48,7 @@ def load(request: Request) -> Detector:
         mean, std = ([sum(values) / 3] * 3 for values in (preprocessing.mean, preprocessing.std))
         preprocessing = replace(preprocessing, channels="grey", mean=mean, std=std)
     if layout == UNCOUNTED_LAYOUT and request.labels:
-        classes = len(LabelsFile(request.labels).names())
+        classes = len(read_labels(request.labels))
 
     def original(batch: Tensor) -> list[Tensor]:
         return [each for each in tree_leaves(program.module()(batch)) if isinstance(each, Tensor)]
