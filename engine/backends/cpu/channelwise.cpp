@@ -98,8 +98,8 @@ Kernel weighted(Layer layer, const std::function<float(int, int)>& weight) {
     for (int channel = 0; channel < layer.input.channels; ++channel)
       (*weights)[tap * stride + channel] = weight(channel, tap);
   }
-  return [layer = std::move(layer), weights](const Addresses& addresses, Team& team) {
-    team.share(layer.output.count * layer.output.height, 0, [&](int row, float* /*scratch*/) {
+  return [layer = std::move(layer), weights](const Addresses& addresses, ThreadPool& threads) {
+    threads.share(layer.output.count * layer.output.height, 0, [&](int row, float* /*scratch*/) {
       HWY_DYNAMIC_DISPATCH(weigh_row)(layer, addresses, row, weights->get());
     });
   };
@@ -117,9 +117,9 @@ Kernel pooling(const Step& step, const Pool& pool) {
   const Layer layer(step, pool.window);
   if (pool.average)
     return weighted(layer, [&](int /*channel*/, int /*tap*/) { return 1.F / static_cast<float>(pool.window.taps()); });
-  return [layer](const Addresses& addresses, Team& team) {
-    team.share(layer.output.count * layer.output.height, 0,
-               [&](int row, float* /*scratch*/) { HWY_DYNAMIC_DISPATCH(most_of_row)(layer, addresses, row); });
+  return [layer](const Addresses& addresses, ThreadPool& threads) {
+    threads.share(layer.output.count * layer.output.height, 0,
+                  [&](int row, float* /*scratch*/) { HWY_DYNAMIC_DISPATCH(most_of_row)(layer, addresses, row); });
   };
 }
 

@@ -87,11 +87,11 @@ class DenseConvolution {
         taps == 1 && y.stride == 1 && x.stride == 1 && y.padding == 0 && x.padding == 0 && layer_.input.is_even();
   }
 
-  void run(const Addresses& addresses, Team& team) const {
+  void run(const Addresses& addresses, ThreadPool& threads) const {
     const Matrix& first = groups_.front();
-    const Blocks blocks(layer_.output.size(), kMostRows, first.panels(), team.size());
+    const Blocks blocks(layer_.output.size(), kMostRows, first.panels(), threads.size());
     const std::size_t scratch = kMostRows * (first.panel_width() + (reads_in_place_ ? 0 : gathered_stride()));
-    team.share(blocks.size(), scratch, [&](int piece, float* memory) {
+    threads.share(blocks.size(), scratch, [&](int piece, float* memory) {
       for (int group = 0; group < std::ssize(groups_); ++group) run_block(addresses, group, blocks[piece], memory);
     });
   }

@@ -9,7 +9,7 @@ Kernel kernel_for(const Step& step) {
     return suits_winograd(step, *layer) ? winograd_convolution(step, *layer) : convolution(step, *layer);
   }
   if (const auto* pool = std::get_if<Pool>(&step.operation)) return pooling(step, *pool);
-  if (const auto* fused = std::get_if<FusedElementwise>(&step.operation)) return arithmetic(step, *fused);
+  if (const auto* fused = std::get_if<FusedElementwise>(&step.operation)) return elementwise(step, *fused);
   if (const auto* reduce = std::get_if<Reduce>(&step.operation)) return reduction(step, *reduce);
   return nullptr;
 }
@@ -52,7 +52,7 @@ void Executor::run(const float* pictures, std::span<float* const> outputs, Works
     } else {
       Addresses addresses{.output = address(step.output)};
       for (std::size_t j = 0; j < step.inputs.size(); ++j) addresses.inputs.at(j) = address(step.inputs[j]);
-      kernels_[i](addresses, workspace.team);
+      kernels_[i](addresses, workspace.threads);
     }
   }
   if (workspace.fallbacks) workspace.fallbacks->release();

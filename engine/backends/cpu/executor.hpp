@@ -8,7 +8,7 @@ namespace gsttorch::plan::cpu {
 struct Workspace {
   AlignedFloats arena;
   std::unique_ptr<FallbackRunner> fallbacks;
-  Team team;
+  ThreadPool threads;
 };
 
 // A plan whose values are all stored in fp32, as kernels for the CPU. Thread-safe.

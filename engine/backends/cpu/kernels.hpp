@@ -1,7 +1,7 @@
 // A plan's steps as code for the CPU. Every value is a float. No result depends on how many threads share the work.
 #pragma once
 
-#include "engine/backends/cpu/team.hpp"
+#include "engine/backends/cpu/thread_pool.hpp"
 #include "engine/compiler/plan.hpp"
 
 namespace gsttorch::plan::cpu {
@@ -13,7 +13,7 @@ struct Addresses {
 };
 
 // It holds its own weights, and several teams may run it at once.
-using Kernel = std::function<void(const Addresses&, Team&)>;
+using Kernel = std::function<void(const Addresses&, ThreadPool&)>;
 
 constexpr int parts_of(std::int64_t whole, std::int64_t part) {
   return static_cast<int>((whole + part - 1) / part);
@@ -28,7 +28,7 @@ Kernel winograd_convolution(const Step& step, const Convolution& convolution);
 Kernel depthwise_convolution(const Step& step, const Convolution& convolution);
 Kernel pooling(const Step& step, const Pool& pool);
 
-Kernel arithmetic(const Step& step, const FusedElementwise& fused);
+Kernel elementwise(const Step& step, const FusedElementwise& fused);
 Kernel reduction(const Step& step, const Reduce& reduce);
 
 }  // namespace gsttorch::plan::cpu

@@ -136,10 +136,13 @@ std::vector<float> by_taps(std::span<const float> weights, std::size_t inputs, s
 }
 
 // Blocks that share their rows must each prepare them, and those that share a panel must each fetch it.
-Blocks::Blocks(int rows, int most_rows, int panels, int team)
-    : rows_(rows), panels_(panels), down_(parts_of(rows, most_rows)), across_(std::min(panels, parts_of(team, down_))) {
+Blocks::Blocks(int rows, int most_rows, int panels, int threads)
+    : rows_(rows),
+      panels_(panels),
+      down_(parts_of(rows, most_rows)),
+      across_(std::min(panels, parts_of(threads, down_))) {
   constexpr int kFewestRows = 8;
-  const int even = parts_of(parts_of(size(), team) * team, across_);
+  const int even = parts_of(parts_of(size(), threads) * threads, across_);
   down_ = std::max(down_, std::min(even, rows / kFewestRows));
 }
 

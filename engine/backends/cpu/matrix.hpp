@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/backends/cpu/team.hpp"
+#include "engine/backends/cpu/thread_pool.hpp"
 
 namespace gsttorch::plan::cpu {
 
@@ -41,10 +41,10 @@ struct Block {
   int end_panel = 0;
 };
 
-// Cuts a product into blocks of at most `most_rows`, enough of them to keep a team busy.
+// Cuts a product into blocks of at most `most_rows`, enough of them to keep a threads busy.
 class Blocks {
  public:
-  Blocks(int rows, int most_rows, int panels, int team);
+  Blocks(int rows, int most_rows, int panels, int threads);
 
   int size() const { return down_ * across_; }
   Block operator[](int index) const;

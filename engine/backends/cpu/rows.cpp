@@ -51,9 +51,9 @@ Row Rows::row(std::int64_t index) const {
   return row;
 }
 
-void Rows::share(Team& team, std::size_t scratch, const std::function<void(const Row&, float*)>& work) const {
+void Rows::share(ThreadPool& threads, std::size_t scratch, const std::function<void(const Row&, float*)>& work) const {
   constexpr std::int64_t kAtOnce = 32;
-  team.share(parts_of(count_, kAtOnce), scratch, [&](int piece, float* memory) {
+  threads.share(parts_of(count_, kAtOnce), scratch, [&](int piece, float* memory) {
     for (std::int64_t i = piece * kAtOnce; i < std::min(count_, (piece + 1) * kAtOnce); ++i) work(row(i), memory);
   });
 }

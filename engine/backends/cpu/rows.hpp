@@ -21,7 +21,7 @@ class Rows {
   // It stays at the start of the dimension `skipped`, if there is one.
   explicit Rows(const Step& step, int skipped = -1);
 
-  void share(Team& team, std::size_t scratch, const std::function<void(const Row&, float*)>& work) const;
+  void share(ThreadPool& threads, std::size_t scratch, const std::function<void(const Row&, float*)>& work) const;
 
  private:
   struct Axis {

@@ -116,9 +116,9 @@ namespace gsttorch::plan::cpu {
 HWY_EXPORT(elementwise_row);
 HWY_EXPORT(reduce_row);
 
-Kernel arithmetic(const Step& step, const FusedElementwise& fused) {
-  return [rows = Rows(step), fused](const Addresses& addresses, Team& team) {
-    rows.share(team, 2 * Rows::kLongest, [&](const Row& row, float* scratch) {
+Kernel elementwise(const Step& step, const FusedElementwise& fused) {
+  return [rows = Rows(step), fused](const Addresses& addresses, ThreadPool& threads) {
+    rows.share(threads, 2 * Rows::kLongest, [&](const Row& row, float* scratch) {
       HWY_DYNAMIC_DISPATCH(elementwise_row)(fused, addresses, row, scratch);
     });
   };
@@ -126,8 +126,8 @@ Kernel arithmetic(const Step& step, const FusedElementwise& fused) {
 
 Kernel reduction(const Step& step, const Reduce& reduce) {
   const std::size_t room = step.inputs[0].shape[reduce.dimension] * Rows::kLongest;
-  return [rows = Rows(step, reduce.dimension), step, room](const Addresses& addresses, Team& team) {
-    rows.share(team, room, [&](const Row& row, float* scratch) {
+  return [rows = Rows(step, reduce.dimension), step, room](const Addresses& addresses, ThreadPool& threads) {
+    rows.share(threads, room, [&](const Row& row, float* scratch) {
       HWY_DYNAMIC_DISPATCH(reduce_row)(step, addresses, row, scratch);
     });
   };

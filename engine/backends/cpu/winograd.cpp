@@ -155,14 +155,14 @@ class WinogradConvolution {
     }
   }
 
-  void run(const Addresses& addresses, Team& team) const {
+  void run(const Addresses& addresses, ThreadPool& threads) const {
     const Matrix& first = planes_.front();
-    const Blocks blocks(tiles_of(layer_).size(), kMostTiles, first.panels(), team.size());
+    const Blocks blocks(tiles_of(layer_).size(), kMostTiles, first.panels(), threads.size());
     // A vector more, or else a tile's values would all want the same few cache lines.
     const auto planes_of = [](std::ptrdiff_t row) { return Planes{nullptr, row, kMostTiles * row + kMostLanes}; };
     const Planes inputs = planes_of(in_whole_vectors(first.depth()));
     const Planes sums = planes_of(first.panel_width());
-    team.share(blocks.size(), kPlanes * (inputs.stride + sums.stride), [&](int piece, float* memory) {
+    threads.share(blocks.size(), kPlanes * (inputs.stride + sums.stride), [&](int piece, float* memory) {
       run_block(addresses, blocks[piece], {memory, inputs.row_stride, inputs.stride},
                 {memory + kPlanes * inputs.stride, sums.row_stride, sums.stride});
     });

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "cuda/plan/strided.hpp"
+#include "cuda/operators/strided.hpp"
 #include "engine/backends/cuda/tuning.hpp"
 #include "engine/core/error.hpp"
 

@@ -1,6 +1,6 @@
 #include "engine/backends/cuda/gpu_weights.hpp"
 
-#include "cuda/plan/convolution.hpp"
+#include "cuda/operators/convolution.hpp"
 #include "cuda/runtime.hpp"
 #include "engine/core/half.hpp"
 

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "cuda/memory.hpp"
-#include "cuda/plan/launch.hpp"
+#include "cuda/operators/launch.hpp"
 #include "engine/compiler/graph.hpp"
 
 namespace gsttorch::plan {

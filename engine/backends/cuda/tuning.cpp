@@ -51,11 +51,11 @@ std::vector<cuda::Tiling> tilings_for(const cuda::Layer& layer) {
   const int most_stages = layer.window.taps() == 1 && chunks > 3 * deepest ? 4 : 3;
   std::vector<cuda::Tiling> tilings;
   for (const int width : widths_for(layer)) {
-    for (const auto& [teams, blocks] : {std::pair{1, 1}, {1, 2}, {2, 2}}) {
+    for (const auto& [warpgroups, blocks] : {std::pair{1, 1}, {1, 2}, {2, 2}}) {
       for (int depth = layer.window.taps() == 1 ? deepest : 1; depth <= deepest; depth *= 2) {
         for (int stages = 2; stages <= most_stages; ++stages) {
-          tilings.push_back({width, teams, blocks, depth, stages, true});
-          if (depth < chunks) tilings.push_back({width, teams, blocks, depth, stages, false});
+          tilings.push_back({width, warpgroups, blocks, depth, stages, true});
+          if (depth < chunks) tilings.push_back({width, warpgroups, blocks, depth, stages, false});
         }
       }
     }

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "cuda/plan/convolution.hpp"
+#include "cuda/operators/convolution.hpp"
 
 namespace gsttorch::plan {
 

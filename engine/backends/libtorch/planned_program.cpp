@@ -39,7 +39,7 @@ class PlannedProgram final : public Program {
       outputs.push_back(at::empty(shape, at::kFloat));
     }
     plan::cpu::Workspace workspace = take_workspace();
-    workspace.team.use(at::in_parallel_region() ? 1 : at::get_num_threads(), side_by_side);
+    workspace.threads.use(at::in_parallel_region() ? 1 : at::get_num_threads(), side_by_side);
     for (std::int64_t first = 0; first < images.size(0); first += at_once) {
       std::vector<float*> starts;
       starts.reserve(outputs.size());

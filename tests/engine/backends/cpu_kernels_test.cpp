@@ -22,7 +22,7 @@ Values run(const plan::Plan& plan, const Values& pictures, int threads = 1) {
   const plan::cpu::Executor executor(plan, nullptr);
   plan::cpu::Workspace workspace = executor.make_workspace();
   std::fill_n(workspace.arena.get(), plan.arena_bytes / sizeof(float), NAN);
-  workspace.team.use(threads, in_threads);
+  workspace.threads.use(threads, in_threads);
   Values output(plan::count_of(plan.outputs[0].shape), NAN);
   executor.run(pictures.data(), std::array{output.data()}, workspace);
   return output;

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "cuda/plan/launch.hpp"
+#include "cuda/operators/launch.hpp"
 
 namespace gsttorch::cuda {
 
@@ -26,7 +26,7 @@ constexpr int channel_of_column(int column, int columns) {
 // How the work is divided. It changes the speed, but no bit of the result.
 struct Tiling {
   int columns = 32;       // Output channels to a block of threads: 16, 32, 64, 80, 96 or 128.
-  int teams = 1;          // Of four warps that multiply: 1 or 2.
+  int warpgroups = 1;     // Of four warps that multiply: 1 or 2.
   int blocks = 1;         // Of 64 pixels to a team: 1 or 2.
   int depth = 1;          // Chunks to a stage: 1, 2 or 4.
   int stages = 2;         // Up to 8.

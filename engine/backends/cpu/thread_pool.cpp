@@ -1,4 +1,4 @@
-#include "engine/backends/cpu/team.hpp"
+#include "engine/backends/cpu/thread_pool.hpp"
 
 #include <sys/mman.h>
 
@@ -29,7 +29,7 @@ AlignedFloats aligned_floats(std::size_t count) {
 
 // Each member starts on a stretch of its own, much of which is still in its cache from the step before. Then it helps
 // the others, since a decoder may have taken a core from one of them.
-void Team::share(int pieces, std::size_t scratch, const Work& work) {
+void ThreadPool::share(int pieces, std::size_t scratch, const Work& work) {
   const int members = std::min(size_, pieces);
   if (std::ssize(scratch_) < members) scratch_.resize(members);
   struct alignas(64) Range {

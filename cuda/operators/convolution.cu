@@ -1,8 +1,8 @@
 // A block keeps to one range of output channels, and takes tile after tile. Four warps copy, and the others multiply.
 #include <algorithm>
 
-#include "cuda/plan/tensor_cores.hpp"
-#include "cuda/plan/tile_copies.hpp"
+#include "cuda/operators/tensor_cores.hpp"
+#include "cuda/operators/tile_copies.hpp"
 
 namespace gsttorch::cuda::dense {
 namespace {
@@ -232,7 +232,7 @@ std::optional<Launch> launch_for(const Layer& layer, const Tiling& tiling) {
     if (pixels) p.pixels = *pixels;
   }
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_bytes), "loading a kernel");
-  const int threads = (1 + tiling.teams) * kTeam;
+  const int threads = (1 + tiling.warpgroups) * kTeam;
   int together = 0;
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&together, kernel, threads, bytes), "loading a kernel");
   const int room = std::max(1, together * attribute(cudaDevAttrMultiProcessorCount) / p.column_ranges);

@@ -4,7 +4,7 @@
 // 2c + 1 of row r, and then of row r + 8.
 #pragma once
 
-#include "cuda/plan/kernel_parts.hpp"
+#include "cuda/operators/kernel_parts.hpp"
 
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
 #define GSTTORCH_WARP_GROUPS 1

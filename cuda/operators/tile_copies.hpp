@@ -1,8 +1,8 @@
 // How the first team of a dense convolution's block fills the stages for the others.
 #pragma once
 
-#include "cuda/plan/bulk_copies.hpp"
-#include "cuda/plan/tiles.hpp"
+#include "cuda/operators/bulk_copies.hpp"
+#include "cuda/operators/tiles.hpp"
 
 namespace gsttorch::cuda::dense {
 

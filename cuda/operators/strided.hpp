@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "cuda/plan/launch.hpp"
+#include "cuda/operators/launch.hpp"
 
 namespace gsttorch::cuda {
 

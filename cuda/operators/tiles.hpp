@@ -7,8 +7,8 @@
 
 #include <cuda.h>
 
-#include "cuda/plan/convolution.hpp"
-#include "cuda/plan/handover.hpp"
+#include "cuda/operators/convolution.hpp"
+#include "cuda/operators/handover.hpp"
 
 namespace gsttorch::cuda::dense {
 
@@ -125,7 +125,7 @@ inline Arguments arguments_for(const Layer& layer, const Tiling& tiling) {
   const auto& [y, x] = layer.window;
   Arguments p{layer, line_for(layer)};
   const int pitch = p.line.pitch.value();
-  p.tile_rows = tiling.teams * tiling.blocks * kBlockRows;
+  p.tile_rows = tiling.warpgroups * tiling.blocks * kBlockRows;
   p.tiles = static_cast<int>(
       blocks_for(layer.output.count * p.line.strips.value() * p.line.rows.value() * pitch, p.tile_rows));
   p.columns = packed_channels(layer.output.channels);

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "cuda/driver.hpp"
-#include "cuda/plan/handover.hpp"
+#include "cuda/operators/handover.hpp"
 
 namespace gsttorch::cuda {
 

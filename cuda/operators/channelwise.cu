@@ -1,8 +1,8 @@
 // Layers in which channels do not mix. A thread takes a group of them, at a few pixels one above the other.
 #include <math_constants.h>
 
-#include "cuda/plan/convolution.hpp"
-#include "cuda/plan/kernel_parts.hpp"
+#include "cuda/operators/convolution.hpp"
+#include "cuda/operators/kernel_parts.hpp"
 
 namespace gsttorch::cuda {
 namespace {

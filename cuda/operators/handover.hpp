@@ -2,7 +2,7 @@
 // GPUs, and gets plain twins.
 #pragma once
 
-#include "cuda/plan/kernel_parts.hpp"
+#include "cuda/operators/kernel_parts.hpp"
 
 namespace gsttorch::cuda {
 

@@ -8,7 +8,7 @@
 #include <bit>
 
 #include "cuda/check.hpp"
-#include "cuda/plan/launch.hpp"
+#include "cuda/operators/launch.hpp"
 
 namespace gsttorch::cuda {
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "cuda/plan/kernel_parts.hpp"
-#include "cuda/plan/strided.hpp"
+#include "cuda/operators/kernel_parts.hpp"
+#include "cuda/operators/strided.hpp"
 
 namespace gsttorch::cuda {
 namespace {

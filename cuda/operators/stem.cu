@@ -1,8 +1,8 @@
 // Padding three channels to sixteen would move five times the bytes. Here a block copies the rows under its tile as
 // they are, and each warp picks its operands out of them.
-#include "cuda/plan/convolution.hpp"
-#include "cuda/plan/handover.hpp"
-#include "cuda/plan/tensor_cores.hpp"
+#include "cuda/operators/convolution.hpp"
+#include "cuda/operators/handover.hpp"
+#include "cuda/operators/tensor_cores.hpp"
 
 namespace gsttorch::cuda {
 namespace {

@@ -14,7 +14,7 @@ using AlignedFloats = hwy::AlignedFreeUniquePtr<float[]>;  // NOLINT(modernize-a
 AlignedFloats aligned_floats(std::size_t count);
 
 // The threads that work on one run of a plan, each with memory of its own to work in.
-class Team {
+class ThreadPool {
  public:
   // Calls work(0) to work(count - 1), side by side if it can, and returns when all have.
   using Fork = void (*)(int count, const std::function<void(int)>& work);
