@@ -1,3 +1,4 @@
+// An elementwise kernel for the bias and activation after a LibTorch convolution. Each thread handles eight channels.
 #include <cuda_fp16.h>
 
 #include <limits>

@@ -6,7 +6,7 @@
 
 namespace gsttorch::cuda {
 
-// Adds a bias to channels-last values and applies the activation, in place. LibTorch takes a pass over memory for each.
+// Adds a bias to an NHWC tensor and applies the activation, in place and in one pass. LibTorch would make two passes.
 void bias_activation(DevicePointer<HalfBits> values, std::int64_t pixels, int channels,
                      DevicePointer<const HalfBits> bias, Activation activation, StreamHandle stream);
 

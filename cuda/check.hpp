@@ -11,7 +11,7 @@ namespace gsttorch::cuda {
 // `doing` completes the sentence "CUDA failed while ...".
 inline void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
-  static_cast<void>(cudaGetLastError());  // Or the next launch on this thread would be blamed for it.
+  static_cast<void>(cudaGetLastError());  // Clears the error, or the next launch on this thread would report it.
   const std::string text = std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status);
   if (status == cudaErrorMemoryAllocation) throw OutOfMemory(text, status);
   throw Failure(text, status);

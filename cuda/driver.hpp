@@ -1,4 +1,4 @@
-// Driver functions are looked up, never linked, so that the plugin loads where there is no driver.
+// Driver API functions are looked up at run time, so that the plugin loads on machines without a driver.
 #pragma once
 
 #include <cuda.h>
@@ -16,7 +16,7 @@ Function* driver_function(const char* name) {
   return reinterpret_cast<Function*>(address);
 }
 
-// The runtime gives its errors the driver's numbers.
+// The runtime API and the driver API use the same error numbers.
 inline void check_driver(CUresult status, const char* doing) {
   check(static_cast<cudaError_t>(status), doing);
 }

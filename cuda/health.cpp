@@ -11,8 +11,8 @@
 namespace gsttorch::cuda {
 namespace {
 
-// The driver's management library needs no context. It is opened by name, like the driver itself.
-std::optional<std::size_t> ask_management_library(int device) {
+// NVML needs no CUDA context. It is loaded with dlopen, so that the plugin also loads without a driver.
+std::optional<std::size_t> free_memory_from_nvml(int device) {
   static void* const library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
   std::array<char, 32> bus{};
   if (library == nullptr || cudaDeviceGetPCIBusId(bus.data(), bus.size(), device) != cudaSuccess) return std::nullopt;
@@ -25,18 +25,18 @@ std::optional<std::size_t> ask_management_library(int device) {
   struct {
     std::uint64_t total, free, used;
   } memory{};
-  const bool told = succeeds("nvmlDeviceGetHandleByPciBusId_v2", bus.data(), &handle) &&
-                    succeeds("nvmlDeviceGetMemoryInfo", handle, &memory);
+  const bool known = succeeds("nvmlDeviceGetHandleByPciBusId_v2", bus.data(), &handle) &&
+                     succeeds("nvmlDeviceGetMemoryInfo", handle, &memory);
   succeeds("nvmlShutdown");
-  return told ? std::optional<std::size_t>(memory.free) : std::nullopt;
+  return known ? std::optional<std::size_t>(memory.free) : std::nullopt;
 }
 
-bool is_lasting(cudaError_t status) {
-  constexpr std::array kLasting{cudaErrorIllegalAddress,      cudaErrorLaunchTimeout,      cudaErrorAssert,
-                                cudaErrorHardwareStackError,  cudaErrorIllegalInstruction, cudaErrorMisalignedAddress,
-                                cudaErrorInvalidAddressSpace, cudaErrorInvalidPc,          cudaErrorLaunchFailure,
-                                cudaErrorECCUncorrectable,    cudaErrorContextIsDestroyed};
-  return std::ranges::count(kLasting, status) > 0;
+bool is_sticky(cudaError_t status) {
+  constexpr std::array kSticky{cudaErrorIllegalAddress,      cudaErrorLaunchTimeout,      cudaErrorAssert,
+                               cudaErrorHardwareStackError,  cudaErrorIllegalInstruction, cudaErrorMisalignedAddress,
+                               cudaErrorInvalidAddressSpace, cudaErrorInvalidPc,          cudaErrorLaunchFailure,
+                               cudaErrorECCUncorrectable,    cudaErrorContextIsDestroyed};
+  return std::ranges::count(kSticky, status) > 0;
 }
 
 }  // namespace
@@ -48,21 +48,21 @@ std::optional<std::size_t> free_memory(int device) noexcept {
     std::size_t total = 0;
     if (cudaMemGetInfo(&free, &total) == cudaSuccess) return free;
     static_cast<void>(cudaGetLastError());
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): there is another way.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): NVML is asked instead.
   }
-  return ask_management_library(device);
+  return free_memory_from_nvml(device);
 }
 
 const char* lasting_fault(int device) noexcept {
   try {
     const ContextScope scope(primary_context(device));
-    // Unlike the default stream, this one cannot spoil another thread's recording of a graph.
+    // A query of the default stream would invalidate another thread's graph capture, so this uses a new stream.
     const cudaError_t status = cudaStreamQuery(Stream().get());
     static_cast<void>(cudaGetLastError());
-    return is_lasting(status) ? cudaGetErrorString(status) : nullptr;
+    return is_sticky(status) ? cudaGetErrorString(status) : nullptr;
   } catch (const Failure& failure) {
     const auto status = static_cast<cudaError_t>(failure.status());
-    return is_lasting(status) ? cudaGetErrorString(status) : nullptr;
+    return is_sticky(status) ? cudaGetErrorString(status) : nullptr;
   } catch (const std::exception&) {
     return nullptr;
   }

@@ -1,4 +1,4 @@
-// What can be learnt about a GPU on which something has failed. Nothing here throws.
+// Queries that diagnose a GPU after a failure. Nothing here throws.
 #pragma once
 
 #include <cstddef>
@@ -6,10 +6,11 @@
 
 namespace gsttorch::cuda {
 
-// Works even where there is too little memory to open the GPU.
+// Returns the free bytes, even if the GPU has too little memory left to create a context.
 std::optional<std::size_t> free_memory(int device) noexcept;
 
-// The fault, such as an illegal address, after which the GPU refuses all work from this process. Null if none.
+// Returns the text of the sticky error, such as an illegal address, that makes the GPU refuse all further work from
+// this process. Returns null if there is none.
 const char* lasting_fault(int device) noexcept;
 
 }  // namespace gsttorch::cuda

@@ -16,9 +16,9 @@ detail::Block detail::allocate(Space space, std::size_t bytes) {
   if (space == Space::device) {
     try {
       check(cudaMalloc(&address, bytes), "allocating GPU memory");
-    } catch (OutOfMemory& shortage) {
-      shortage.needed = bytes;
-      if (int device = 0; cudaGetDevice(&device) == cudaSuccess) shortage.free = free_memory(device);
+    } catch (OutOfMemory& error) {
+      error.needed = bytes;
+      if (int device = 0; cudaGetDevice(&device) == cudaSuccess) error.free = free_memory(device);
       throw;
     }
     return {address, [](void* block) { cudaFree(block); }};

@@ -1,5 +1,5 @@
-// Owned GPU and page-locked memory, and copies between them. Allocating and freeing can stall the whole
-// device, so neither belongs in the steady state.
+// RAII for device memory and pinned host memory, and copies between them. Allocating and freeing can stall the whole
+// device, so the steady state must do neither.
 #pragma once
 
 #include <cstddef>
@@ -18,10 +18,10 @@ void copy(void* to, const void* from, std::size_t bytes, StreamHandle stream);
 void zero(void* to, std::size_t bytes, StreamHandle stream);
 }  // namespace detail
 
-// How many allocations this process has made through these types.
+// Returns the number of allocations that this process has made through these types.
 std::uint64_t allocation_count();
 
-// Uninitialised room for `size` values.
+// An uninitialised array in device memory or pinned host memory.
 template <class T, Space S>
 class Array {
  public:
@@ -37,7 +37,7 @@ class Array {
     return {data().get(), size_};
   }
 
-  // Kernels reach page-locked memory at its own address, across the bus.
+  // Pinned memory is mapped (zero-copy), so kernels can access it over the bus at the same address.
   DevicePointer<T> mapped() const
     requires(S == Space::host)
   {
@@ -54,7 +54,7 @@ using DeviceArray = Array<T, Space::device>;
 template <class T>
 using PinnedArray = Array<T, Space::host>;
 
-// These put work in the stream and return at once.
+// These functions are asynchronous: they enqueue work in the stream and return.
 template <class T, class From, Space ToSpace, Space FromSpace>
   requires std::same_as<const T, const From>
 void copy(Pointer<T, ToSpace> to, Pointer<From, FromSpace> from, std::size_t count, StreamHandle stream) {
@@ -69,7 +69,7 @@ void zero(DevicePointer<T> to, std::size_t count, StreamHandle stream) {
 // `extent` is in bytes and rows.
 void copy_plane(const Plane<Space::device>& to, const Plane<Space::device>& from, Size extent, StreamHandle stream);
 
-// Values that the host writes and kernels read.
+// A device array with a pinned staging buffer. The host writes the values and kernels read them.
 template <class T>
 struct Mirror {
   PinnedArray<T> host;
@@ -78,7 +78,7 @@ struct Mirror {
   Mirror() = default;
   explicit Mirror(std::size_t size) : host(size), device(size) {}
 
-  // The host side must stay as it is until the stream has passed this point.
+  // The staging buffer must not change until the stream has finished the copy.
   void upload(std::size_t count, StreamHandle stream) const { copy(device.data(), host.data(), count, stream); }
 };
 

@@ -1,3 +1,5 @@
+// Kernels that draw overlays and redact areas of a frame: a block reduction for the mean colour of each mosaic tile,
+// and a rasteriser for opaque rectangles.
 #include <cub/block/block_reduce.cuh>
 
 #include "cuda/check.hpp"
@@ -10,7 +12,7 @@ constexpr int kCellsAcross = 32;
 constexpr int kCellsDown = 8;
 static_assert(kCellsAcross == kWarp, "a warp is one row of cells");
 
-// A block for each component of each tile of each patch.
+// The grid has one thread block for each patch, tile and colour component.
 __global__ void average_kernel(const __grid_constant__ DeviceFrame frame, const Patch* __restrict__ patches,
                                TileColours* __restrict__ colours) {
   const Patch& patch = patches[blockIdx.x];
@@ -18,20 +20,20 @@ __global__ void average_kernel(const __grid_constant__ DeviceFrame frame, const 
   if (tile >= patch.mosaic.tiles()) return;
   const Component& component = frame.format.components[blockIdx.z];
   const Rect samples = samples_of(tile_area(patch.area, patch.mosaic, tile), component);
-  std::uint64_t own = 0;
+  std::uint64_t partial_sum = 0;
   for (int y = samples.y + static_cast<int>(threadIdx.y); y < samples.bottom(); y += kCellsDown) {
     for (int x = samples.x + static_cast<int>(threadIdx.x); x < samples.right(); x += kCellsAcross) {
-      own += frame.load(component, x, y);
+      partial_sum += frame.load(component, x, y);
     }
   }
   using Reduce = cub::BlockReduce<std::uint64_t, kCellsAcross, cub::BLOCK_REDUCE_WARP_REDUCTIONS, kCellsDown>;
-  __shared__ Reduce::TempStorage room;
-  const std::uint64_t sum = Reduce(room).Sum(own);
+  __shared__ Reduce::TempStorage storage;
+  const std::uint64_t sum = Reduce(storage).Sum(partial_sum);
   if (threadIdx.x == 0 && threadIdx.y == 0) colours[blockIdx.x][tile][blockIdx.z] = mean_of(sum, samples, frame.format);
 }
 
-// A thread owns 2x2 pixels, and paints only the topmost patch on them, since patches are opaque. Its warp first
-// sifts the patches 32 at a time, which leaves most warps with nothing to do.
+// Each thread owns a cell of 2x2 pixels. Patches are opaque, so it paints only the topmost one. A warp first culls the
+// patches against its strip, 32 at a time, after which most warps have nothing to do.
 __global__ void paint_kernel(const __grid_constant__ DeviceFrame frame, const Patch* __restrict__ patches, int count,
                              DevicePointer<const std::uint8_t> masks, const TileColours* __restrict__ colours) {
   const int lane = static_cast<int>(threadIdx.x);

@@ -4,7 +4,7 @@
 
 namespace gsttorch::cuda {
 
-// Finds the colours of each mosaic among `count` patches. They go to the patch's own place in `colours`.
+// Computes the mean tile colours of each patch that is a mosaic. `colours` is indexed like `patches`.
 void average_tiles(const DeviceFrame& frame, DevicePointer<const Patch> patches, int count,
                    DevicePointer<TileColours> colours, StreamHandle stream);
 

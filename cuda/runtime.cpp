@@ -72,7 +72,8 @@ Stream::Stream(Priority priority) : handle_(nullptr, [](StreamHandle stream) { c
 
 std::shared_ptr<Stream> lease_stream(int gpu) {
   static std::mutex mutex;
-  static auto* const idle = new std::multimap<int, Stream*>;  // Never destroyed: the driver may go first.
+  // Never destroyed, because the driver may shut down first.
+  static auto* const idle = new std::multimap<int, Stream*>;
   const std::scoped_lock lock(mutex);
   const auto found = idle->extract(gpu);
   return {found ? found.mapped() : new Stream, [gpu](Stream* returned) {
@@ -109,7 +110,7 @@ void order_after(StreamHandle stream, EventHandle event) {
 Graph::Graph(CUgraphExec_st* handle) : handle_(handle, [](CUgraphExec_st* graph) { cudaGraphExecDestroy(graph); }) {}
 
 void Graph::begin_capture(StreamHandle stream) {
-  // Thread-local, so that decoders on other threads may go on allocating.
+  // The capture mode is thread-local, so that decoders on other threads can still allocate.
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "starting to record a graph");
 }
 

@@ -1,5 +1,5 @@
-// RAII over the CUDA runtime. Everything acts on the calling thread's current context, and throws
-// cuda::Failure. No object here is thread-safe unless it says so.
+// RAII for the CUDA runtime. Everything acts on the calling thread's current context, and throws cuda::Failure. An
+// object is thread-safe only if its comment says so.
 #pragma once
 
 #include <cstddef>
@@ -28,26 +28,26 @@ class OutOfMemory : public Failure {
  public:
   using Failure::Failure;
 
-  // In bytes and at the moment of failure, where they are known.
+  // Bytes at the time of the failure, if known.
   std::optional<std::size_t> needed;
   std::optional<std::size_t> free;
 };
 
 struct Survey {
   int devices = 0;
-  std::string obstacle;  // Why there are none, in the driver's words.
+  std::string obstacle;  // The driver's reason, if there are no devices.
 };
 
 // Counts the GPUs. Safe on a machine with no driver.
 Survey survey();
 
-// Ten times the major version, plus the minor.
+// Returns 10 * major + minor, such as 90 for Hopper.
 int compute_capability(int device);
 
 // The context that LibTorch uses. It stays alive until the process ends.
 CUctx_st* primary_context(int device);
 
-// Makes a context current for a scope, and gives the thread its own back afterwards.
+// Pushes a context for a scope, and pops it afterwards.
 class ContextScope {
  public:
   explicit ContextScope(CUctx_st* context);
@@ -56,7 +56,7 @@ class ContextScope {
   ContextScope& operator=(const ContextScope&) = delete;
 };
 
-// An object that is made, used and destroyed with one context current, whichever thread does so.
+// Holds an object that is always created, used and destroyed with the given context current, on any thread.
 template <class T>
 class InContext {
  public:
@@ -86,7 +86,7 @@ class InContext {
   std::unique_ptr<T> object_;
 };
 
-// A stream that never synchronises with the default one.
+// A non-blocking stream, which never synchronises with the default stream.
 class Stream {
  public:
   enum class Priority : std::uint8_t { normal, urgent };
@@ -98,8 +98,8 @@ class Stream {
   std::unique_ptr<CUstream_st, void (*)(StreamHandle)> handle_;
 };
 
-// cuBLAS keeps a workspace for every stream that it has ever seen, so streams in which LibTorch may work are handed on.
-// The GPU's primary context must be current. Thread-safe.
+// Borrows a stream from a pool. cuBLAS keeps a workspace for every stream that it has seen, so streams that LibTorch
+// may use are reused instead of destroyed. The GPU's primary context must be current. Thread-safe.
 std::shared_ptr<Stream> lease_stream(int gpu);
 
 class Event {
@@ -109,22 +109,22 @@ class Event {
 
   EventHandle get() const { return handle_.get(); }
   void record(StreamHandle stream) const;
-  // Sleeps, rather than spins, until the stream has reached the last record().
+  // Blocks without spinning until the stream has reached the last record().
   void wait() const;
-  // Waits for all that is now in the stream.
+  // Waits for all work that is now in the stream.
   void drain(StreamHandle stream) const;
 
  private:
   std::unique_ptr<CUevent_st, void (*)(EventHandle)> handle_;
 };
 
-// Holds back later work in the stream until the event has happened. The caller does not wait.
+// Makes later work in the stream wait for the event. The host does not wait.
 void order_after(StreamHandle stream, EventHandle event);
 
-// Launches recorded once and replayed as one.
+// An instantiated CUDA graph, made by stream capture.
 class Graph {
  public:
-  // Until end_capture() or abandon_capture(), work that this thread puts in the stream is recorded, not run.
+  // Until end_capture() or abandon_capture(), work that this thread enqueues in the stream is captured instead of run.
   static void begin_capture(StreamHandle stream);
   static Graph end_capture(StreamHandle stream);
   static void abandon_capture(StreamHandle stream) noexcept;

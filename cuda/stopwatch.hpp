@@ -7,7 +7,7 @@
 
 namespace gsttorch::cuda {
 
-// Runs them all in turn, `rounds` times, and gives the shortest time of each in milliseconds.
+// Runs the launches in order, `rounds` times, and returns the shortest time of each in milliseconds.
 std::vector<float> time_each(std::span<const Launch> launches, int rounds, StreamHandle stream);
 
 }  // namespace gsttorch::cuda

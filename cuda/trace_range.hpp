@@ -9,7 +9,7 @@
 
 namespace gsttorch {
 
-// Marks a scope for Nsight Systems. It costs next to nothing without one.
+// An NVTX range, which marks a scope for Nsight Systems. It costs almost nothing when no profiler is attached.
 class TraceRange {
  public:
 #if GSTTORCH_NVTX

@@ -1,65 +1,69 @@
-// A block keeps to one range of output channels, and takes tile after tile. Four warps copy, and the others multiply.
+// Dense convolution as an implicit GEMM on tensor cores; implicit_gemm.hpp describes the layout.
+//
+// The kernel is persistent and warp-specialised. Each thread block keeps one tile of output channels and loops over
+// tiles of pixels. One producer warpgroup fills a multistage pipeline in shared memory. One or two consumer warpgroups
+// run the MMAs and the epilogue. They use wgmma on Hopper, and ldmatrix with mma.sync on other GPUs.
 #include <algorithm>
 
-#include "cuda/operators/tensor_cores.hpp"
-#include "cuda/operators/tile_copies.hpp"
+#include "cuda/operators/mma.hpp"
+#include "cuda/operators/producer.hpp"
 
 namespace gsttorch::cuda::dense {
 namespace {
 
-template <int Columns, int Blocks>
-using Sums = std::array<Floats<Columns / 2>, Blocks>;
+template <int Columns, int MBlocks>
+using Accumulators = std::array<Floats<Columns / 2>, MBlocks>;
 
-// Adds one stage to a team's sums. `first_row` is the team's within the tile.
-template <int Columns, int Blocks>
-__device__ void multiply(const Arguments& p, Sums<Columns, Blocks>& sums, int chunks, int first_row, unsigned input,
-                         unsigned weights) {
+// Runs the MMAs of one pipeline stage. `first_row` is the warpgroup's first row within the tile.
+template <int Columns, int MBlocks>
+__device__ void mma_stage(const Arguments& p, Accumulators<Columns, MBlocks>& acc, int chunks, int first_row,
+                          unsigned input, unsigned weights) {
   const int taps = p.layer.window.taps();
-#if GSTTORCH_WARP_GROUPS
-  const int position_units = 1 << p.group_bits;
-  const Description a =
-      describe(input + first_row * position_units * kUnit, kUnit, 8 * position_units * kUnit, 4 - p.group_bits);
-  const Description b = describe(weights, Columns * kUnit, 8 * kUnit, 0);
+#if GSTTORCH_HAS_WGMMA
+  const int vectors_per_position = 1 << p.group_bits;
+  const MatrixDescriptor a = make_descriptor(input + first_row * vectors_per_position * kVectorBytes, kVectorBytes,
+                                             8 * vectors_per_position * kVectorBytes, 4 - p.group_bits);
+  const MatrixDescriptor b = make_descriptor(weights, Columns * kVectorBytes, 8 * kVectorBytes, 0);
   int next = 0;
-  const auto in_runs_of = [&]<int Run>() {
+  const auto issue_in_groups_of = [&]<int Count>() {
 #pragma unroll 1
-    for (; next + Run <= chunks * taps; next += Run) {
-      order_multiplying();
+    for (; next + Count <= chunks * taps; next += Count) {
+      wgmma_fence();
 #pragma unroll
-      for (int i = 0; i < Run * Blocks; ++i) {
-        const int product = next + i / Blocks;
-        multiply_in_group<Columns>(sums[i % Blocks],
-                                   a.moved(p.product_units[product] + i % Blocks * kBlockRows * position_units),
-                                   b.moved(product * 2 * Columns));
+      for (int i = 0; i < Count * MBlocks; ++i) {
+        const int instruction = next + i / MBlocks;
+        wgmma<Columns>(acc[i % MBlocks],
+                       a.advanced(p.a_offsets[instruction] + i % MBlocks * kMmaM * vectors_per_position),
+                       b.advanced(instruction * 2 * Columns));
       }
     }
   };
-  pin(sums);
-  if (!p.in_bulk) show_to_engines();
-  in_runs_of.template operator()<9>();
-  in_runs_of.template operator()<2>();
-  in_runs_of.template operator()<1>();
-  end_multiplying(sums);
+  fence_accumulators(acc);
+  if (!p.use_tma) fence_async_proxy();
+  issue_in_groups_of.template operator()<9>();
+  issue_in_groups_of.template operator()<2>();
+  issue_in_groups_of.template operator()<1>();
+  wgmma_commit_and_wait(acc);
 #else
   const int lane = static_cast<int>(threadIdx.x % kWarp);
-  const int row = first_row + static_cast<int>(threadIdx.x % kTeam / kWarp) * 16 + lane % 16;
-  weights += (lane / 8 % 2 * Columns + lane / 16 * 8 + lane % 8) * kUnit;
+  const int row = first_row + static_cast<int>(threadIdx.x % kWarpgroup / kWarp) * 16 + lane % 16;
+  weights += (lane / 8 % 2 * Columns + lane / 16 * 8 + lane % 8) * kVectorBytes;
   for (int chunk = 0; chunk < chunks; ++chunk) {
 #pragma unroll 1
-    for (int tap = 0; tap < taps; ++tap, weights += 2 * Columns * kUnit) {
-      std::array<Fragment, Blocks> a;
+    for (int tap = 0; tap < taps; ++tap, weights += 2 * Columns * kVectorBytes) {
+      std::array<Fragment, MBlocks> a;
 #pragma unroll
-      for (int block = 0; block < Blocks; ++block) {
-        a[block] = load_fragment(
-            shuffled(p, input + unit_offset(p, row + block * kBlockRows + p.tap_distance[tap], 2 * chunk + lane / 16)));
+      for (int block = 0; block < MBlocks; ++block) {
+        a[block] = ldmatrix_x4(
+            swizzled(p, input + vector_offset(p, row + block * kMmaM + p.tap_offsets[tap], 2 * chunk + lane / 16)));
       }
 #pragma unroll
       for (int column = 0; column < Columns; column += 16) {
-        const Fragment b = load_fragment(weights + column * kUnit);
+        const Fragment b = ldmatrix_x4(weights + column * kVectorBytes);
 #pragma unroll
-        for (int block = 0; block < Blocks; ++block) {
-          multiply_in_warp(&sums[block][column / 2], a[block], b[0], b[1]);
-          multiply_in_warp(&sums[block][column / 2 + 4], a[block], b[2], b[3]);
+        for (int block = 0; block < MBlocks; ++block) {
+          mma_m16n8k16(&acc[block][column / 2], a[block], b[0], b[1]);
+          mma_m16n8k16(&acc[block][column / 2 + 4], a[block], b[2], b[3]);
         }
       }
     }
@@ -67,13 +71,13 @@ __device__ void multiply(const Arguments& p, Sums<Columns, Blocks>& sums, int ch
 #endif
 }
 
-// Has a row's residual on its way while the products are made.
+// Prefetches a row's residual input into L2, so that it arrives during the main loop.
 template <int Columns>
 __device__ void prefetch_addend(const Arguments& p, int position, int first_column) {
   const Images& addend = p.layer.addend;
-  const Line::Place place = p.line.place_of(position);
-  if (!place.is_in(addend)) return;
-  const HalfBits* pixel = addend.data.get() + addend.offset(place.image, place.y, place.x);
+  const FlatLayout::Pixel at = p.flat.pixel_at(position);
+  if (!at.is_in(addend)) return;
+  const HalfBits* pixel = addend.data.get() + addend.offset(at.image, at.y, at.x);
 #pragma unroll
   for (int column = 0; column < Columns; column += 4 * kChunk) {
     const int channel = first_column + column + static_cast<int>(threadIdx.x % 4) * kChunk;
@@ -81,123 +85,128 @@ __device__ void prefetch_addend(const Arguments& p, int position, int first_colu
   }
 }
 
-// Calls `visit` with the length of each of a lane's runs of channels in a row, its number, and its first channel.
+// Calls visit<Width>(index, first_channel) for each vector of consecutive channels that this lane holds in a row.
 template <int Columns, class Visit>
-__device__ void for_each_run(int first_column, const Visit& visit) {
+__device__ void for_each_vector(int first_column, const Visit& visit) {
   const int quarter = static_cast<int>(threadIdx.x % 4);
 #pragma unroll
-  for (int run = 0; run < Columns / 32; ++run) visit.template operator()<8>(run, first_column + 32 * run + 8 * quarter);
+  for (int vector = 0; vector < Columns / 32; ++vector)
+    visit.template operator()<8>(vector, first_column + 32 * vector + 8 * quarter);
   if constexpr (Columns % 32 != 0)
     visit.template operator()<4>(Columns / 32, first_column + Columns - 16 + 4 * quarter);
 }
 
 template <int Columns>
 struct RowOfHalves {
-  std::array<Halves<8>, (Columns + 31) / 32> runs;
+  std::array<Halves<8>, (Columns + 31) / 32> vectors;
 
-  __device__ float operator[](int i) const { return runs[i / 8][i % 8]; }
+  __device__ float operator[](int i) const { return vectors[i / 8][i % 8]; }
 };
 
-// Stores one of a lane's two rows of a block.
+// Runs the epilogue for one of the two rows that a lane holds in an M block.
 template <int Columns>
-__device__ void store_row(const Arguments& p, const Floats<Columns / 2>& sums, int row, int position,
-                          int first_column) {
+__device__ void row_epilogue(const Arguments& p, const Floats<Columns / 2>& acc, int row, int position,
+                             int first_column) {
   const Layer& layer = p.layer;
-  const Line::Place place = p.line.place_of(position);
-  if (!place.is_in(layer.output)) return;
+  const FlatLayout::Pixel at = p.flat.pixel_at(position);
+  if (!at.is_in(layer.output)) return;
   RowOfHalves<Columns> addends{};
   if (layer.residual != Residual::none) {
-    const int from = layer.addend.offset(place.image, place.y, place.x);
-    for_each_run<Columns>(first_column, [&]<int N>(int run, int channel) {
-      const Halves<N> addend = addend_at<N>(layer, from, channel);
+    const int from = layer.addend.offset(at.image, at.y, at.x);
+    for_each_vector<Columns>(first_column, [&]<int N>(int vector, int channel) {
+      const Halves<N> addend = load_addend<N>(layer, from, channel);
 #pragma unroll
-      for (int i = 0; i < N / 2; ++i) addends.runs[run].pairs[i] = addend.pairs[i];
+      for (int i = 0; i < N / 2; ++i) addends.vectors[vector].pairs[i] = addend.pairs[i];
     });
   }
-  Floats<Columns / 4> values = row_of<Columns / 4>(sums.data(), row);
-  add_and_activate(layer, values, addends);
-  const int to = layer.output.offset(place.image, place.y, place.x);
-  if (first_column + Columns <= layer.output.channels) {  // The usual case, which needs no branch for each run.
+  Floats<Columns / 4> values = accumulator_row<Columns / 4>(acc.data(), row);
+  add_residual_and_activate(layer, values, addends);
+  const int to = layer.output.offset(at.image, at.y, at.x);
+  if (first_column + Columns <= layer.output.channels) {  // The common case needs no bounds checks.
     HalfBits* pixel = layer.output.data.get() + to;
-    for_each_run<Columns>(first_column,
-                          [&]<int N>(int run, int channel) { Halves<N>::of(&values[8 * run]).put(pixel + channel); });
+    for_each_vector<Columns>(first_column, [&]<int N>(int vector, int channel) {
+      Halves<N>::from_floats(&values[8 * vector]).store(pixel + channel);
+    });
   } else {
-    for_each_run<Columns>(
-        first_column, [&]<int N>(int run, int channel) { store_run<N>(layer.output, &values[8 * run], to, channel); });
+    for_each_vector<Columns>(first_column, [&]<int N>(int vector, int channel) {
+      store_channels<N>(layer.output, &values[8 * vector], to, channel);
+    });
   }
 }
 
-template <int Columns, int Blocks>
-__device__ void multiply_tiles(const Arguments& p, Control& control, unsigned base, int team, int first_column) {
+// The loop of a consumer warpgroup. For each tile, the accumulators start from the bias and go through the main loop
+// and the epilogue.
+template <int Columns, int MBlocks>
+__device__ void consume(const Arguments& p, SharedStorage& shared, unsigned base, int warpgroup, int first_column) {
   const int lane = static_cast<int>(threadIdx.x % kWarp);
-  const int first_row = team * Blocks * kBlockRows;
-  const int own_row = first_row + static_cast<int>(threadIdx.x % kTeam / kWarp) * 16 + lane / 4;
-  await_turn();
-  Ring ring;
-  for (int tile = static_cast<int>(blockIdx.x) / p.column_ranges; tile < p.tiles;
-       tile += static_cast<int>(gridDim.x) / p.column_ranges) {
-    const auto position_of = [&](int i) { return p.start_of(tile) + own_row + i / 2 * kBlockRows + i % 2 * 8; };
+  const int first_row = warpgroup * MBlocks * kMmaM;
+  const int own_row = first_row + static_cast<int>(threadIdx.x % kWarpgroup / kWarp) * 16 + lane / 4;
+  wait_for_previous_kernel();
+  PipelineState pipeline;
+  for (int tile = static_cast<int>(blockIdx.x) / p.column_tiles; tile < p.row_tiles;
+       tile += static_cast<int>(gridDim.x) / p.column_tiles) {
+    const auto position_of = [&](int i) { return p.start_of(tile) + own_row + i / 2 * kMmaM + i % 2 * 8; };
     if (p.layer.residual != Residual::none) {
 #pragma unroll
-      for (int i = 0; i < 2 * Blocks; ++i) prefetch_addend<Columns>(p, position_of(i), first_column);
+      for (int i = 0; i < 2 * MBlocks; ++i) prefetch_addend<Columns>(p, position_of(i), first_column);
     }
-    Sums<Columns, Blocks> sums;
+    Accumulators<Columns, MBlocks> acc;
 #pragma unroll
-    for (int i = 0; i < Blocks * Columns / 2; ++i) {
+    for (int i = 0; i < MBlocks * Columns / 2; ++i) {
       const int index = i % (Columns / 2);
-      sums[i / (Columns / 2)][index] = control.bias[index / 4 * 8 + lane % 4 * 2 + index % 2];
+      acc[i / (Columns / 2)][index] = shared.bias[index / 4 * 8 + lane % 4 * 2 + index % 2];
     }
-    for (int step = 0; step < p.steps; ++step, ring.advance(p.stages)) {
-      control.filled[ring.slot].await(ring.round);
+    for (int k_tile = 0; k_tile < p.k_tiles; ++k_tile, pipeline.advance(p.stages)) {
+      shared.full[pipeline.stage].wait(pipeline.phase);
       __syncwarp();
-      multiply<Columns, Blocks>(p, sums, min(p.depth, p.chunks - step * p.depth), first_row,
-                                base + ring.slot * p.input_bytes,
-                                base + p.weights_at + (p.resident ? step : ring.slot) * p.weight_bytes);
+      mma_stage<Columns, MBlocks>(p, acc, min(p.chunks_per_stage, p.chunks - k_tile * p.chunks_per_stage), first_row,
+                                  base + pipeline.stage * p.input_bytes,
+                                  base + p.weights_offset + (p.resident ? k_tile : pipeline.stage) * p.weight_bytes);
       __syncwarp();
-      if (lane == 0) control.emptied[ring.slot].arrive();
+      if (lane == 0) shared.empty[pipeline.stage].arrive();
     }
 #pragma unroll
-    for (int i = 0; i < 2 * Blocks; ++i) {
-      store_row<Columns>(p, sums[i / 2], i % 2, position_of(i), first_column);
+    for (int i = 0; i < 2 * MBlocks; ++i) {
+      row_epilogue<Columns>(p, acc[i / 2], i % 2, position_of(i), first_column);
     }
   }
 }
 
-template <int Columns, int Blocks>
-__global__ void __launch_bounds__(3 * kTeam, Columns* Blocks <= 80 ? 2 : 1)
+template <int Columns, int MBlocks>
+__global__ void __launch_bounds__(3 * kWarpgroup, Columns* MBlocks <= 80 ? 2 : 1)
     convolution_kernel(const __grid_constant__ Arguments p) {
   extern __shared__ char unaligned[];  // NOLINT(modernize-avoid-c-arrays): its size is given at launch.
-  __shared__ Control control;
-  char* memory = unaligned + (-shared_address(unaligned) & (kPatternBytes - 1));
+  __shared__ SharedStorage shared;
+  char* memory = unaligned + (-shared_address(unaligned) & (kSwizzleBytes - 1));
   const int thread = static_cast<int>(threadIdx.x);
-  const int first_column = static_cast<int>(blockIdx.x) % p.column_ranges * Columns;
-  const bool in_bulk = kHasBulkCopies && p.in_bulk;
+  const int first_column = static_cast<int>(blockIdx.x) % p.column_tiles * Columns;
+  const bool use_tma = kHasTma && p.use_tma;
   if (thread < p.stages) {
-    control.filled[thread].expect(in_bulk ? kBulkThreads : kTeam);
-    control.emptied[thread].expect(static_cast<int>(blockDim.x - kTeam) / kWarp);
-    if (in_bulk) show_to_engines();
+    shared.full[thread].init(use_tma ? kTmaThreads : kWarpgroup);
+    shared.empty[thread].init(static_cast<int>(blockDim.x - kWarpgroup) / kWarp);
+    if (use_tma) fence_async_proxy();
   }
-  if (thread < Columns) control.bias[thread] = p.layer.bias.get()[min(first_column + thread, p.columns - 1)];
+  if (thread < Columns) shared.bias[thread] = p.layer.bias.get()[min(first_column + thread, p.columns - 1)];
   __syncthreads();
-  // The shuffle shows the compiler that a warp agrees on this.
-  const int team = __shfl_sync(~0U, thread / kTeam, 0);
-  if (team == 0 && in_bulk) {
-    copy_tiles_in_bulk<Columns>(p, control, shared_address(memory), thread, first_column);
-  } else if (team == 0) {
-    copy_tiles<Columns>(p, control, memory, thread, first_column);
+  // The shuffle tells the compiler that the value is warp-uniform.
+  const int warpgroup = __shfl_sync(~0U, thread / kWarpgroup, 0);
+  if (warpgroup == 0 && use_tma) {
+    produce_with_tma<Columns>(p, shared, shared_address(memory), thread, first_column);
+  } else if (warpgroup == 0) {
+    produce_with_cp_async<Columns>(p, shared, memory, thread, first_column);
   } else {
-    multiply_tiles<Columns, Blocks>(p, control, shared_address(memory), team - 1, first_column);
+    consume<Columns, MBlocks>(p, shared, shared_address(memory), warpgroup - 1, first_column);
   }
 }
 
 using Kernel = void (*)(Arguments);
 
 template <int... Columns>
-Kernel kernel_among(const Tiling& tiling) {
+Kernel select_kernel(const Tiling& tiling) {
   Kernel found = nullptr;
   ((found = tiling.columns != Columns
                 ? found
-                : (tiling.blocks == 1 ? convolution_kernel<Columns, 1> : convolution_kernel<Columns, 2>)),
+                : (tiling.m_blocks == 1 ? convolution_kernel<Columns, 1> : convolution_kernel<Columns, 2>)),
    ...);
   return found;
 }
@@ -216,27 +225,29 @@ bool is_pointwise(const Window& window) {
 
 std::optional<Launch> launch_for(const Layer& layer, const Tiling& tiling) {
   Arguments p = arguments_for(layer, tiling);
-  const Kernel kernel = kernel_among<16, 32, 64, 80, 96, 128>(tiling);
-  // Threads look up to kAtOnce rounds past the end, and a round has at most a pixel for every two of them.
-  const int table_entries = 2 * p.entries + kAtOnce * kTeam / 2;
-  const int bytes = kPatternBytes + p.tables_at + table_entries * static_cast<int>(sizeof(int));
-  const int most_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - kPatternBytes;
-  static_assert(sizeof(Control) <= kPatternBytes);
-  // A range of columns must not begin within a run of 32.
-  const bool cuts_a_run = (tiling.columns % 32 != 0 || p.columns % 32 != 0) && tiling.columns != p.columns;
-  if (kernel == nullptr || bytes > most_bytes || cuts_a_run) return std::nullopt;
+  const Kernel kernel = select_kernel<16, 32, 64, 80, 96, 128>(tiling);
+  // The offset table is double-buffered. Threads read up to kLookupUnroll passes beyond its end, and a pass covers at
+  // most one pixel for every two threads.
+  const int table_entries = 2 * p.input_pixels + kLookupUnroll * kWarpgroup / 2;
+  const int bytes = kSwizzleBytes + p.tables_offset + table_entries * static_cast<int>(sizeof(int));
+  const int max_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - kSwizzleBytes;
+  static_assert(sizeof(SharedStorage) <= kSwizzleBytes);
+  // A column tile must not start inside a group of 32 permuted columns.
+  const bool splits_permutation = (tiling.columns % 32 != 0 || p.columns % 32 != 0) && tiling.columns != p.columns;
+  if (kernel == nullptr || bytes > max_bytes || splits_permutation) return std::nullopt;
 
   if (is_pointwise(layer.window) && runs_on_hopper(kernel)) {
-    const std::optional<CUtensorMap> pixels = map_pixels(layer.input, p.depth * kChunk, p.tile_rows);
-    p.in_bulk = pixels.has_value();
-    if (pixels) p.pixels = *pixels;
+    const std::optional<CUtensorMap> tensor_map =
+        make_tensor_map(layer.input, p.chunks_per_stage * kChunk, p.tile_rows);
+    p.use_tma = tensor_map.has_value();
+    if (tensor_map) p.tensor_map = *tensor_map;
   }
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_bytes), "loading a kernel");
-  const int threads = (1 + tiling.warpgroups) * kTeam;
-  int together = 0;
-  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&together, kernel, threads, bytes), "loading a kernel");
-  const int room = std::max(1, together * attribute(cudaDevAttrMultiProcessorCount) / p.column_ranges);
-  return bind(kernel, std::min(p.tiles, room) * p.column_ranges, threads, bytes, p);
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, max_bytes), "loading a kernel");
+  const int threads = (1 + tiling.warpgroups) * kWarpgroup;
+  int blocks_per_sm = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks_per_sm, kernel, threads, bytes), "loading a kernel");
+  const int resident_blocks = std::max(1, blocks_per_sm * attribute(cudaDevAttrMultiProcessorCount) / p.column_tiles);
+  return make_launch(kernel, std::min(p.row_tiles, resident_blocks) * p.column_tiles, threads, bytes, p);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What the kernels of a plan have in common, as their callers see it.
+// The host-side types that all operator kernels share.
 #pragma once
 
 #include <functional>
@@ -7,12 +7,12 @@
 
 namespace gsttorch::cuda {
 
-// A kernel with all its arguments. If it `overlaps`, the last thing put in the stream was another of these, and this
-// one may be made ready while that one ends.
+// A kernel that is bound to its arguments. Pass `overlaps` if the previous work in the stream was also a Launch. The
+// kernel may then start early, by programmatic dependent launch.
 using Launch = std::function<void(StreamHandle stream, bool overlaps)>;
 
-// Channels-last fp16 pictures. Strides count values. The address, and the strides of axes longer than 1, are
-// multiples of kChannelGroup.
+// An NHWC tensor in fp16. Strides count elements. The address, and the stride of each axis longer than 1, are multiples
+// of kChannelGroup elements.
 struct Images {
   DevicePointer<HalfBits> data;
   int count = 0;
@@ -28,17 +28,17 @@ struct Images {
   }
 };
 
-// A convolution or a pooling. The weights are as the kernel's own packing function leaves them.
+// The arguments of a convolution or a pooling. The weights are packed as convolution.hpp says for each kernel.
 struct Layer {
   Images input;
   Images output;
-  Images addend;  // If there is a residual.
+  Images addend;  // The residual input, if there is one.
   Window window;
   DevicePointer<const HalfBits> weights;
   DevicePointer<const float> bias;
   Activation activation = Activation::none;
   Residual residual = Residual::none;
-  bool backwards = false;  // A dense convolution then begins with its last pixels. The result is the same.
+  bool backwards = false;  // A dense convolution then visits its tiles last to first. The result is the same.
 };
 
 }  // namespace gsttorch::cuda

@@ -1,31 +1,33 @@
-// Each thread takes runs of eight values along one dimension, which it moves as one where they lie side by side.
+// Fused elementwise operations and reductions on strided tensors. In the elementwise kernel, each thread interprets the
+// list of steps on a vector of eight elements along one dimension. In the reduction kernel, each thread reduces one
+// whole line. Loads and stores are vectorised where the elements are contiguous and aligned.
 #include <math_constants.h>
 
 #include <algorithm>
 #include <numeric>
 
-#include "cuda/operators/kernel_parts.hpp"
+#include "cuda/operators/device_common.hpp"
 #include "cuda/operators/strided.hpp"
 
 namespace gsttorch::cuda {
 namespace {
 
 constexpr int kStridedThreads = 256;
-constexpr int kRun = 8;
+constexpr int kVectorWidth = 8;
 
-using Run = Floats<kRun>;
+using Vector = Floats<kVectorWidth>;
 using Coordinates = std::array<int, kMaxRank>;
 
-struct alignas(16) Quad {
+struct alignas(16) AlignedFloat4 {
   Floats<4> values;
 };
 
 struct Operand {
   void* data;
-  Coordinates strides;  // In the order of the walk.
-  int step;             // Along a run.
+  Coordinates strides;  // In the order of the ThreadMap's axes.
+  int step;             // The stride between the elements of a vector.
   bool is_half;
-  bool is_packed;
+  bool is_vectorized;
 
   __device__ int offset(const Coordinates& at) const {
     int sum = 0;
@@ -34,26 +36,26 @@ struct Operand {
     return sum;
   }
 
-  // Past `count` it repeats the last value.
-  __device__ Run load(int start, int count) const {
-    Run run;
+  // Elements beyond `count` repeat the last valid one.
+  __device__ Vector load(int start, int count) const {
+    Vector vector;
     const auto fill = [&](const auto& value) {
 #pragma unroll
-      for (int i = 0; i < kRun; ++i) run[i] = value(i);
+      for (int i = 0; i < kVectorWidth; ++i) vector[i] = value(i);
     };
     const auto* halves = static_cast<const __half*>(data) + start;
     const auto* floats = static_cast<const float*>(data) + start;
-    if (is_packed && is_half) {
-      fill([packed = Halves<kRun>::at(halves)](int i) { return packed[i]; });
-    } else if (is_packed) {
-      const auto* quads = reinterpret_cast<const Quad*>(floats);
+    if (is_vectorized && is_half) {
+      fill([packed = Halves<kVectorWidth>::load(halves)](int i) { return packed[i]; });
+    } else if (is_vectorized) {
+      const auto* quads = reinterpret_cast<const AlignedFloat4*>(floats);
       fill([both = std::array{quads[0], quads[1]}](int i) { return both[i / 4].values[i % 4]; });
     } else if (is_half) {
       fill([&](int i) { return __half2float(halves[min(i, count - 1) * step]); });
     } else {
       fill([&](int i) { return floats[min(i, count - 1) * step]; });
     }
-    return run;
+    return vector;
   }
 
   __device__ void store(int at, float value) const {
@@ -64,81 +66,82 @@ struct Operand {
     }
   }
 
-  __device__ void store(int start, int count, const Run& run) const {
-    if (is_packed && is_half) {
-      Halves<kRun>::of(run.data()).put(static_cast<__half*>(data) + start);
-    } else if (is_packed) {
-      auto* quads = reinterpret_cast<Quad*>(static_cast<float*>(data) + start);
-      quads[0] = {{run[0], run[1], run[2], run[3]}};
-      quads[1] = {{run[4], run[5], run[6], run[7]}};
+  __device__ void store(int start, int count, const Vector& vector) const {
+    if (is_vectorized && is_half) {
+      Halves<kVectorWidth>::from_floats(vector.data()).store(static_cast<__half*>(data) + start);
+    } else if (is_vectorized) {
+      auto* quads = reinterpret_cast<AlignedFloat4*>(static_cast<float*>(data) + start);
+      quads[0] = {{vector[0], vector[1], vector[2], vector[3]}};
+      quads[1] = {{vector[4], vector[5], vector[6], vector[7]}};
     } else {
 #pragma unroll
-      for (int i = 0; i < kRun; ++i) {
-        if (i < count) store(start + i * step, run[i]);
+      for (int i = 0; i < kVectorWidth; ++i) {
+        if (i < count) store(start + i * step, vector[i]);
       }
     }
   }
 };
 
-// The dimensions in the order in which threads count them off, fastest first.
-struct Walk {
-  std::array<Divisor, kMaxRank> extents;
+// Maps a thread's index to tensor coordinates. The first axis varies fastest.
+struct ThreadMap {
+  std::array<FastDivmod, kMaxRank> extents;
   int threads = 1;
-  int run_place = 0;  // Of the dimension along which runs lie.
-  int length = 0;     // Of that dimension.
+  int vector_axis = 0;  // The axis along which vectors lie.
+  int length = 0;       // The length of that axis, in elements.
 
   __device__ bool locate(Coordinates& at) const {
     int index = static_cast<int>(blockIdx.x * kStridedThreads + threadIdx.x);
     if (index >= threads) return false;
 #pragma unroll
-    for (int i = 0; i < kMaxRank; ++i) at[i] = extents[i].take(index);
+    for (int i = 0; i < kMaxRank; ++i) at[i] = extents[i].divmod(index);
     return true;
   }
 };
 
 struct ElementwiseArguments {
-  Walk walk;
+  ThreadMap thread_map;
   Operand output;
   std::array<Operand, kMaxElementwiseInputs> inputs;
   std::array<ElementwiseStep, kMaxElementwiseSteps> steps;
   int step_count;
 };
 
-// Chooses once for a whole run.
-template <Arithmetic... Every>
-__device__ void apply_one_of(Arithmetic what, Run& run, const Run& operands) {
-  const auto apply_to_run = [&](Arithmetic known) {
+// Branches on the operation once for the whole vector.
+template <Arithmetic... Candidates>
+__device__ void apply_one_of(Arithmetic what, Vector& vector, const Vector& operands) {
+  const auto apply_to_vector = [&](Arithmetic known) {
 #pragma unroll
-    for (int i = 0; i < kRun; ++i) run[i] = apply(known, run[i], operands[i]);
+    for (int i = 0; i < kVectorWidth; ++i) vector[i] = apply(known, vector[i], operands[i]);
     return true;
   };
-  static_cast<void>(((what == Every && apply_to_run(Every)) || ...));
+  static_cast<void>(((what == Candidates && apply_to_vector(Candidates)) || ...));
 }
 
 __global__ void __launch_bounds__(kStridedThreads) elementwise_kernel(const __grid_constant__ ElementwiseArguments p) {
   Coordinates at;
-  const bool has_work = p.walk.locate(at);
-  await_turn();
+  const bool has_work = p.thread_map.locate(at);
+  wait_for_previous_kernel();
   if (!has_work) return;
-  int count = kRun;
+  int count = kVectorWidth;
 #pragma unroll
-  for (int i = 0; i < kMaxRank; ++i) count = i == p.walk.run_place ? min(kRun, p.walk.length - at[i] * kRun) : count;
+  for (int i = 0; i < kMaxRank; ++i)
+    count = i == p.thread_map.vector_axis ? min(kVectorWidth, p.thread_map.length - at[i] * kVectorWidth) : count;
 
-  Run run = p.inputs[0].load(p.inputs[0].offset(at), count);
+  Vector vector = p.inputs[0].load(p.inputs[0].offset(at), count);
 #pragma unroll 1
   for (int i = 0; i < p.step_count; ++i) {
     const auto [what, input, n] = p.steps[i];
-    const Run operands =
-        input < 0 ? Run{n, n, n, n, n, n, n, n} : p.inputs[input].load(p.inputs[input].offset(at), count);
+    const Vector operands =
+        input < 0 ? Vector{n, n, n, n, n, n, n, n} : p.inputs[input].load(p.inputs[input].offset(at), count);
     using enum Arithmetic;
     apply_one_of<sigmoid, add, multiply, subtract, subtract_from, divide, divide_into, at_least, at_most, leaky, square,
-                 exp, silu, hard_swish>(what, run, operands);
+                 exp, silu, hard_swish>(what, vector, operands);
   }
-  p.output.store(p.output.offset(at), count, run);
+  p.output.store(p.output.offset(at), count, vector);
 }
 
 struct ReduceArguments {
-  Walk walk;
+  ThreadMap thread_map;
   Operand output;
   Operand input;
   bool softmax;
@@ -147,76 +150,78 @@ struct ReduceArguments {
 
 __global__ void __launch_bounds__(kStridedThreads) reduce_kernel(const __grid_constant__ ReduceArguments p) {
   Coordinates at;
-  const bool has_work = p.walk.locate(at);
-  await_turn();
+  const bool has_work = p.thread_map.locate(at);
+  wait_for_previous_kernel();
   if (!has_work) return;
   const int from = p.input.offset(at);
   const int to = p.output.offset(at);
-  const auto each = [&](const auto& take) {
-    for (int first = 0; first < p.walk.length; first += kRun) {
-      const Run run = p.input.load(from + first * p.input.step, p.walk.length - first);
+  const auto each = [&](const auto& visit) {
+    for (int first = 0; first < p.thread_map.length; first += kVectorWidth) {
+      const Vector vector = p.input.load(from + first * p.input.step, p.thread_map.length - first);
 #pragma unroll
-      for (int i = 0; i < kRun; ++i) {
-        if (first + i < p.walk.length) take(first + i, run[i]);
+      for (int i = 0; i < kVectorWidth; ++i) {
+        if (first + i < p.thread_map.length) visit(first + i, vector[i]);
       }
     }
   };
-  float most = -CUDART_INF_F;
-  if (p.softmax) each([&](int /*index*/, float value) { most = fmaxf(most, value); });
+  float maximum = -CUDART_INF_F;
+  if (p.softmax) each([&](int /*index*/, float value) { maximum = fmaxf(maximum, value); });
   float total = p.softmax ? 0 : 1;
   float sum = 0;
   each([&](int index, float value) {
-    if (p.softmax) total += value = __expf(value - most);
+    if (p.softmax) total += value = __expf(value - maximum);
     if (p.weights != nullptr) sum = fmaf(value, p.weights[index], sum);
   });
   if (p.weights != nullptr) {
     p.output.store(to, sum / total);
   } else {
-    each([&](int index, float value) { p.output.store(to + index * p.output.step, __expf(value - most) / total); });
+    each([&](int index, float value) { p.output.store(to + index * p.output.step, __expf(value - maximum) / total); });
   }
 }
 
-bool is_packed(const Extents& shape, int along, const Strided& tensor) {
+bool is_vectorized(const Extents& shape, int along, const Strided& tensor) {
   const int alignment = tensor.is_half ? 8 : 4;
   for (int i = 0; i < std::ssize(shape); ++i) {
     if (i != along && shape[i] > 1 && tensor.strides[i] % alignment != 0) return false;
   }
-  return tensor.strides[along] == 1 && shape[along] % kRun == 0 &&
+  return tensor.strides[along] == 1 && shape[along] % kVectorWidth == 0 &&
          reinterpret_cast<std::uintptr_t>(tensor.data.get()) % 16 == 0;
 }
 
-// Neighbouring threads follow the memory of one tensor.
-class Route {
+// Sorts the dimensions by one tensor's strides, so that accesses to that tensor coalesce.
+class DimensionOrder {
  public:
-  Route(Extents shape, const Strided& followed) : shape_(std::move(shape)), order_(shape_.size()) {
+  DimensionOrder(Extents shape, const Strided& followed) : shape_(std::move(shape)), order_(shape_.size()) {
     std::iota(order_.begin(), order_.end(), 0);
     std::ranges::stable_sort(order_, {}, [&](int i) { return std::pair(shape_[i] == 1, followed.strides[i]); });
   }
 
   const std::vector<int>& order() const { return order_; }
 
-  // A thread takes `share` values along that dimension.
-  Walk walk(int along, std::int64_t share) const {
-    Walk walk{.length = static_cast<int>(shape_[along])};
-    for (int place = 0; place < std::ssize(order_); ++place) {
-      const bool is_run = order_[place] == along;
-      walk.extents.at(place) = static_cast<int>(is_run ? (shape_[along] + share - 1) / share : shape_[order_[place]]);
-      walk.threads *= walk.extents[place].value();
-      if (is_run) walk.run_place = place;
+  // Each thread takes `per_thread` elements along the dimension `along`.
+  ThreadMap thread_map(int along, std::int64_t per_thread) const {
+    ThreadMap thread_map{.length = static_cast<int>(shape_[along])};
+    for (int axis = 0; axis < std::ssize(order_); ++axis) {
+      const bool is_vector_axis = order_[axis] == along;
+      thread_map.extents.at(axis) =
+          static_cast<int>(is_vector_axis ? (shape_[along] + per_thread - 1) / per_thread : shape_[order_[axis]]);
+      thread_map.threads *= thread_map.extents[axis].value();
+      if (is_vector_axis) thread_map.vector_axis = axis;
     }
-    return walk;
+    return thread_map;
   }
 
   Operand operand(int along, const Strided& tensor) const {
-    Operand made{tensor.data.get(),
-                 {},
-                 static_cast<int>(tensor.strides[along]),
-                 tensor.is_half,
-                 is_packed(shape_, along, tensor)};
-    for (std::size_t place = 0; place < order_.size(); ++place) {
-      made.strides.at(place) = static_cast<int>(tensor.strides[order_[place]] * (order_[place] == along ? kRun : 1));
+    Operand result{tensor.data.get(),
+                   {},
+                   static_cast<int>(tensor.strides[along]),
+                   tensor.is_half,
+                   is_vectorized(shape_, along, tensor)};
+    for (std::size_t axis = 0; axis < order_.size(); ++axis) {
+      result.strides.at(axis) =
+          static_cast<int>(tensor.strides[order_[axis]] * (order_[axis] == along ? kVectorWidth : 1));
     }
-    return made;
+    return result;
   }
 
  private:
@@ -224,15 +229,16 @@ class Route {
   std::vector<int> order_;
 };
 
-// Best is a dimension along which the input can be read in one piece, if that does not scatter the writes.
-int run_dimension(const Extents& shape, const std::vector<int>& order, const Strided& input, const Strided& output) {
+// Prefers a dimension along which the input is contiguous, unless that would scatter the writes.
+int vector_dimension(const Extents& shape, const std::vector<int>& order, const Strided& input, const Strided& output) {
   for (const int i : order) {
     const bool is_inner = i == order.front();
-    if (is_inner ? is_packed(shape, i, output) && (is_packed(shape, i, input) || input.strides[i] <= 1)
-                 : input.strides[i] == 1 && shape[i] >= kRun)
+    if (is_inner ? is_vectorized(shape, i, output) && (is_vectorized(shape, i, input) || input.strides[i] <= 1)
+                 : input.strides[i] == 1 && shape[i] >= kVectorWidth)
       return i;
   }
-  const auto long_enough = std::find_if(order.begin() + 1, order.end(), [&](int i) { return shape[i] >= kRun; });
+  const auto long_enough =
+      std::find_if(order.begin() + 1, order.end(), [&](int i) { return shape[i] >= kVectorWidth; });
   return long_enough != order.end() ? *long_enough : order.front();
 }
 
@@ -240,20 +246,24 @@ int run_dimension(const Extents& shape, const std::vector<int>& order, const Str
 
 Launch elementwise(const Extents& shape, std::span<const Strided> inputs, std::span<const ElementwiseStep> steps,
                    const Strided& output) {
-  const Route route(shape, output);
-  const int along = run_dimension(shape, route.order(), inputs.front(), output);
-  ElementwiseArguments p{route.walk(along, kRun), route.operand(along, output), {}, {}, static_cast<int>(steps.size())};
-  for (std::size_t i = 0; i < inputs.size(); ++i) p.inputs.at(i) = route.operand(along, inputs[i]);
+  const DimensionOrder dimensions(shape, output);
+  const int along = vector_dimension(shape, dimensions.order(), inputs.front(), output);
+  ElementwiseArguments p{dimensions.thread_map(along, kVectorWidth),
+                         dimensions.operand(along, output),
+                         {},
+                         {},
+                         static_cast<int>(steps.size())};
+  for (std::size_t i = 0; i < inputs.size(); ++i) p.inputs.at(i) = dimensions.operand(along, inputs[i]);
   for (std::size_t i = 0; i < steps.size(); ++i) p.steps.at(i) = steps[i];
-  return bind(elementwise_kernel, blocks_for(p.walk.threads, kStridedThreads), kStridedThreads, 0, p);
+  return make_launch(elementwise_kernel, blocks_for(p.thread_map.threads, kStridedThreads), kStridedThreads, 0, p);
 }
 
 Launch reduce(const Extents& shape, int dimension, bool softmax, DevicePointer<const float> weights,
               const Strided& input, const Strided& output) {
-  const Route route(shape, input);
-  const ReduceArguments p{route.walk(dimension, shape[dimension]), route.operand(dimension, output),
-                          route.operand(dimension, input), softmax, weights.get()};
-  return bind(reduce_kernel, blocks_for(p.walk.threads, kStridedThreads), kStridedThreads, 0, p);
+  const DimensionOrder dimensions(shape, input);
+  const ReduceArguments p{dimensions.thread_map(dimension, shape[dimension]), dimensions.operand(dimension, output),
+                          dimensions.operand(dimension, input), softmax, weights.get()};
+  return make_launch(reduce_kernel, blocks_for(p.thread_map.threads, kStridedThreads), kStridedThreads, 0, p);
 }
 
 }  // namespace gsttorch::cuda

@@ -1,4 +1,4 @@
-// Work on tensors of any strides, in fp16 or fp32.
+// Fused elementwise operations and reductions on strided tensors, in fp16 or fp32.
 #pragma once
 
 #include <span>
@@ -10,18 +10,19 @@ namespace gsttorch::cuda {
 
 using Extents = std::vector<std::int64_t>;
 
-// Strides count values. No offset reaches 2^31.
+// Strides count elements. Every offset must be below 2^31.
 struct Strided {
   DevicePointer<void> data;
   bool is_half = false;
   Extents strides;
 };
 
-// Takes each value of the first input through the steps. All have this shape.
+// Applies the steps in order to each element of the first input. All tensors have the given shape.
 Launch elementwise(const Extents& shape, std::span<const Strided> inputs, std::span<const ElementwiseStep> steps,
                    const Strided& output);
 
-// Along one dimension of the input's shape: a softmax, a sum with weights (unless they are null), or both in turn.
+// Computes a softmax, a weighted sum, or both in that order, along one dimension. `shape` is the input's, and `weights`
+// is null if there is no sum.
 Launch reduce(const Extents& shape, int dimension, bool softmax, DevicePointer<const float> weights,
               const Strided& input, const Strided& output);
 

@@ -1,4 +1,4 @@
-// A plan's kernels against the plain executor.
+// Compares the CUDA operator kernels with the reference back end.
 #include <cstring>
 
 #include "cuda/runtime.hpp"
@@ -45,11 +45,11 @@ class PlanKernels : public KernelCases {
   void compare(Sketch& net, Tensor output, const std::string& what, float tolerance) const override {
     const plan::Plan plan = net.compile(output);
     const auto input = upload(halves(net.pictures));
-    const std::vector<std::byte> not_numbers(plan.arena_bytes, std::byte{0xff});
-    const auto arena = upload(not_numbers);
+    const std::vector<std::byte> nan_bytes(plan.arena_bytes, std::byte{0xff});
+    const auto arena = upload(nan_bytes);
     plan::GpuWeights weights;
     const plan::GpuExecutor executor(plan, nullptr, {input.data(), arena.data()}, weights, 0, stream());
-    cuda::copy(arena.data(), HostPointer<const std::byte>(not_numbers.data()), not_numbers.size(), stream());
+    cuda::copy(arena.data(), HostPointer<const std::byte>(nan_bytes.data()), nan_bytes.size(), stream());
     executor.run(stream());
     const std::vector<float> expected = run_plainly(plan, nullptr, net.pictures)[0].values;
     expect_near(download(executor.outputs()[0], expected.size()), expected, tolerance, what);
@@ -61,23 +61,24 @@ class PlanKernels : public KernelCases {
 };
 
 TEST_F(PlanKernels, Stems) {
-  try_stems();
+  check_stems();
 }
 
 TEST_F(PlanKernels, Convolutions) {
-  try_convolutions();
+  check_convolutions();
 }
 
 TEST_F(PlanKernels, ResidualsDepthwiseLayersAndPools) {
-  try_residuals_depthwise_layers_and_pools();
+  check_residuals_depthwise_layers_and_pools();
 }
 
-TEST_F(PlanKernels, ArithmeticAndHeads) {
-  try_arithmetic_and_heads();
+TEST_F(PlanKernels, ElementwiseAndHeads) {
+  check_elementwise_and_heads();
 }
 
-// So that tuning, which depends on timing, cannot change a box. There is a gap between pixels, which must stay as it
-// is. The widest 1x1 layer has more steps than stages, and ends in part of a step and of a range of columns.
+// Autotuning depends on timing, so its choice must not change a result. The output has padding between pixels, which
+// must stay untouched. The widest 1x1 layer has more K tiles than pipeline stages, and ends in a partial K tile and a
+// partial column tile.
 TEST_F(PlanKernels, EveryTilingGivesTheSameBitsBothWays) {
   struct Case {
     int from, to, size, stride;
@@ -112,8 +113,8 @@ TEST_F(PlanKernels, EveryTilingGivesTheSameBitsBothWays) {
         const std::vector<HalfBits> found = download<HalfBits>(output.data(), output.size());
         if (first.empty()) first = found;
         ASSERT_EQ(std::memcmp(found.data(), first.data(), 2 * found.size()), 0)
-            << from << " to " << to << " in " << tiling.columns << " columns, depth " << tiling.depth
-            << (backwards ? ", backwards" : "");
+            << from << " to " << to << " in " << tiling.columns << " columns, chunks per stage "
+            << tiling.chunks_per_stage << (backwards ? ", backwards" : "");
       }
     }
     ASSERT_FALSE(first.empty());

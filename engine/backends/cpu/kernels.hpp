@@ -1,4 +1,4 @@
-// A plan's steps as code for the CPU. Every value is a float. No result depends on how many threads share the work.
+// The CPU kernels for a plan's steps. All tensors are fp32, and no result depends on the number of threads.
 #pragma once
 
 #include "engine/backends/cpu/thread_pool.hpp"
@@ -6,22 +6,22 @@
 
 namespace gsttorch::plan::cpu {
 
-// Where the first values of a step's views are.
+// The address of the first element of each of a step's tensors.
 struct Addresses {
   std::array<const float*, kMaxElementwiseInputs> inputs{};
   float* output = nullptr;
 };
 
-// It holds its own weights, and several teams may run it at once.
+// A kernel owns its packed weights. Several thread pools may run it at once.
 using Kernel = std::function<void(const Addresses&, ThreadPool&)>;
 
-constexpr int parts_of(std::int64_t whole, std::int64_t part) {
-  return static_cast<int>((whole + part - 1) / part);
+constexpr int ceil_div(std::int64_t dividend, std::int64_t divisor) {
+  return static_cast<int>((dividend + divisor - 1) / divisor);
 }
 
 Kernel convolution(const Step& step, const Convolution& convolution);
 
-// For the dense layers that it suits, this gives the same with a quarter of the multiplications.
+// Winograd's algorithm needs a quarter of the multiplications, but suits only some dense 3x3 convolutions.
 bool suits_winograd(const Step& step, const Convolution& convolution);
 Kernel winograd_convolution(const Step& step, const Convolution& convolution);
 

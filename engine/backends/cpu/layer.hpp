@@ -1,4 +1,4 @@
-// What the kernels of convolutions and poolings have in common.
+// The types that the convolution and pooling kernels share.
 #pragma once
 
 #include <algorithm>
@@ -7,36 +7,36 @@
 
 namespace gsttorch::plan::cpu {
 
-// The floats in the widest vector.
-inline constexpr int kMostLanes = 16;
+// The number of floats in the widest SIMD vector.
+inline constexpr int kMaxLanes = 16;
 
-constexpr std::ptrdiff_t in_whole_vectors(std::int64_t floats) {
-  return std::ptrdiff_t{parts_of(floats, kMostLanes)} * kMostLanes;
+constexpr std::ptrdiff_t round_up_to_vectors(std::int64_t floats) {
+  return std::ptrdiff_t{ceil_div(floats, kMaxLanes)} * kMaxLanes;
 }
 
-struct Place {
+struct Position {
   int image = 0;
   int y = 0;
   int x = 0;
 };
 
-// Places that are counted row by row, and picture by picture.
+// The positions in a batch of images, numbered in row-major order.
 struct Grid {
   int count = 0;
   int height = 0;
   int width = 0;
 
   int size() const { return count * height * width; }
-  Place place(int index) const { return {index / width / height, index / width % height, index % width}; }
-  bool has(int y, int x) const { return y >= 0 && y < height && x >= 0 && x < width; }
+  Position position(int index) const { return {index / width / height, index / width % height, index % width}; }
+  bool contains(int y, int x) const { return y >= 0 && y < height && x >= 0 && x < width; }
 
-  void advance(Place& at) const {
+  void advance(Position& at) const {
     if (++at.x < width) return;
-    at = at.y + 1 < height ? Place{at.image, at.y + 1, 0} : Place{at.image + 1, 0, 0};
+    at = at.y + 1 < height ? Position{at.image, at.y + 1, 0} : Position{at.image + 1, 0, 0};
   }
 };
 
-// A view with each pixel's channels side by side.
+// The shape and strides of a channels-last tensor.
 struct Images : Grid {
   Images() = default;
   explicit Images(const View& view)
@@ -46,12 +46,12 @@ struct Images : Grid {
         row_stride(view.strides[2]),
         pixel_stride(view.strides[3]) {}
 
-  std::ptrdiff_t offset(const Place& at) const {
+  std::ptrdiff_t offset(const Position& at) const {
     return at.image * image_stride + at.y * row_stride + at.x * pixel_stride;
   }
 
-  // Whether one stride leads through all its pixels.
-  bool is_even() const {
+  // Returns whether all pixels are pixel_stride apart, also across rows and images.
+  bool has_uniform_stride() const {
     return (height == 1 || row_stride == width * pixel_stride) &&
            (count == 1 || image_stride == height * width * pixel_stride);
   }
@@ -63,8 +63,8 @@ struct Images : Grid {
 };
 
 struct Layer {
-  Layer(const Step& step, const Window& swept)
-      : input(step.inputs[0]), output(step.output), window(swept), bias(output.channels + kMostLanes) {}
+  Layer(const Step& step, const Window& filter)
+      : input(step.inputs[0]), output(step.output), window(filter), bias(output.channels + kMaxLanes) {}
 
   Layer(const Step& step, const Convolution& convolution) : Layer(step, convolution.window) {
     activation = convolution.activation;
@@ -73,18 +73,19 @@ struct Layer {
     if (convolution.bias) std::ranges::copy(convolution.bias->values, bias.begin());
   }
 
-  // How many windows in a line, from that at `x` on, can be treated alike: all that lie within the sides, or else one.
-  int windows_alike(int x) const {
+  // Returns how many consecutive windows, from output column `x` on, need no horizontal padding. Returns 1 if the
+  // window at `x` needs some, since it must be handled alone.
+  int interior_windows(int x) const {
     const int left = window.x.source(x, 0);
-    const int room = input.width - left - window.x.extent();
-    return left < 0 || room < 0 ? 1 : std::min(room / window.x.stride + 1, output.width - x);
+    const int margin = input.width - left - window.x.extent();
+    return left < 0 || margin < 0 ? 1 : std::min(margin / window.x.stride + 1, output.width - x);
   }
 
   Images input;
   Images output;
   Images addend;
   Window window;
-  std::vector<float> bias;  // A whole vector can be read at any channel.
+  std::vector<float> bias;  // Padded, so that a whole vector can be loaded at any channel.
   Activation activation = Activation::none;
   Residual residual = Residual::none;
 };

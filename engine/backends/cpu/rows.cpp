@@ -4,7 +4,7 @@
 
 namespace gsttorch::plan::cpu {
 
-Rows::Rows(const Step& step, int skipped) {
+StridedRows::StridedRows(const Step& step, int skipped) {
   std::vector<Axis> axes;
   for (int i = 0; i < std::ssize(step.output.shape); ++i) {
     if (i == skipped || step.output.shape[i] == 1) continue;
@@ -16,45 +16,47 @@ Rows::Rows(const Step& step, int skipped) {
   std::ranges::stable_sort(axes, {}, [](const Axis& axis) { return axis.strides.back(); });
   for (const Axis& axis : axes) {
     const auto follows = [&](std::int64_t stride, std::int64_t before) {
-      return stride == before * others_.back().length;
+      return stride == before * outer_axes_.back().length;
     };
-    if (!others_.empty() && std::ranges::equal(axis.strides, others_.back().strides, follows)) {
-      others_.back().length *= axis.length;
+    if (!outer_axes_.empty() && std::ranges::equal(axis.strides, outer_axes_.back().strides, follows)) {
+      outer_axes_.back().length *= axis.length;
     } else {
-      others_.push_back(axis);
+      outer_axes_.push_back(axis);
     }
   }
-  if (others_.empty()) return;
+  if (outer_axes_.empty()) return;
 
-  // Writing in order is best, unless the rows would be too short to be worth starting.
-  constexpr int kShortest = 16;
-  auto chosen = std::ranges::find_if(others_, [](const Axis& axis) { return axis.length >= kShortest; });
-  if (chosen == others_.end()) chosen = std::ranges::max_element(others_, {}, &Axis::length);
-  along_ = *chosen;
-  others_.erase(chosen);
-  count_ = parts_of(along_.length, kLongest);
-  for (const Axis& axis : others_) count_ *= axis.length;
+  // Rows follow the output's innermost axis, unless it is so short that the overhead per row would dominate.
+  constexpr int kMinLength = 16;
+  auto chosen = std::ranges::find_if(outer_axes_, [](const Axis& axis) { return axis.length >= kMinLength; });
+  if (chosen == outer_axes_.end()) chosen = std::ranges::max_element(outer_axes_, {}, &Axis::length);
+  row_axis_ = *chosen;
+  outer_axes_.erase(chosen);
+  count_ = ceil_div(row_axis_.length, kMaxLength);
+  for (const Axis& axis : outer_axes_) count_ *= axis.length;
 }
 
-// The place along the row changes last, so that a transposition reads each cache line while it is near.
-Row Rows::row(std::int64_t index) const {
-  Row row{.strides = along_.strides};
+// The offset along the row axis varies slowest, so that a transposition reuses each cache line before it is evicted.
+Row StridedRows::row(std::int64_t index) const {
+  Row row{.strides = row_axis_.strides};
   const auto move = [&](const Axis& axis, std::int64_t steps) {
     for (std::size_t i = 0; i < row.starts.size(); ++i) row.starts[i] += steps * axis.strides[i];
   };
-  for (const Axis& axis : others_) {
+  for (const Axis& axis : outer_axes_) {
     move(axis, index % axis.length);
     index /= axis.length;
   }
-  move(along_, index * kLongest);
-  row.length = static_cast<int>(std::min<std::int64_t>(kLongest, along_.length - index * kLongest));
+  move(row_axis_, index * kMaxLength);
+  row.length = static_cast<int>(std::min<std::int64_t>(kMaxLength, row_axis_.length - index * kMaxLength));
   return row;
 }
 
-void Rows::share(ThreadPool& threads, std::size_t scratch, const std::function<void(const Row&, float*)>& work) const {
-  constexpr std::int64_t kAtOnce = 32;
-  threads.share(parts_of(count_, kAtOnce), scratch, [&](int piece, float* memory) {
-    for (std::int64_t i = piece * kAtOnce; i < std::min(count_, (piece + 1) * kAtOnce); ++i) work(row(i), memory);
+void StridedRows::parallel_for(ThreadPool& threads, std::size_t scratch,
+                               const std::function<void(const Row&, float*)>& work) const {
+  constexpr std::int64_t kRowsPerTask = 32;
+  threads.parallel_for(ceil_div(count_, kRowsPerTask), scratch, [&](int task, float* memory) {
+    for (std::int64_t i = task * kRowsPerTask; i < std::min(count_, (task + 1) * kRowsPerTask); ++i)
+      work(row(i), memory);
   });
 }
 

@@ -1,11 +1,12 @@
-// Walks views of one shape together, in short rows along whichever dimension suits their strides.
+// Iterates over a step's tensors, which have one shape but any strides. It yields short rows along the dimension that
+// suits the strides best.
 #pragma once
 
 #include "engine/backends/cpu/kernels.hpp"
 
 namespace gsttorch::plan::cpu {
 
-// One for each of a step's inputs, and the last for its output.
+// One entry for each of a step's inputs. The last entry is for its output.
 using Offsets = std::array<std::int64_t, kMaxElementwiseInputs + 1>;
 
 struct Row {
@@ -14,14 +15,15 @@ struct Row {
   int length = 0;
 };
 
-class Rows {
+class StridedRows {
  public:
-  static constexpr int kLongest = 256;
+  static constexpr int kMaxLength = 256;
 
-  // It stays at the start of the dimension `skipped`, if there is one.
-  explicit Rows(const Step& step, int skipped = -1);
+  // The iteration leaves the dimension `skipped`, if given, at index 0.
+  explicit StridedRows(const Step& step, int skipped = -1);
 
-  void share(ThreadPool& threads, std::size_t scratch, const std::function<void(const Row&, float*)>& work) const;
+  void parallel_for(ThreadPool& threads, std::size_t scratch,
+                    const std::function<void(const Row&, float*)>& work) const;
 
  private:
   struct Axis {
@@ -31,8 +33,8 @@ class Rows {
 
   Row row(std::int64_t index) const;
 
-  Axis along_;
-  std::vector<Axis> others_;  // The fastest first.
+  Axis row_axis_;
+  std::vector<Axis> outer_axes_;  // The fastest-varying axis comes first.
   std::int64_t count_ = 1;
 };
 

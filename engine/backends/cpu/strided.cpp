@@ -1,4 +1,5 @@
-// Steps on views of any strides.
+// Fused elementwise operations, softmax and weighted sums on strided tensors. Each row is gathered into contiguous
+// scratch memory, processed with SIMD, and scattered to the output.
 #include "engine/backends/cpu/rows.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -34,70 +35,72 @@ HWY_INLINE Vector applied(Arithmetic what, Vector value, Vector operand) {
     case Arithmetic::divide_into:
       return hn::Div(operand, value);
     case Arithmetic::at_least:
-      return at_least(value, operand);
+      return clamp_min(value, operand);
     case Arithmetic::at_most:
-      return at_most(value, operand);
+      return clamp_max(value, operand);
     case Arithmetic::leaky:
-      return hn::IfThenElse(hn::Lt(value, all(0)), hn::Mul(value, operand), value);
+      return hn::IfThenElse(hn::Lt(value, broadcast(0)), hn::Mul(value, operand), value);
     case Arithmetic::square:
       return hn::Mul(value, value);
     case Arithmetic::exp:
       return exp_of(value);
     case Arithmetic::sigmoid:
-      return hn::Div(all(1), hn::Add(exp_of(hn::Neg(value)), all(1)));
+      return hn::Div(broadcast(1), hn::Add(exp_of(hn::Neg(value)), broadcast(1)));
     case Arithmetic::silu:
       return silu_of(value);
     case Arithmetic::hard_swish:
       break;
   }
-  return hn::Div(hn::Mul(value, at_most(at_least(hn::Add(value, all(3)), all(0)), all(6))), all(6));
+  return hn::Div(hn::Mul(value, clamp_max(clamp_min(hn::Add(value, broadcast(3)), broadcast(0)), broadcast(6))),
+                 broadcast(6));
 }
 
-// `values` has room for two rows.
+// `values` is scratch memory for two rows.
 void elementwise_row(const FusedElementwise& fused, const Addresses& addresses, const Row& row, float* values) {
   const auto input = [&](int i) { return addresses.inputs[i] + row.starts[i]; };
   float* const output = addresses.output + row.starts.back();
   const int length = row.length;
   if (fused.steps.empty()) return copy_values(input(0), row.strides[0], output, row.strides.back(), length);
-  float* const operands = values + Rows::kLongest;
+  float* const operands = values + StridedRows::kMaxLength;
   copy_values(input(0), row.strides[0], values, 1, length);
   for (const ElementwiseStep each : fused.steps) {
     if (each.input >= 0) copy_values(input(each.input), row.strides[each.input], operands, 1, length);
     for (int i = 0; i < length; i += kLanes)
-      store(applied(each.what, load(values + i), each.input >= 0 ? load(operands + i) : all(each.number)), values + i);
+      store(applied(each.what, load(values + i), each.input >= 0 ? load(operands + i) : broadcast(each.number)),
+            values + i);
   }
   copy_values(values, 1, output, row.strides.back(), length);
 }
 
-// Each lane has a softmax of its own, over values that lie a row apart.
-void take_softmax(float* values, int count) {
-  const auto at = [&](int i) { return values + i * Rows::kLongest; };
-  Vector most = load(values);
-  for (int i = 1; i < count; ++i) most = hn::Max(most, load(at(i)));
-  Vector total = all(0);
+// Each SIMD lane computes its own softmax, over `count` values that are one scratch row apart.
+void softmax_in_place(float* values, int count) {
+  const auto at = [&](int i) { return values + i * StridedRows::kMaxLength; };
+  Vector maximum = load(values);
+  for (int i = 1; i < count; ++i) maximum = hn::Max(maximum, load(at(i)));
+  Vector total = broadcast(0);
   for (int i = 0; i < count; ++i) {
-    const Vector power = exp_of(hn::Sub(load(at(i)), most));
+    const Vector power = exp_of(hn::Sub(load(at(i)), maximum));
     store(power, at(i));
     total = hn::Add(total, power);
   }
-  const Vector scale = hn::Div(all(1), total);
+  const Vector scale = hn::Div(broadcast(1), total);
   for (int i = 0; i < count; ++i) store(hn::Mul(load(at(i)), scale), at(i));
 }
 
-// `values` has room for a row at each place along the dimension that is reduced.
+// `values` is scratch memory with one row for each index of the reduced dimension.
 void reduce_row(const Step& step, const Addresses& addresses, const Row& row, float* values) {
   const auto& reduce = std::get<Reduce>(step.operation);
   const auto count = static_cast<int>(step.inputs[0].shape[reduce.dimension]);
-  const auto at = [&](int i) { return values + i * Rows::kLongest; };
+  const auto at = [&](int i) { return values + i * StridedRows::kMaxLength; };
   for (int i = 0; i < count; ++i) {
     const float* input = addresses.inputs[0] + row.starts[0] + i * step.inputs[0].strides[reduce.dimension];
     copy_values(input, row.strides[0], at(i), 1, row.length);
   }
   for (int start = 0; start < row.length; start += kLanes) {
-    if (reduce.softmax) take_softmax(values + start, count);
+    if (reduce.softmax) softmax_in_place(values + start, count);
     if (!reduce.weights) continue;
-    Vector sum = all(0);
-    for (int i = 0; i < count; ++i) sum = hn::MulAdd(load(at(i) + start), all(reduce.weights->values[i]), sum);
+    Vector sum = broadcast(0);
+    for (int i = 0; i < count; ++i) sum = hn::MulAdd(load(at(i) + start), broadcast(reduce.weights->values[i]), sum);
     store(sum, values + start);
   }
   for (int i = 0; i < step.output.shape[reduce.dimension]; ++i) {
@@ -117,17 +120,18 @@ HWY_EXPORT(elementwise_row);
 HWY_EXPORT(reduce_row);
 
 Kernel elementwise(const Step& step, const FusedElementwise& fused) {
-  return [rows = Rows(step), fused](const Addresses& addresses, ThreadPool& threads) {
-    rows.share(threads, 2 * Rows::kLongest, [&](const Row& row, float* scratch) {
+  return [rows = StridedRows(step), fused](const Addresses& addresses, ThreadPool& threads) {
+    rows.parallel_for(threads, 2 * StridedRows::kMaxLength, [&](const Row& row, float* scratch) {
       HWY_DYNAMIC_DISPATCH(elementwise_row)(fused, addresses, row, scratch);
     });
   };
 }
 
 Kernel reduction(const Step& step, const Reduce& reduce) {
-  const std::size_t room = step.inputs[0].shape[reduce.dimension] * Rows::kLongest;
-  return [rows = Rows(step, reduce.dimension), step, room](const Addresses& addresses, ThreadPool& threads) {
-    rows.share(threads, room, [&](const Row& row, float* scratch) {
+  const std::size_t scratch_size = step.inputs[0].shape[reduce.dimension] * StridedRows::kMaxLength;
+  return [rows = StridedRows(step, reduce.dimension), step, scratch_size](const Addresses& addresses,
+                                                                          ThreadPool& threads) {
+    rows.parallel_for(threads, scratch_size, [&](const Row& row, float* scratch) {
       HWY_DYNAMIC_DISPATCH(reduce_row)(step, addresses, row, scratch);
     });
   };

@@ -10,7 +10,7 @@ namespace gsttorch::plan::cpu {
 
 namespace {
 
-// A layer strides through more small pages than the processor remembers. The system is free to decline.
+// A layer touches more small pages than the TLB holds. The kernel may ignore the advice.
 void prefer_huge_pages(void* start, std::size_t bytes) {
   constexpr std::size_t kHugePage = 2 << 20;
   if (std::align(kHugePage, kHugePage, start, bytes) != nullptr)
@@ -27,29 +27,28 @@ AlignedFloats aligned_floats(std::size_t count) {
   return values;
 }
 
-// Each member starts on a stretch of its own, much of which is still in its cache from the step before. Then it helps
-// the others, since a decoder may have taken a core from one of them.
-void ThreadPool::share(int pieces, std::size_t scratch, const Work& work) {
-  const int members = std::min(size_, pieces);
-  if (std::ssize(scratch_) < members) scratch_.resize(members);
+// Work stealing: each worker starts on its own range of tasks, whose data is mostly still in its cache from the
+// previous step. Then it takes tasks from the other ranges, since a video decoder may have preempted another worker.
+void ThreadPool::parallel_for(int tasks, std::size_t scratch, const Work& work) {
+  const int workers = std::min(size_, tasks);
+  if (std::ssize(scratch_) < workers) scratch_.resize(workers);
   struct alignas(64) Range {
     std::atomic<int> next;
     int end = 0;
   };
-  std::vector<Range> ranges(members);
-  for (int i = 0; i < members; ++i) {
+  std::vector<Range> ranges(workers);
+  for (int i = 0; i < workers; ++i) {
     if (scratch_[i].size < scratch) scratch_[i] = {aligned_floats(scratch), scratch};
-    ranges[i].next = static_cast<int>(std::int64_t{pieces} * i / members);
-    ranges[i].end = static_cast<int>(std::int64_t{pieces} * (i + 1) / members);
+    ranges[i].next = static_cast<int>(std::int64_t{tasks} * i / workers);
+    ranges[i].end = static_cast<int>(std::int64_t{tasks} * (i + 1) / workers);
   }
-  const auto serve = [&](int member) {
-    for (int turn = 0; turn < members; ++turn) {
-      Range& range = ranges[(member + turn) % members];
-      for (int piece = range.next++; piece < range.end; piece = range.next++)
-        work(piece, scratch_[member].values.get());
+  const auto run_worker = [&](int worker) {
+    for (int turn = 0; turn < workers; ++turn) {
+      Range& range = ranges[(worker + turn) % workers];
+      for (int task = range.next++; task < range.end; task = range.next++) work(task, scratch_[worker].values.get());
     }
   };
-  members > 1 ? fork_(members, serve) : serve(0);
+  workers > 1 ? fork_(workers, run_worker) : run_worker(0);
 }
 
 }  // namespace gsttorch::plan::cpu

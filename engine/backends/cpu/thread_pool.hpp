@@ -7,18 +7,19 @@
 
 namespace gsttorch::plan::cpu {
 
-// Floats that start on a cache line.
+// An array of floats that is aligned to a cache line.
 using AlignedFloats = hwy::AlignedFreeUniquePtr<float[]>;  // NOLINT(modernize-avoid-c-arrays)
 
-// They are zeros. Throws std::bad_alloc.
+// Allocates zeroed floats. Throws std::bad_alloc.
 AlignedFloats aligned_floats(std::size_t count);
 
-// The threads that work on one run of a plan, each with memory of its own to work in.
+// Schedules the tasks of one run of a plan, and gives each thread its own scratch memory. The pool starts no threads:
+// it borrows them through the function given to use().
 class ThreadPool {
  public:
-  // Calls work(0) to work(count - 1), side by side if it can, and returns when all have.
+  // Calls work(0) to work(count - 1), in parallel if it can, and returns when all calls have returned.
   using Fork = void (*)(int count, const std::function<void(int)>& work);
-  using Work = std::function<void(int piece, float* scratch)>;
+  using Work = std::function<void(int task, float* scratch)>;
 
   void use(int size, Fork fork) {
     size_ = size;
@@ -26,8 +27,8 @@ class ThreadPool {
   }
   int size() const { return size_; }
 
-  // Does every piece once, in any order. `scratch` counts floats.
-  void share(int pieces, std::size_t scratch, const Work& work);
+  // Runs every task once, in any order. `scratch` is the number of floats that a task needs.
+  void parallel_for(int tasks, std::size_t scratch, const Work& work);
 
  private:
   struct Scratch {

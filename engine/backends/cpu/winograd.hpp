@@ -1,20 +1,21 @@
-// What the instruction sets of winograd.cpp share.
+// The definitions that winograd.cpp shares between its instruction sets.
 #pragma once
 
 #include "engine/backends/cpu/layer.hpp"
 
 namespace gsttorch::plan::cpu {
 
-// A tile's side, in the pixels that it reads and in those that it writes.
-inline constexpr int kSeen = 6;
-inline constexpr int kMade = 4;
-inline constexpr int kPlanes = kSeen * kSeen;
+// The side of a tile, in input pixels and in output pixels.
+inline constexpr int kInputTile = 6;
+inline constexpr int kOutputTile = 4;
+inline constexpr int kPlanes = kInputTile * kInputTile;
 
-// The points are zero, these two with both signs, and infinity. Closer together than 1 and 2, they round less.
+// The interpolation points are 0, these two with both signs, and infinity. They give less rounding error than the usual
+// 1 and 2.
 inline constexpr float kNear = 0.625F;
 inline constexpr float kFar = 1.5F;
 
-// For each pair of points, a row of channels for each tile.
+// Tiles in the Winograd domain: one [tiles, channels] matrix for each of the 36 pairs of interpolation points.
 struct Planes {
   float* values;
   std::ptrdiff_t row_stride;
@@ -22,7 +23,7 @@ struct Planes {
 };
 
 inline Grid tiles_of(const Layer& layer) {
-  return {layer.output.count, parts_of(layer.output.height, kMade), parts_of(layer.output.width, kMade)};
+  return {layer.output.count, ceil_div(layer.output.height, kOutputTile), ceil_div(layer.output.width, kOutputTile)};
 }
 
 }  // namespace gsttorch::plan::cpu

@@ -1,4 +1,4 @@
-// The CPU's kernels against the plain executor, in each instruction set that this processor has.
+// Compares the CPU kernels with the reference back end, in each instruction set that this processor has.
 #include <hwy/targets.h>
 
 #include <thread>
@@ -17,7 +17,7 @@ void in_threads(int count, const std::function<void(int)>& work) {
   for (int i = 0; i < count; ++i) threads[i] = std::jthread(work, i);
 }
 
-// All memory starts as NaN, so that a value which is read but never written shows.
+// All memory starts as NaN, which reveals a value that is read but never written.
 Values run(const plan::Plan& plan, const Values& pictures, int threads = 1) {
   const plan::cpu::Executor executor(plan, nullptr);
   plan::cpu::Workspace workspace = executor.make_workspace();
@@ -47,27 +47,27 @@ class CpuKernels : public KernelCases {
 };
 
 TEST_F(CpuKernels, Stems) {
-  try_stems();
+  check_stems();
 }
 
 TEST_F(CpuKernels, Convolutions) {
-  try_convolutions();
+  check_convolutions();
 }
 
 TEST_F(CpuKernels, ResidualsDepthwiseLayersAndPools) {
-  try_residuals_depthwise_layers_and_pools();
+  check_residuals_depthwise_layers_and_pools();
 }
 
-TEST_F(CpuKernels, ArithmeticAndHeads) {
-  try_arithmetic_and_heads();
+TEST_F(CpuKernels, ElementwiseAndHeads) {
+  check_elementwise_and_heads();
 }
 
 TEST_F(CpuKernels, PicturesOfOneRowOrColumn) {
   for (const auto& [height, width] : {std::pair{1, 1}, {1, 70}, {70, 1}}) {
     for (const Sketch::Kernel kernel : {Sketch::Kernel{1}, {3}, {5, 2}, {3, 1, 1, 1, 24}}) {
       Sketch net(2, height, width);
-      expect_as_plain(net, net.layer(net.layer(net.input, 24, {}), 24, kernel),
-                      concat(height, 'x', width, " by ", kernel.size));
+      expect_matches_reference(net, net.layer(net.layer(net.input, 24, {}), 24, kernel),
+                               concat(height, 'x', width, " by ", kernel.size));
     }
   }
 }
@@ -77,11 +77,11 @@ TEST_F(CpuKernels, ALayerMayReadEveryOtherPixel) {
   Tensor x = net.layer(net.input, 16, {});
   for (const int dimension : {2, 3, 3}) {
     x = net("slice", {x, number(dimension), number(1), number(99), number(2)});
-    for (const int size : {1, 3}) expect_as_plain(net, net.layer(x, 16, {size}), concat("a slice, by ", size));
+    for (const int size : {1, 3}) expect_matches_reference(net, net.layer(x, 16, {size}), concat("a slice, by ", size));
   }
 }
 
-// So that a stream's results are the same alone and among others, when each picture has one thread.
+// A stream must get the same results when it runs alone as in a batch, where each picture has one thread.
 TEST_F(CpuKernels, AnyNumberOfThreadsGivesTheSameBits) {
   Sketch net(1, 72, 88);
   const plan::Plan plan = net.compile(small_detector(net, 150), plan::Type::f32);

@@ -1,8 +1,8 @@
-// How some warps of a block fill shared memory for others. Turing has neither the copies nor the barriers of later
-// GPUs, and gets plain twins.
+// Wrappers for cp.async and mbarrier, with which producer warps fill shared memory for consumer warps. Turing has
+// neither instruction, so it uses synchronous copies and a counter in shared memory.
 #pragma once
 
-#include "cuda/operators/kernel_parts.hpp"
+#include "cuda/operators/device_common.hpp"
 
 namespace gsttorch::cuda {
 
@@ -10,9 +10,9 @@ __device__ inline unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
-// Starts to copy the first `bytes` of 16 to shared memory, and zeros after them. Being told whether it is `wanted`
-// saves a branch.
-__device__ inline void copy_in(unsigned to, const void* from, int bytes = 16, bool wanted = true) {
+// Starts a 16-byte copy to shared memory. It reads the first `bytes` bytes and zero-fills the rest. `wanted` predicates
+// the instruction, which saves the caller a branch.
+__device__ inline void cp_async(unsigned to, const void* from, int bytes = 16, bool wanted = true) {
 #if __CUDA_ARCH__ >= 800
   asm volatile(
       "{.reg .pred wanted; setp.ne.b32 wanted, %3, 0; @wanted cp.async.cg.shared.global [%0], [%1], 16, %2;}" ::"r"(to),
@@ -28,17 +28,18 @@ __device__ inline void copy_in(unsigned to, const void* from, int bytes = 16, bo
 #endif
 }
 
-__device__ inline void await_own_copies() {
+__device__ inline void cp_async_wait_all() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
 }
 
-// In shared memory. A round ends once so many threads have arrived.
-class Barrier {
+// A barrier in shared memory. A phase completes when the number of threads given to init() have arrived. Phases count
+// from 0.
+class MBarrier {
  public:
 #if __CUDA_ARCH__ >= 800
-  __device__ void expect(int arrivals) {
+  __device__ void init(int arrivals) {
     asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals) : "memory");
   }
 
@@ -46,11 +47,12 @@ class Barrier {
     asm volatile("{.reg .b64 state; mbarrier.arrive.shared.b64 state, [%0];}" ::"r"(shared_address(this)) : "memory");
   }
 
-  __device__ void arrive_after_own_copies() {
+  // Arrives once this thread's earlier cp.async copies have completed.
+  __device__ void cp_async_arrive() {
     asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(shared_address(this)) : "memory");
   }
 
-  __device__ void await(int round) const {
+  __device__ void wait(int phase) const {
 #if __CUDA_ARCH__ >= 900
 #define GSTTORCH_WAIT "try_wait"
 #else
@@ -58,14 +60,14 @@ class Barrier {
 #endif
     asm volatile("{.reg .pred ended; again: mbarrier." GSTTORCH_WAIT
                  ".parity.shared.b64 ended, [%0], %1; @!ended bra again;}" ::"r"(shared_address(this)),
-                 "r"(round & 1)
+                 "r"(phase & 1)
                  : "memory");
   }
 
  private:
   std::uint64_t state_;
 #else
-  __device__ void expect(int arrivals) {
+  __device__ void init(int arrivals) {
     expected_ = arrivals;
     arrived_ = 0;
   }
@@ -75,10 +77,10 @@ class Barrier {
     atomicAdd_block(&arrived_, 1);
   }
 
-  __device__ void arrive_after_own_copies() { arrive(); }
+  __device__ void cp_async_arrive() { arrive(); }
 
-  __device__ void await(int round) const {
-    while (*static_cast<const volatile int*>(&arrived_) < expected_ * (round + 1)) __nanosleep(20);
+  __device__ void wait(int phase) const {
+    while (*static_cast<const volatile int*>(&arrived_) < expected_ * (phase + 1)) __nanosleep(20);
     __threadfence_block();
   }
 
