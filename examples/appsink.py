@@ -14,7 +14,7 @@ from gi.repository import GLib, Gst, GstAnalytics  # noqa: E402
 
 
 def samples(pipeline: Gst.Pipeline) -> Iterator[Gst.Sample]:
-    """Plays to the end. An error comes on the bus and not through the sink, so this never waits long for either."""
+    """Yields each sample until EOS. Errors arrive on the bus, so the sink and the bus are polled in turn."""
     sink, bus = pipeline.get_by_name("sink"), pipeline.get_bus()
     pipeline.set_state(Gst.State.PLAYING)
     try:
@@ -31,9 +31,9 @@ def samples(pipeline: Gst.Pipeline) -> Iterator[Gst.Sample]:
 
 
 def objects(buffer: Gst.Buffer) -> Iterator[tuple[str, float, int, int, int, int]]:
-    """The label, confidence, x, y, width and height of each."""
+    """Yields the label, confidence, x, y, width and height of each object."""
     meta = GstAnalytics.buffer_get_analytics_relation_meta(buffer)
-    if meta is None:  # The frame was not inferred.
+    if meta is None:  # The model skipped this frame.
         return
     for index in range(GstAnalytics.relation_get_length(meta)):
         is_detection, detection = meta.get_od_mtd(index)
@@ -62,5 +62,5 @@ if __name__ == "__main__":
     if len(sys.argv) != 3:
         print(f"Usage: {sys.argv[0]} MODEL VIDEO", file=sys.stderr)
         sys.exit(2)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # So that `| head` ends it quietly.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # A closed pipe, as with `| head`, ends the program quietly.
     main(*sys.argv[1:])

@@ -11,7 +11,7 @@ shift 2
 pipeline=()
 while (($#)); do
   source=(torchcamerasrc uri="$2") async=false
-  # If decodebin is all that a pipeline waits for at its start, GStreamer may never report its end.
+  # A file's sink must preroll. If decodebin is the only asynchronous element, the pipeline may never post EOS.
   [[ $2 == *://* ]] || source=(filesrc location="$2" ! decodebin) async=true
   pipeline+=("${source[@]}" ! torchdetect model="$model" classes=person ! torchtrack ! torchzones config="$3"
     ! torchpublish location="$broker" content=events stream-name="$1" ! fakesink async="$async")

@@ -12,19 +12,19 @@ no_video() { echo "$1 holds no video that GStreamer can read." >&2; exit 1; }
 tracks=$(LC_ALL=C gst-discoverer-1.0 --verbose "$2")
 grep -qE '^ +video( #[0-9]+)?: ' <<<"$tracks" || no_video "$2"
 
-# mp4mux spoils a frame where the size changes, so all are fitted to the first. x264enc needs that to be even.
+# mp4mux corrupts a frame when the size changes, so all are scaled to the first frame's. x264enc needs even sides.
 first=$(gst-launch-1.0 --verbose filesrc location="$2" ! decodebin ! videoconvertscale \
   ! 'video/x-raw,width=[2,16384,2],height=[2,16384,2]' ! fakesink name=first num-buffers=1)
 size=$(grep -m1 'first.GstPad:sink: caps' <<<"$first" | grep -oE '(width|height|pixel-aspect-ratio)=[^,]+' | paste -sd,) ||
   no_video "$2"
 
-# A cover picture may show someone. It comes with every track, and only goes along with the file's other tags.
+# Cover art may show a person. Every track carries it as a tag, which can only be removed together with the other tags.
 untag=()
 ! grep -qE '^ +(preview )?image: ' <<<"$tracks" ||
   untag=(! taginject scope=global merge-mode=replace-all tags=encoder=gst-torch)
 
 # A muxer waits for ever on a branch that gets no data, so there is one for each sound track that exists. AAC is copied,
-# and the rest become AAC. Their queues have no limit, since the picture lags by all that the encoder holds.
+# and the rest become AAC. Their queues have no limit, since the video lags by the encoder's whole lookahead.
 sound=()
 while read -r track; do
   coding=(audio/x-raw ! audioconvert ! audioresample ! avenc_aac bitrate=192000)

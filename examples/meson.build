@@ -1,4 +1,4 @@
-# They link only with GStreamer, as a user's program would.
+# The examples link only with GStreamer, as a user's program would.
 for_tests = get_option('tests').allowed()
 
 if add_languages('c', native: false, required: false)

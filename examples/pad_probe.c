@@ -9,7 +9,7 @@
 static GstPadProbeReturn print_objects(GstPad* pad G_GNUC_UNUSED, GstPadProbeInfo* info, gpointer frames_seen) {
   const guint frame = (*(guint*)frames_seen)++;
   GstAnalyticsRelationMeta* meta = gst_buffer_get_analytics_relation_meta(GST_PAD_PROBE_INFO_BUFFER(info));
-  if (meta == NULL) return GST_PAD_PROBE_OK;  // The frame was not inferred.
+  if (meta == NULL) return GST_PAD_PROBE_OK;  // The model skipped this frame.
 
   gpointer position = NULL;
   GstAnalyticsODMtd object;
@@ -23,7 +23,7 @@ static GstPadProbeReturn print_objects(GstPad* pad G_GNUC_UNUSED, GstPadProbeInf
   return GST_PAD_PROBE_OK;
 }
 
-// Plays to the end, or says why it does not get there.
+// Plays until EOS, or prints the error and returns FALSE.
 static gboolean play(GstElement* pipeline) {
   g_autoptr(GstBus) bus = gst_element_get_bus(pipeline);
   gst_element_set_state(pipeline, GST_STATE_PLAYING);

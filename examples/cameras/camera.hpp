@@ -1,4 +1,4 @@
-// One camera in a pipeline of its own, so that its errors stop no other. All still share the model and its batches.
+// Each camera has its own pipeline, so an error stops only that camera. All cameras share the model and its batches.
 #pragma once
 
 #include <gst/gst.h>
@@ -10,7 +10,7 @@
 
 struct Status {
   std::string state;
-  std::string running_on;  // What device=auto came to.
+  std::string running_on;  // The device that device=auto chose.
   double frame_rate = 0;
   double inference_rate = 0;
   double latency_ms = 0;

@@ -1,4 +1,4 @@
-// The file of cameras: a name and a URI on each line. Blank lines and those that start with # are passed over.
+// Reads the camera list, which has a name and a URI on each line. Blank lines and lines that start with # are skipped.
 #pragma once
 
 #include <glib.h>
@@ -31,7 +31,7 @@ inline std::vector<std::string> split_at(const char* pattern, const std::string&
   return {parts.get(), parts.get() + g_strv_length(parts.get())};
 }
 
-// Its errors quote no line, since a URI may hold a password.
+// Errors do not quote the line, since a URI may hold a password.
 inline CameraList read_camera_list(const std::string& path) {
   CameraList list;
   int number = 0;

@@ -1,4 +1,4 @@
-// The values of torchdetect's `device` to spread cameras over.
+// Lists the values of torchdetect's `device` over which the cameras are spread.
 #pragma once
 
 #include <dlfcn.h>

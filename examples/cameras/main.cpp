@@ -58,7 +58,7 @@ void run(Site& site, const std::string& list_path) {
   while (interrupted == 0) {
     std::string problem;
     try {
-      // An editor may be halfway through saving, so a list counts once it has read the same twice.
+      // An editor may be halfway through saving, so a list is applied only after two reads agree.
       const CameraList list = read_camera_list(list_path);
       if (std::exchange(last, list) == list) site.follow(list);
     } catch (const std::runtime_error& error) {

@@ -34,7 +34,7 @@ def export_here(source: str | Path, output: Path, size: Size | None = SMALL, **o
     return output
 
 
-def notes_of(file: Path) -> dict[str, Any]:
+def metadata_of(file: Path) -> dict[str, Any]:
     with zipfile.ZipFile(file) as archive:
         (entry,) = (name for name in archive.namelist() if name.partition("/")[2] == "extra/gst-torch.json")
         return json.loads(archive.read(entry))
@@ -60,7 +60,7 @@ def load_file(file: Path) -> Callable[..., Tensors]:
 
     if file.suffix == ".pt2":
         return package.load(file, torch.device("cpu"), torch.float32)
-    return torchscript.load(file, torch.device("cpu"), takes_list=notes_of(file)["layout"] == "torchvision")
+    return torchscript.load(file, torch.device("cpu"), takes_list=metadata_of(file)["layout"] == "torchvision")
 
 
 def captured(source: str | Path, device: str, dtype: object, **options: object) -> tuple[Any, Any]:
@@ -76,5 +76,5 @@ def captured(source: str | Path, device: str, dtype: object, **options: object) 
         detector = importlib.import_module(f"model_export.sources.{identify(request).value}").load(request)
         images = three_views()
         expected = detector.original(images)
-        model = detector.rearrange(images[:1])
+        model = detector.prepare(images[:1])
         return expected, program_for(model, images[:1], detector.batches, torch.device(device), dtype)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from exporting import NO_PYTORCH, captured, cases, exhaustive, export_here, load_file, notes_of, three_views
+from exporting import NO_PYTORCH, captured, cases, exhaustive, export_here, load_file, metadata_of, three_views
 
 pytest.importorskip("torch", reason=NO_PYTORCH)
 
@@ -35,7 +35,7 @@ def assert_same_as_transformers(file: Path, folder: Path) -> None:
 def test_torchscript_matches(name: str, tmp_path: Path) -> None:
     folder = hugging_face_folder(name, tmp_path / name)
     file = export_here(folder, tmp_path / "model.torchscript")
-    assert (notes_of(file)["layout"], len(notes_of(file)["labels"])) == (LAYOUTS[name], 3)
+    assert (metadata_of(file)["layout"], len(metadata_of(file)["labels"])) == (LAYOUTS[name], 3)
     assert_same_as_transformers(file, folder)
 
 
@@ -60,7 +60,7 @@ def test_anchors_of_another_size_are_remade(tmp_path: Path) -> None:
     folder = hugging_face_folder("RTDetr", tmp_path / "model")
     config = folder / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"anchor_image_size": [640, 640]}))
-    assert notes_of(export_here(folder, tmp_path / "model.torchscript"))["input"]["width"] == 160
+    assert metadata_of(export_here(folder, tmp_path / "model.torchscript"))["input"]["width"] == 160
 
 
 def folder_with_processor(folder: Path, architecture: str, file: str, settings: object) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from exporting import NO_PYTORCH, SMALL, captured, exhaustive, export_here, load_file, notes_of, three_views
+from exporting import NO_PYTORCH, SMALL, captured, exhaustive, export_here, load_file, metadata_of, three_views
 
 pytest.importorskip("torch", reason=NO_PYTORCH)
 
@@ -49,9 +49,9 @@ def archive_of(module: nn.Module, folder: Path, dynamic: bool = True) -> Path:
 @torch.no_grad()
 def test_package_describes_itself_and_takes_any_batch(tmp_path: Path) -> None:
     file = export_here(archive_of(Tiny(), tmp_path), tmp_path / "my model.v2.pt2", None)
-    notes = notes_of(file)
-    assert (notes["version"], notes["layout"], notes["pytorch"]) == (1, "yolov8", torch.__version__)
-    assert (notes["input"]["width"], notes["input"]["height"], notes["labels"]) == (160, 128, ["0", "1", "2"])
+    metadata = metadata_of(file)
+    assert (metadata["version"], metadata["layout"], metadata["pytorch"]) == (1, "yolov8", torch.__version__)
+    assert (metadata["input"]["width"], metadata["input"]["height"], metadata["labels"]) == (160, 128, ["0", "1", "2"])
     images = three_views().repeat(11, 1, 1, 1)[:32]
     torch.testing.assert_close(load_file(file)(images)[0], Tiny()(images))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from exporting import NO_PYTORCH, SMALL, captured, cases, exhaustive, export_here, load_file, notes_of, three_views
+from exporting import NO_PYTORCH, SMALL, captured, cases, exhaustive, export_here, load_file, metadata_of, three_views
 
 pytest.importorskip("torch", reason=NO_PYTORCH)
 
@@ -14,7 +14,7 @@ from torchvision import models, ops
 
 from model_export.description import Size
 from model_export.errors import ExportError
-from model_export.sources.static_boxes import align_regions, survivors
+from model_export.sources.static_boxes import nms_keep_mask, roi_align
 from seeded_models import torchvision_model
 
 TWO_STAGE, SSDLITE = "fasterrcnn_mobilenet_v3_large_320_fpn", "ssdlite320_mobilenet_v3_large"
@@ -54,7 +54,7 @@ def test_torchscript_matches(name: str, tmp_path: Path) -> None:
     size = Size(300, 300) if name == "ssd300_vgg16" else SMALL
     model, weights = saved(name, tmp_path, size)
     file = export_here(f"torchvision:{name}", tmp_path / "model.torchscript", size, weights=weights)
-    assert (notes_of(file)["layout"], notes_of(file)["labels"]) == ("torchvision", ["0", "1", "2"])
+    assert (metadata_of(file)["layout"], metadata_of(file)["labels"]) == ("torchvision", ["0", "1", "2"])
     assert_same_best([as_rows(each) for each in load_file(file)(three_views(size))], model, three_views(size))
 
 
@@ -74,7 +74,7 @@ def test_package_matches(name: str, tmp_path: Path) -> None:
     model, weights = saved(name, tmp_path, size)
     file = export_here(f"torchvision:{name}", tmp_path / "model.pt2", size, weights=weights)
     (candidates,) = load_file(file)(three_views(size))
-    assert_same_best(suppressed(candidates, notes_of(file)["nms_iou"]), model, three_views(size))
+    assert_same_best(suppressed(candidates, metadata_of(file)["nms_iou"]), model, three_views(size))
 
 
 def random_boxes(count: int, longest: float) -> torch.Tensor:
@@ -86,7 +86,7 @@ def random_boxes(count: int, longest: float) -> torch.Tensor:
 def test_fixed_shape_nms_equals_torchvisions(iou: float) -> None:
     torch.manual_seed(1)
     boxes = random_boxes(1000, 600)
-    kept = survivors(boxes, torch.ones(2, 1000, dtype=torch.bool), iou)
+    kept = nms_keep_mask(boxes, torch.ones(2, 1000, dtype=torch.bool), iou)
     for mask, each in zip(kept, boxes, strict=True):
         assert mask.nonzero().flatten().tolist() == ops.nms(each, -torch.arange(1000.0), iou).tolist()
 
@@ -98,7 +98,7 @@ def test_fixed_shape_roi_align_equals_torchvisions() -> None:
     regions[0, :2] = torch.tensor([[0, 0, 512, 512], [512, 512, 512, 512]])
     pooler = ops.MultiScaleRoIAlign(list(levels), 7, 2)
     expected = pooler(levels, list(regions), [(512, 512)] * 2)
-    found = align_regions(list(levels.values()), regions, pooler).flatten(0, 1)
+    found = roi_align(list(levels.values()), regions, pooler).flatten(0, 1)
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
 
 
@@ -107,9 +107,13 @@ def test_training_checkpoint_with_labels_and_the_models_own_size(tmp_path: Path)
     torch.save({"model": state, "args": argparse.Namespace(lr=1), "epoch": 3}, tmp_path / "last.pth")
     (tmp_path / "names.txt").write_text("background\ncat\ndog\n")
     options = {"weights": tmp_path / "last.pth", "labels": tmp_path / "names.txt"}
-    notes = notes_of(export_here(f"torchvision:{SSDLITE}", tmp_path / "model.torchscript", None, **options))
-    assert notes["labels"] == ["background", "cat", "dog"]
-    assert (notes["input"]["width"], notes["input"]["height"], notes["input"]["resize"]) == (320, 320, "stretch")
+    metadata = metadata_of(export_here(f"torchvision:{SSDLITE}", tmp_path / "model.torchscript", None, **options))
+    assert metadata["labels"] == ["background", "cat", "dog"]
+    assert (metadata["input"]["width"], metadata["input"]["height"], metadata["input"]["resize"]) == (
+        320,
+        320,
+        "stretch",
+    )
 
     (tmp_path / "names.txt").write_text("cat\ndog\n")
     with pytest.raises(ExportError, match=r"2 names, but the model has 3 classes.*background"):
@@ -122,7 +126,7 @@ def test_pretrained_weights_bring_cocos_labels(tmp_path: Path, monkeypatch) -> N
     cached.parent.mkdir(parents=True)
     torch.save(models.get_model(SSDLITE, weights_backbone=None).state_dict(), cached)
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
-    labels = notes_of(export_here(f"torchvision:{SSDLITE}", tmp_path / "model.torchscript"))["labels"]
+    labels = metadata_of(export_here(f"torchvision:{SSDLITE}", tmp_path / "model.torchscript"))["labels"]
     assert (len(labels), labels[1]) == (91, "person")
 
 
@@ -130,7 +134,9 @@ def test_ssdlite_trained_from_imagenet_has_the_wider_backbone(tmp_path: Path, mo
     with monkeypatch.context() as patch:
         patch.setattr(models.detection.ssdlite, "mobilenet_v3_large", lambda **_: models.mobilenet_v3_large())
         _, weights = saved(SSDLITE, tmp_path)
-    assert len(notes_of(export_here(f"torchvision:{SSDLITE}", tmp_path / "model.ts", weights=weights))["labels"]) == 3
+    assert (
+        len(metadata_of(export_here(f"torchvision:{SSDLITE}", tmp_path / "model.ts", weights=weights))["labels"]) == 3
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from exporting import EXPORTER, NO_PYTORCH, captured, exhaustive, export_here, load_file, notes_of, three_views
+from exporting import EXPORTER, NO_PYTORCH, captured, exhaustive, export_here, load_file, metadata_of, three_views
 from programs import error_message, run_program
 from reference import SHARED, real_model, reference_python
 
@@ -55,8 +55,12 @@ def yolov5n() -> Path:
 @pytest.mark.parametrize("suffix", ["torchscript", pytest.param("pt2", marks=exhaustive)])
 def test_yolov5_equals_its_own_export(yolov5n: Path, tmp_path: Path, suffix: str) -> None:
     file = export_here(yolov5n, tmp_path / f"model.{suffix}", None)
-    notes = notes_of(file)
-    assert (notes["layout"], notes["input"]["resize"], notes["labels"][79]) == ("yolov5", "letterbox", "toothbrush")
+    metadata = metadata_of(file)
+    assert (metadata["layout"], metadata["input"]["resize"], metadata["labels"][79]) == (
+        "yolov5",
+        "letterbox",
+        "toothbrush",
+    )
     images = three_views(Size(640, 640))
     with torch.no_grad():
         (expected,) = torch.jit.load(real_model("yolov5n"))(images)
@@ -125,9 +129,9 @@ def test_ultralytics_matches(tmp_path: Path, configuration: str, output: str, la
     result = run_program(EXPORTER, checkpoint, file, "--size", "160x128")
     assert result.returncode == 0, result.stderr
     assert ("unused" in result.stdout) == (task != "detect")
-    notes = notes_of(file)
-    assert (notes["layout"], notes["task"], notes["labels"]) == (layout, task, ["cat", "dog", "émeu"])
-    assert notes["input"]["channels"] == ("grey" if grey else "rgb")
+    metadata = metadata_of(file)
+    assert (metadata["layout"], metadata["task"], metadata["labels"]) == (layout, task, ["cat", "dog", "émeu"])
+    assert metadata["input"]["channels"] == ("grey" if grey else "rgb")
 
     images = three_views()[:, : 1 if grey else 3]
     torch.save(images, tmp_path / "exchange.pt")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from exporting import NO_PYTORCH, export_here, notes_of
+from exporting import NO_PYTORCH, export_here, metadata_of
 
 pytest.importorskip("torch", reason=NO_PYTORCH)
 
@@ -46,7 +46,7 @@ def export_folder(folder: Path, size: Size) -> Path:
 
 
 def test_file_describes_itself(small_detr: Path) -> None:
-    description = notes_of(small_detr)
+    description = metadata_of(small_detr)
     assert (description.pop("pytorch"), description.pop("task")) == (torch.__version__, "detect")
     labels = description.pop("labels")
     assert (len(labels), labels[:3], labels[90]) == (91, ["N/A", "person", "bicycle"], "toothbrush")

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from model_export.dependencies import TOOLS, ensure_dependencies
-from model_export.description import RESIZE_MODES, USUAL_PREPROCESSING, Size
+from model_export.description import DEFAULT_PREPROCESSING, RESIZE_MODES, Size
 from model_export.errors import ExportError
 from model_export.export import export
 from model_export.request import Request
@@ -16,7 +16,7 @@ from model_export.source_kind import identify
 from sample_clip import find_sample_clip
 
 INTERRUPTED = 130
-SPARE_PICTURE = TOOLS.parent / "docs" / "coffee.jpg"
+FALLBACK_PICTURE = TOOLS.parent / "docs" / "coffee.jpg"
 
 SUMMARY = """\
 Turns a detector into a file that describes itself to torchdetect, and checks it against the original.
@@ -32,10 +32,10 @@ A checkpoint or an archive is code: reading it runs whatever its author put ther
 
 
 def main(arguments: list[str]) -> int:
-    # Spelled out as an argument, so that it survives a restart in an environment without the clip.
+    # The default is passed as an argument, so that it survives a restart in an environment without the clip.
     arguments = ["--picture", str(_default_picture()), *arguments]
     options = vars(_parser().parse_args(arguments))
-    # So that the unfinished file is removed.
+    # SIGTERM raises KeyboardInterrupt, so that the unfinished file is removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # The hub's client would log each retry of a failure that we report once.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
@@ -55,7 +55,7 @@ def main(arguments: list[str]) -> int:
 
 def _default_picture() -> Path:
     clip = find_sample_clip()
-    return clip if clip and shutil.which("ffmpeg") else SPARE_PICTURE
+    return clip if clip and shutil.which("ffmpeg") else FALLBACK_PICTURE
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -70,5 +70,5 @@ def _parser() -> argparse.ArgumentParser:
     add("--precision", choices=("fp32", "fp16"), help="of a package's layers (default: fp16 on CUDA, else fp32)")
     add("--weights", metavar="FILE", type=Path, help="a state dict for torchvision:NAME")
     add("--labels", metavar="FILE", type=Path, help="class names, one a line or as a YOLO data.yaml")
-    add("--layout", metavar="NAME", choices=USUAL_PREPROCESSING, help="of a torch.export archive: %(choices)s")
+    add("--layout", metavar="NAME", choices=DEFAULT_PREPROCESSING, help="of a torch.export archive: %(choices)s")
     return parser

@@ -25,7 +25,7 @@ def check_device(name: str) -> None:
     if index >= count:
         raise ExportError(f"There is no {name}: PyTorch sees {count} GPUs. Check nvidia-smi, or use --device cpu.")
     torch.cuda.set_device(index)
-    # TF32 would blur the comparison with the original. The saved file does not record this.
+    # TF32's rounding would spoil the comparison with the original. The setting is not saved in the file.
     torch.backends.cudnn.allow_tf32 = False
 
 
@@ -37,22 +37,22 @@ def convert(detector: Detector, request: Request, pixels: Tensor, file: Path) ->
     views = [pixels.flip(2) if slot % 2 else pixels for slot in range(batches[-1])]
     images = torch.cat([preprocess(view, description.size, description.preprocessing) for view in views])
     with explained(f"The model cannot run at {description.size}", "Try the model's own size, or a smaller --size."):
-        # At each batch size, since the last bit of a score varies with it, and decides ties in a model's own NMS.
+        # The original runs at each batch size. A score's last bit varies with it, and can decide a tie in NMS.
         expected = {batch: detector.original(images[:batch]) for batch in batches}
     check_original(description, expected[batches[-1]])
 
     other_format = "Try TorchScript: export the model itself to a name that does not end in .pt2."
     problem, remedy = ("packaged", other_format) if request.wants_package else ("traced", "Try a .pt2 output.")
     with explained(f"The model cannot be {problem} by PyTorch {torch.__version__}", remedy):
-        model = detector.rearrange(images[:1])
-        notes = description.to_json(torch.__version__)
+        model = detector.prepare(images[:1])
+        metadata = description.to_json(torch.__version__)
         device = torch.device(request.device)
         if request.wants_package:
             dtype = torch.float16 if request.in_fp16 else torch.float32
-            package.save(model, images[:1], detector.batches, device, dtype, notes, file)
+            package.save(model, images[:1], detector.batches, device, dtype, metadata, file)
             run = package.load(file, device, dtype)
         else:
             assert isinstance(model, nn.Module)
-            torchscript.save(model, images[:1], device, notes, file)
+            torchscript.save(model, images[:1], device, metadata, file)
             run = torchscript.load(file, device, takes_list=description.layout == "torchvision")
         return max(verify(description, run(images[:size]), expected[size], size, request.in_fp16) for size in batches)

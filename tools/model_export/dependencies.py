@@ -1,4 +1,4 @@
-"""Gets the exporter into an environment that has its packages."""
+"""Makes sure that the exporter runs in an environment that has the packages it needs."""
 
 import importlib.util
 import os
@@ -42,7 +42,7 @@ def ensure_dependencies(request: Request, kind: SourceKind, arguments: list[str]
 
 
 def side_environment(current: str, request: Request, kind: SourceKind) -> str | None:
-    """Names the environment to go to from one of ./run's, if this one will not do."""
+    """Returns the environment of ./run to restart in, or None if the current one can do the export."""
     # A package loads only in a LibTorch as new as the PyTorch that built it, and the cuda variant's is the older.
     if current == "cuda" and (request.wants_package or request.on_gpu):
         return "export-cuda"

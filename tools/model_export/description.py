@@ -1,4 +1,4 @@
-"""What an exported file says about itself, in its extra file gst-torch.json."""
+"""The metadata that an exported model carries in its extra file, gst-torch.json."""
 
 import json
 import re
@@ -49,8 +49,8 @@ class Preprocessing:
     pad: int = 114
 
 
-# What each layout's own family does, for a source that does not say.
-USUAL_PREPROCESSING = {
+# The preprocessing of each layout's model family, for sources that do not state their own.
+DEFAULT_PREPROCESSING = {
     "yolov5": Preprocessing("letterbox"),
     "yolov8": Preprocessing("letterbox"),
     "end2end": Preprocessing("letterbox"),
@@ -64,7 +64,7 @@ USUAL_PREPROCESSING = {
 
 @dataclass(frozen=True)
 class Description:
-    """With `nms_iou`, the rows are candidates that torchdetect has to suppress.
+    """If `nms_iou` is set, the output rows are candidates on which torchdetect must run NMS.
 
     `score_threshold` is the score below which the model drops boxes, if that is known.
     """
@@ -79,7 +79,7 @@ class Description:
 
     def to_json(self, pytorch: str) -> str:
         model_input = asdict(self.size) | asdict(self.preprocessing)
-        notes = {"version": VERSION, "layout": self.layout, "input": model_input, "labels": self.labels}
+        metadata = {"version": VERSION, "layout": self.layout, "input": model_input, "labels": self.labels}
         selection = {"nms_iou": self.nms_iou, "score_threshold": self.score_threshold}
         known = {key: value for key, value in selection.items() if value is not None}
-        return json.dumps(notes | known | {"task": self.task, "pytorch": pytorch})
+        return json.dumps(metadata | known | {"task": self.task, "pytorch": pytorch})

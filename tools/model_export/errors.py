@@ -14,7 +14,7 @@ def first_line(error: BaseException) -> str:
 
 @contextmanager
 def explained(problem: str, remedy: str) -> Iterator[None]:
-    """For calls into libraries that raise errors of every type."""
+    """Turns any exception from a library call into an ExportError with this problem and remedy."""
     try:
         yield
     except ExportError:

@@ -1,4 +1,4 @@
-"""Folds batch norms into their convolutions. Neither PyTorch compiler knows the frozen ones as batch norms."""
+"""Folds batch norms into their convolutions. TorchScript and Inductor do not recognise frozen batch norms."""
 
 import copy
 
@@ -33,7 +33,7 @@ def _convolutions_before_norms(network: nn.Module, example: Tensor) -> dict[str,
         elif latest is not None and inputs[0] is latest[1]:
             pairs[names[module]] = latest[0]
 
-    # By name, since each library has a frozen batch norm of its own.
+    # Norms are matched by class name, since each library defines its own frozen batch norm.
     watched = [each for each in names if isinstance(each, nn.Conv2d) or type(each).__name__.endswith("BatchNorm2d")]
     hooks = [module.register_forward_hook(observe) for module in watched]
     network(example)

@@ -1,4 +1,4 @@
-"""Makes the output appear whole or not at all."""
+"""Writes the output file atomically."""
 
 import tempfile
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What the user asked for, and the checks that need no PyTorch."""
+"""The user's options, and the checks on them that need no PyTorch."""
 
 import re
 from dataclasses import dataclass

@@ -20,12 +20,12 @@ LAYERS = {
     *("conv1d", "conv2d", "convolution", "conv_transpose2d"),
     *("linear", "addmm", "mm", "bmm", "matmul", "scaled_dot_product_attention"),
 }
-# Those that overflow or lose too much in fp16, or that take a scalar beyond its range.
-DELICATE = {
+# The operators that overflow or lose precision in fp16, or that take a scalar beyond its range.
+FP32_OPERATORS = {
     *("exp", "log", "pow", "rsqrt", "reciprocal", "sin", "cos", "sum", "cumsum", "linalg_vector_norm"),
     *("softmax", "_softmax", "layer_norm", "group_norm", "masked_fill", "where", "clamp"),
 }
-# Those that take fp16 values with fp32 parameters as they are.
+# The operators that take fp16 values with fp32 parameters as they are.
 MIXED = {"batch_norm", "_native_batch_norm_legit_no_training"}
 
 
@@ -36,7 +36,7 @@ class Retargeted(nn.Module):
         super().__init__()
         # With no table, this only removes in-place operators, whose effect a cast would lose.
         program = program.run_decompositions({})
-        # These insist on the old device and precision, and keep unused branches alive.
+        # These assertions require the old device and precision, and keep unused branches alive.
         for check in program.graph.find_nodes(op="call_function", target=aten._assert_tensor_metadata.default):
             program.graph.erase_node(check)
         program.graph.eliminate_dead_code()
@@ -54,8 +54,8 @@ class Retargeted(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         if images.size(1) == 1:
-            # A convolution lays out its output by the stride of that one channel, which callers take to be arbitrary.
-            # So it reads a copy, made in a way that the compiler does not optimise out.
+            # A convolution picks its memory format from the channel stride, which is arbitrary for one channel.
+            # So it gets a copy with known strides, made by a clamp that the compiler does not optimise out.
             images = images.clamp(min=torch.finfo(images.dtype).min)
         values: dict[Node, Tensors] = {}
         *steps, output = self._nodes
@@ -83,7 +83,7 @@ class Retargeted(nn.Module):
         name = _name(node)
         if name in LAYERS:
             inputs = _cast(inputs, self._dtype)
-        elif name not in MIXED and (name in DELICATE or node not in self._before_layers or _holds_fp32(inputs)):
+        elif name not in MIXED and (name in FP32_OPERATORS or node not in self._before_layers or _holds_fp32(inputs)):
             inputs = _cast(inputs, torch.float32)
         operator = node.target
         if operator in (aten.view.default, aten._unsafe_view.default):

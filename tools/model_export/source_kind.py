@@ -1,4 +1,4 @@
-"""Tells what a source is from its name and its bytes. Nothing is unpickled here."""
+"""Identifies the kind of a source from its name and its bytes. Nothing is unpickled here."""
 
 import zipfile
 from enum import Enum

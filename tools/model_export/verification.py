@@ -11,22 +11,22 @@ from model_export.untyped import Tensors
 
 
 @dataclass(frozen=True)
-class Standard:
-    """The `most_rows` best rows that score above `least_score` must agree, and the best one in any case.
+class Criteria:
+    """The `max_rows` best rows that score above `min_score` must agree, and the best one in any case.
 
     The tolerance is in probability and in fractions of the picture.
     """
 
     tolerance: float
-    most_rows: int
-    least_score: float
+    max_rows: int
+    min_score: float
     remedy: str
 
 
 # Folding the batch norms costs about a hundredth of this tolerance.
-FP32 = Standard(2e-3, 100, 0, "Export through ./run, which has the versions of PyTorch and the rest known to work.")
-# In fp16, rows that hold no object wander, and swap places at a model's own top-k.
-FP16 = Standard(5e-2, 20, 0.5, "This model needs more than fp16: give --precision fp32.")
+FP32 = Criteria(2e-3, 100, 0, "Export through ./run, which has the versions of PyTorch and the rest known to work.")
+# In fp16, rows without an object are noisy, and a model's own top-k may select different ones.
+FP16 = Criteria(5e-2, 20, 0.5, "This model needs more than fp16: give --precision fp32.")
 
 
 def check_original(description: Description, expected: Tensors) -> None:
@@ -36,26 +36,26 @@ def check_original(description: Description, expected: Tensors) -> None:
 
 def verify(description: Description, outputs: Tensors, expected: Tensors, batch: int, in_fp16: bool = False) -> float:
     """Compares the first `batch` images, and returns the largest difference."""
-    standard = FP16 if in_fp16 else FP32
+    criteria = FP16 if in_fp16 else FP32
     largest = 0.0
     for image in range(batch):
         found, wanted = read_rows(description, outputs, image), read_rows(description, expected, image)
         if not found.values.isfinite().all():
-            raise ExportError(f"The exported model gives NaN or infinity, so it was not kept. {standard.remedy}")
-        largest = max(largest, _distance(wanted, found, standard), _distance(found, wanted, standard))
-    if largest > standard.tolerance:
+            raise ExportError(f"The exported model gives NaN or infinity, so it was not kept. {criteria.remedy}")
+        largest = max(largest, _distance(wanted, found, criteria), _distance(found, wanted, criteria))
+    if largest > criteria.tolerance:
         raise ExportError(
             f"The exported model differs from the original by {largest:.2g} at batch {batch}, so it was not kept."
-            f" {standard.remedy}"
+            f" {criteria.remedy}"
         )
     return largest
 
 
-def _distance(rows: Rows, others: Rows, standard: Standard) -> float:
-    """How far the best of `rows` lie from their nearest among `others`. Models that sort need not agree on ties."""
-    best = rows.scores.argsort(descending=True)[: standard.most_rows]
-    least = min(standard.least_score, float(rows.scores.max())) if len(best) else 0
-    best = best[(rows.scores[best] >= least) & (rows.scores[best] > 0)]
+def _distance(rows: Rows, others: Rows, criteria: Criteria) -> float:
+    """Returns the largest distance from a top row to its nearest in `others`, since ties may be sorted differently."""
+    best = rows.scores.argsort(descending=True)[: criteria.max_rows]
+    minimum = min(criteria.min_score, float(rows.scores.max())) if len(best) else 0
+    best = best[(rows.scores[best] >= minimum) & (rows.scores[best] > 0)]
     if len(best) == 0:
         return 0
     if len(others.values) == 0 or rows.values.size(1) != others.values.size(1):

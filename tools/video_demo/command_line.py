@@ -78,5 +78,7 @@ def _choose_detector(options: argparse.Namespace, video: Video) -> Detector:
     if options.model:
         return Detector(options.model, options.device, options.threshold)
     cuda_build = Path(os.environ.get("GST_TORCH_BUILD_DIR", "")).name == "cuda"
-    file = model.ensure_model(model.input_size(video.shape, on_gpu=cuda_build and options.device.lower() != "cpu"))
+    file = model.ensure_model(
+        model.input_size(video.aspect_ratio, on_gpu=cuda_build and options.device.lower() != "cpu")
+    )
     return Detector(file, options.device, model.THRESHOLD if options.threshold is None else options.threshold)

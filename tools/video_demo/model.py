@@ -1,4 +1,4 @@
-"""The demo's detector, exported once for each shape of video."""
+"""The demo's detector, exported once for each aspect ratio."""
 
 import math
 import subprocess
@@ -9,24 +9,24 @@ from model_export.description import Size
 from video_demo.errors import DemoError
 
 HUB_NAME = "facebook/detr-resnet-50"
-# DETR is sure of itself: at torchdetect's default threshold it shows many false boxes.
+# DETR's scores run high: at torchdetect's default threshold it shows many false boxes.
 THRESHOLD = 0.9
 
 TOOLS = Path(__file__).resolve().parent.parent
 MODELS = TOOLS.parent / ".cache" / "models"
 
-# A CPU gives up small objects for speed; a GPU need not.
+# The CPU gets a smaller input, which is faster but misses small objects.
 CPU_PIXELS = 512 * 384
 GPU_PIXELS = 800 * 608
 BACKBONE_STRIDE = 32
-MOST_ELONGATED = 4
+MAX_ASPECT_RATIO = 4
 
 
-def input_size(shape: float, on_gpu: bool) -> Size:
-    """Spends the device's pixels on the video's own shape, so that nothing is padded or much distorted."""
-    shape = min(max(shape, 1 / MOST_ELONGATED), MOST_ELONGATED)
-    height = math.sqrt((GPU_PIXELS if on_gpu else CPU_PIXELS) / shape)
-    return Size(*(round(side / BACKBONE_STRIDE) * BACKBONE_STRIDE for side in (height * shape, height)))
+def input_size(aspect_ratio: float, on_gpu: bool) -> Size:
+    """Fits the device's pixel budget to the video's aspect ratio, so that frames are not padded or much distorted."""
+    aspect_ratio = min(max(aspect_ratio, 1 / MAX_ASPECT_RATIO), MAX_ASPECT_RATIO)
+    height = math.sqrt((GPU_PIXELS if on_gpu else CPU_PIXELS) / aspect_ratio)
+    return Size(*(round(side / BACKBONE_STRIDE) * BACKBONE_STRIDE for side in (height * aspect_ratio, height)))
 
 
 def ensure_model(size: Size) -> Path:

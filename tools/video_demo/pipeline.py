@@ -27,7 +27,7 @@ def build_pipeline(video: Video, detector: Detector, outputs: Outputs) -> Gst.Pi
     except GLib.Error as error:
         raise DemoError(f"Cannot build the pipeline: {error.message}. Start the demo as ./run demo.") from error
 
-    # Set as properties, so that no character in a path can be taken for pipeline syntax.
+    # Paths are set as properties, so that no character in a path can be taken for pipeline syntax.
     pipeline.get_by_name("source").set_property("location", str(video.path))
     pipeline.get_by_name("publish").set_property("location", str(outputs.detections.absolute()))
     pipeline.get_by_name("publish").set_property("stream-name", video.path.stem)
@@ -43,18 +43,18 @@ def build_pipeline(video: Video, detector: Detector, outputs: Outputs) -> Gst.Pi
 def _describe(video: Video) -> str:
     # H.264 in 4:2:0, which every player takes, needs even sides.
     width, height = video.width + video.width % 2, video.height + video.height % 2
-    pixel_shape = f"{video.pixel_shape.numerator}/{video.pixel_shape.denominator}"
+    pixel_aspect_ratio = f"{video.pixel_aspect_ratio.numerator}/{video.pixel_aspect_ratio.denominator}"
     stages = [
         "filesrc name=source",
         'decodebin caps="video/x-raw(ANY)" expose-all-streams=false',  # leaves sound undecoded
         "videoconvert name=entry",  # works only on formats that torchdetect does not take, such as 10-bit
-        *(["videoflip video-direction=auto", "videoconvert"] if video.needs_turning else []),
+        *(["videoflip video-direction=auto", "videoconvert"] if video.needs_rotation else []),
         "torchdetect name=detect overlay=true",
         "torchpublish name=publish",
         "queue",
         "videoconvert",
         "videoscale add-borders=false",
-        f"video/x-raw,format=I420,width={width},height={height},pixel-aspect-ratio={pixel_shape}",
+        f"video/x-raw,format=I420,width={width},height={height},pixel-aspect-ratio={pixel_aspect_ratio}",
         # With B-frames, mp4mux cuts the last frames off a video of varying frame rate.
         "x264enc speed-preset=veryfast pass=qual quantizer=20 vbv-buf-capacity=0 bframes=0",
         "mp4mux",

@@ -25,7 +25,7 @@ class Outcome:
 
 def play(pipeline: Gst.Pipeline, progress: Progress) -> Outcome:
     try:
-        # The model loads inside this change, so the clock starts after it.
+        # The model loads during this state change, so the clock starts after it.
         if pipeline.set_state(Gst.State.PAUSED) == Gst.StateChangeReturn.FAILURE:
             while message := pipeline.get_bus().pop_filtered(MESSAGES):
                 _report(message, progress)
@@ -55,7 +55,7 @@ def _play_to_end(pipeline: Gst.Pipeline, progress: Progress, interrupt: threadin
         if interrupt.is_set() and frames > 0 and not ending:
             ending = True
             progress.note("Finishing the frames under way. Press Ctrl-C again to give them up.")
-            # Sent here, not to the source, so that what the demuxer has read ahead is dropped.
+            # EOS enters after the decoder, so that the data which the demuxer has read ahead is dropped.
             pipeline.get_by_name("entry").get_static_pad("sink").send_event(Gst.Event.new_eos())
 
 

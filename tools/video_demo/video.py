@@ -1,4 +1,4 @@
-"""Finds out what a video file holds before any time is spent on it."""
+"""Probes a video file before the slow steps begin."""
 
 import os
 from dataclasses import dataclass
@@ -13,18 +13,18 @@ PROBE_SECONDS = 30
 
 @dataclass(frozen=True)
 class Video:
-    """The size and pixel shape are those of the upright picture, since phones store theirs turned."""
+    """The size and pixel aspect ratio are those of the upright picture. Phones store their video rotated."""
 
     path: Path
     width: int
     height: int
-    pixel_shape: Fraction
-    needs_turning: bool
+    pixel_aspect_ratio: Fraction
+    needs_rotation: bool
     estimated_frames: int | None
 
     @property
-    def shape(self) -> float:
-        return float(self.pixel_shape * self.width / self.height)
+    def aspect_ratio(self) -> float:
+        return float(self.pixel_aspect_ratio * self.width / self.height)
 
 
 def probe_video(path: Path) -> Video:
@@ -47,13 +47,13 @@ def probe_video(path: Path) -> Video:
 
     stream = streams[0]
     width, height = stream.get_width(), stream.get_height()
-    pixel_shape = Fraction(stream.get_par_num() or 1, stream.get_par_denom() or 1)
+    pixel_aspect_ratio = Fraction(stream.get_par_num() or 1, stream.get_par_denom() or 1)
     tags = stream.get_tags()
     orientation = (tags and tags.get_string(Gst.TAG_IMAGE_ORIENTATION)[1]) or "rotate-0"
     if orientation.endswith(("-90", "-270")):
-        width, height, pixel_shape = height, width, 1 / pixel_shape
+        width, height, pixel_aspect_ratio = height, width, 1 / pixel_aspect_ratio
 
     duration = contents.get_duration()
     seconds = 0 if duration == Gst.CLOCK_TIME_NONE else duration / Gst.SECOND
     frames = round(seconds * stream.get_framerate_num() / (stream.get_framerate_denom() or 1))
-    return Video(path, width, height, pixel_shape, orientation != "rotate-0", frames or None)
+    return Video(path, width, height, pixel_aspect_ratio, orientation != "rotate-0", frames or None)

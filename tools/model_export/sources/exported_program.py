@@ -12,14 +12,14 @@ from torch.export import ExportedProgram
 from torch.export.passes import move_to_device_pass
 from torch.utils._pytree import tree_leaves
 
-from model_export.description import USUAL_PREPROCESSING, Description, Size
-from model_export.detector import LARGEST_BATCH, Detector
+from model_export.description import DEFAULT_PREPROCESSING, Description, Size
+from model_export.detector import MAX_BATCH, Detector
 from model_export.errors import ExportError, explained
 from model_export.labels import names_in_order, read_labels
 from model_export.request import Request
 
 # An end2end row holds a class id, which does not show how many classes there are.
-UNCOUNTED_LAYOUT = "end2end"
+LAYOUT_WITHOUT_CLASS_COUNT = "end2end"
 
 
 def load(request: Request) -> Detector:
@@ -42,12 +42,12 @@ def load(request: Request) -> Detector:
     shapes = [tuple(output.shape[1:]) for output in outputs]
     if not all(isinstance(side, int) for shape in shapes for side in shape):
         raise ExportError(f"The outputs of {request.source} vary in size. Export it again without its NMS.")
-    layout, classes = _settle_layout(request, shapes, size)
-    preprocessing = USUAL_PREPROCESSING[layout]
+    layout, classes = _choose_layout(request, shapes, size)
+    preprocessing = DEFAULT_PREPROCESSING[layout]
     if images.size(1) == 1:
         mean, std = ([sum(values) / 3] * 3 for values in (preprocessing.mean, preprocessing.std))
         preprocessing = replace(preprocessing, channels="grey", mean=mean, std=std)
-    if layout == UNCOUNTED_LAYOUT and request.labels:
+    if layout == LAYOUT_WITHOUT_CLASS_COUNT and request.labels:
         classes = len(read_labels(request.labels))
 
     def original(batch: Tensor) -> list[Tensor]:
@@ -72,12 +72,12 @@ def _batches(program: ExportedProgram, batch: int | torch.SymInt) -> range:
     if isinstance(batch, int):
         return range(batch, batch + 1)
     limits = program.range_constraints[batch.node.expr]
-    # torch.export reports 2 as the least of any free size.
-    least = int(limits.lower) if limits.lower > 2 else 1
-    return range(least, int(min(limits.upper, max(LARGEST_BATCH, least))) + 1)
+    # torch.export reports 2 as the minimum of every dynamic size.
+    minimum = int(limits.lower) if limits.lower > 2 else 1
+    return range(minimum, int(min(limits.upper, max(MAX_BATCH, minimum))) + 1)
 
 
-def _settle_layout(request: Request, shapes: list[tuple[int, ...]], size: Size) -> tuple[str, int]:
+def _choose_layout(request: Request, shapes: list[tuple[int, ...]], size: Size) -> tuple[str, int]:
     fitting = _class_counts(shapes, size)
     listed = " ".join(f"[B,{','.join(map(str, shape))}]" for shape in shapes)
     if not fitting:
@@ -89,7 +89,7 @@ def _settle_layout(request: Request, shapes: list[tuple[int, ...]], size: Size) 
 
 
 def _covers_grids(count: int, size: Size) -> bool:
-    """Whether that many are the cells of one grid or of several, and so not classes."""
+    """Returns whether `count` fits the cells of one or more feature maps, and so is not a class count."""
     grids = [(size.width // stride) * (size.height // stride) for stride in (8, 16, 32)]
     return count in grids or count >= sum(grids)
 
@@ -105,7 +105,7 @@ def _class_counts(shapes: list[tuple[int, ...]], size: Size) -> dict[str, int]:
             if columns > rows:
                 counts = {"yolov8": rows - 4} | ({} if _covers_grids(columns, size) else counts)
             elif columns == 6:
-                return counts | {UNCOUNTED_LAYOUT: 0}
+                return counts | {LAYOUT_WITHOUT_CLASS_COUNT: 0}
         case _:
             counts = {}
     return {layout: count for layout, count in counts.items() if count > 0}

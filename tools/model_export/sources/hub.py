@@ -13,9 +13,9 @@ from model_export.errors import ExportError, first_line
 from model_export.request import WEIGHT_FILES
 
 KNOWN_MODEL = "facebook/detr-resnet-50"
-FREE_SIZE = Size(800, 608)
+DEFAULT_SIZE = Size(800, 608)
 
-# The settings that Transformers assumes where a processor's file is silent.
+# The settings that Transformers assumes when a processor's file leaves them out.
 DETR_PROCESSOR: dict[str, Any] = {"do_normalize": True}
 RT_DETR_PROCESSOR: dict[str, Any] = {"do_normalize": False, "size": {"width": 640, "height": 640}}
 
@@ -80,7 +80,7 @@ def _model_input(processor: dict[str, Any]) -> tuple[Size, Preprocessing]:
         # The processor pads with zeros after it has normalised, which is the mean colour.
         padded = Preprocessing("letterbox-top-left", mean, std, pad=round(sum(mean) / 3))
         return Size(int(canvas["width"]), int(canvas["height"])), padded
-    return FREE_SIZE, Preprocessing("stretch", mean, std)
+    return DEFAULT_SIZE, Preprocessing("stretch", mean, std)
 
 
 def _normalisation(processor: dict[str, Any]) -> tuple[list[float], list[float]]:

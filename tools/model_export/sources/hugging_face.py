@@ -42,11 +42,11 @@ def load(request: Request) -> Detector:
     model.config.anchor_image_size = None
     whole = LogitsAndBoxes(model).eval()
 
-    def rearrange(example: Tensor) -> nn.Module:
+    def prepare(example: Tensor) -> nn.Module:
         fold_batch_norms(whole, example)
-        _keep_batch_free(model)
+        _keep_batch_dynamic(model)
         if checkpoint.architecture == "DetrForObjectDetection":
-            # The leaner form reaches into DETR's layers, which other releases of Transformers arrange differently.
+            # FixedSizeDetr uses DETR's internal layers, which other releases of Transformers arrange differently.
             with contextlib.suppress(AttributeError, TypeError):
                 lean = FixedSizeDetr(model, example).eval()
                 lean(example)
@@ -55,11 +55,11 @@ def load(request: Request) -> Detector:
 
     labels = names_in_order(model.config.id2label, model.config.num_labels)
     description = Description(checkpoint.layout, request.size or checkpoint.size, checkpoint.preprocessing, labels)
-    return Detector(description, whole, rearrange)
+    return Detector(description, whole, prepare)
 
 
-def _keep_batch_free(model: Model) -> None:
-    """RT-DETR and D-FINE take their batch size from len(), which makes a constant of it. Their module gets another."""
+def _keep_batch_dynamic(model: Model) -> None:
+    """Replaces len() in the model's module. RT-DETR and D-FINE call it on the batch, which traces as a constant."""
     vars(sys.modules[type(model).__module__])["len"] = lambda x: x.size(0) if isinstance(x, Tensor) else len(x)
 
 

@@ -51,15 +51,15 @@ def load(request: Request) -> Detector:
         description = Description("torchvision", size, Preprocessing(resize), labels, task)
         return Detector(description, original, lambda _: torch.jit.script(model))
 
-    def rearrange(example: Tensor) -> nn.Module:
+    def prepare(example: Tensor) -> nn.Module:
         fold_batch_norms(model.backbone, model.transform.batch_images(list(example)))
         return Candidates(model, example)
 
-    # The package leaves the threshold and the last suppression to torchdetect, so the original is compared without.
+    # The package leaves the threshold and the final NMS to torchdetect, so the original runs without them too.
     last_stage: Model = getattr(model, "roi_heads", model)
     description = Description("end2end", size, Preprocessing(resize), labels, task, last_stage.nms_thresh, 0)
     last_stage.score_thresh, last_stage.nms_thresh, last_stage.detections_per_img = 0.0, 1.0, CANDIDATES
-    return Detector(description, original, rearrange)
+    return Detector(description, original, prepare)
 
 
 def _pretrained(name: str) -> tuple[Model, list[str]]:

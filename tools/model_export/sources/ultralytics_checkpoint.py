@@ -8,7 +8,7 @@ from unittest.mock import ANY
 import torch
 from torch import Tensor, nn
 
-from model_export.description import USUAL_PREPROCESSING, Description
+from model_export.description import DEFAULT_PREPROCESSING, Description
 from model_export.detector import Detector
 from model_export.errors import ExportError
 from model_export.folding import fold_batch_norms
@@ -44,8 +44,8 @@ class BoxesOnly(nn.Module):
         return output[..., :6] if self.layout == "end2end" else output
 
 
-class ExpectedDistances(nn.Module):
-    """Stands in for the head's DFL, whose convolution would put the box arithmetic in fp16."""
+class Fp32Dfl(nn.Module):
+    """Replaces the head's DFL (distribution focal loss), whose convolution would put the box arithmetic in fp16."""
 
     def __init__(self, bins: Tensor) -> None:
         super().__init__()
@@ -56,7 +56,7 @@ class ExpectedDistances(nn.Module):
 
 
 def load(request: Request) -> Detector:
-    # Ultralytics would otherwise chatter, go online and install packages.
+    # Ultralytics would otherwise print logs, go online and install packages.
     os.environ.update(YOLO_VERBOSE="false", YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
     model, settings = read_checkpoint(request.source, _moved_class)
     head = model.model[-1]
@@ -74,24 +74,24 @@ def load(request: Request) -> Detector:
         head.postprocess = lambda boxes, scores: torch.cat([boxes, scores], -1)
     boxes_only = BoxesOnly(model, layout).eval()
 
-    def rearrange(example: Tensor) -> nn.Module:
+    def prepare(example: Tensor) -> nn.Module:
         model.fuse(verbose=False)
         fold_batch_norms(boxes_only, example)
         if not is_rt_detr:
             head.max_det = min(head.max_det, head.anchors.size(-1))
-            # The head keeps its anchors while its input has this shape. Matching any leaves the batch free.
+            # The head keeps its anchors while its input has this shape. ANY matches every batch size.
             head.shape = ANY
             if request.wants_package and hasattr(head.dfl, "conv"):
-                head.dfl = ExpectedDistances(head.dfl.conv.weight)
+                head.dfl = Fp32Dfl(head.dfl.conv.weight)
         head.export, head.format = True, "torchscript"
         return boxes_only
 
     # Anchors that training left behind may be in another precision or on another device.
     head.shape, head.shapes, head.dynamic = None, [], False
     size = input_size(request, settings, max(SMALLEST_STRIDE, int(torch.as_tensor(model.stride).max())))
-    preprocessing = replace(USUAL_PREPROCESSING[layout], channels=input_channels(model))
+    preprocessing = replace(DEFAULT_PREPROCESSING[layout], channels=input_channels(model))
     labels = names_in_order(getattr(model, "names", []), head.nc)
-    return Detector(Description(layout, size, preprocessing, labels, task), boxes_only, rearrange)
+    return Detector(Description(layout, size, preprocessing, labels, task), boxes_only, prepare)
 
 
 def _moved_class(module: str, name: str) -> object:

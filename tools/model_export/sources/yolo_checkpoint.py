@@ -14,7 +14,7 @@ from model_export.errors import ExportError, explained
 from model_export.request import Request
 from model_export.untyped import Model
 
-USUAL_SIDE = 640
+DEFAULT_SIDE = 640
 
 
 def read_checkpoint(path: str, substitute: Callable[[str, str], object]) -> tuple[Model, dict[str, Any]]:
@@ -52,7 +52,7 @@ def input_size(request: Request, settings: dict[str, Any], stride: int) -> Size:
 
     if request.size is None:
         side = settings.get("imgsz")
-        side = side if isinstance(side, int) else USUAL_SIDE
+        side = side if isinstance(side, int) else DEFAULT_SIDE
         return rounded_up(Size(side, side))
     if (fitting := rounded_up(request.size)) != request.size:
         raise ExportError(f"This model needs sides that are multiples of {stride}. Give --size {fitting}.")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from torch import Tensor, nn
 
-from model_export.description import USUAL_PREPROCESSING, Description
+from model_export.description import DEFAULT_PREPROCESSING, Description
 from model_export.detector import Detector
 from model_export.errors import ExportError
 from model_export.folding import fold_batch_norms
@@ -21,7 +21,7 @@ def load(request: Request) -> Detector:
     if not isinstance(head, Head):
         raise ExportError(f"{request.source} does not end in a detection layer. Give a detector, such as yolov5n.pt.")
 
-    def rearrange(example: Tensor) -> Model:
+    def prepare(example: Tensor) -> Model:
         fold_batch_norms(model, example)
         return model
 
@@ -29,11 +29,11 @@ def load(request: Request) -> Detector:
     description = Description(
         "yolov5",
         input_size(request, settings, int(head.stride.max())),
-        replace(USUAL_PREPROCESSING["yolov5"], channels=channels),
+        replace(DEFAULT_PREPROCESSING["yolov5"], channels=channels),
         names_in_order(getattr(model, "names", []), head.nc),
         "segment" if isinstance(head, SegmentHead) else "detect",
     )
-    return Detector(description, model, rearrange)
+    return Detector(description, model, prepare)
 
 
 def _own_layer(module: str, name: str) -> type[nn.Module] | None:

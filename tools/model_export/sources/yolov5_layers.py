@@ -62,13 +62,13 @@ class GhostBottleneck(Layer):
         return self.conv(x) + self.shortcut(x)
 
 
-class ParallelPooling(Layer):
+class Spp(Layer):
     def forward(self, x: Tensor) -> Tensor:
         narrowed = self.cv1(x)
         return self.cv2(torch.cat([narrowed, *(pool(narrowed) for pool in self.m)], 1))
 
 
-class RepeatedPooling(Layer):
+class Sppf(Layer):
     def forward(self, x: Tensor) -> Tensor:
         stages = [self.cv1(x)]
         while len(stages) < 4:
@@ -97,7 +97,7 @@ class Head(Layer):
 
     def forward(self, levels: list[Tensor]) -> Tensor:
         if not hasattr(self, "cells"):
-            self._lay_out_cells(levels)
+            self._make_grid(levels)
         per_level = [
             predict(level).flatten(2).unflatten(1, (self.na, self.no)).transpose(2, 3).flatten(1, 2)
             for predict, level in zip(self.m, levels, strict=True)
@@ -107,8 +107,8 @@ class Head(Layer):
         sizes = (rows[..., 2:4] * 2).square() * self.anchor_sizes
         return torch.cat([centres, sizes, rows[..., 4:]], 2)
 
-    def _lay_out_cells(self, levels: list[Tensor]) -> None:
-        """One row for each candidate, in the order level, anchor, y, x. The first input's size is kept for good."""
+    def _make_grid(self, levels: list[Tensor]) -> None:
+        """Makes a row for each candidate, ordered by level, anchor, y and x. The first input fixes the size."""
         cells, sides, sizes = [], [], []
         for level, anchors, stride in zip(levels, self.anchors, self.stride.tolist(), strict=True):
             grid = torch.cartesian_prod(torch.arange(level.size(2)), torch.arange(level.size(3))).flip(1)
@@ -148,6 +148,6 @@ BY_YOLOV5_NAME: dict[str, type[nn.Module]] = {
     "GhostConv": GhostConv,
     "Proto": Layer,  # makes masks, and is never run
     "Segment": SegmentHead,
-    "SPP": ParallelPooling,
-    "SPPF": RepeatedPooling,
+    "SPP": Spp,
+    "SPPF": Sppf,
 }
