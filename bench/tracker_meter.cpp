@@ -34,8 +34,10 @@ std::vector<Detection> crowd(int people, int frame) {
   };
   std::vector<Detection> objects;
   for (int i = 0; i < people; ++i) {
-    Detection object{"person", 0, 0.3F + 0.7F * share(passing), wander(kFrame.width - 30), wander(kFrame.height - 70),
-                     30,       70};
+    const float confidence = 0.3F + 0.7F * share(passing);
+    const float x = wander(kFrame.width - 30);
+    const float y = wander(kFrame.height - 70);
+    Detection object{.label = "person", .class_id = 0, .confidence = confidence, .box = Box::from_xywh(x, y, 30, 70)};
     if (share(passing) > 0.05F) objects.push_back(std::move(object));
   }
   return objects;
@@ -50,7 +52,7 @@ double median_ms(int people, const TimedStep& step) {
 
 double engine_ms(int people) {
   Tracker tracker;
-  return median_ms(people, [&](int frame, const std::vector<Detection>& objects) {
+  return median_ms(people, [&](int frame, std::vector<Detection> objects) {
     const Clock::time_point began = Clock::now();
     tracker.update({static_cast<double>(frame) / kRate}, kFrame, objects);
     return Milliseconds(Clock::now() - began);

@@ -1,3 +1,4 @@
+// An object in a frame. Every stage, from the model to the JSON, uses this type.
 #pragma once
 
 #include <cstdint>
@@ -6,11 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "engine/core/box.hpp"
+
 namespace gsttorch {
 
 struct Vocabulary;
 
-// What a classifier says of an object or a frame.
+// A classifier's result for an object or a frame.
 struct Attribute {
   std::string name;
   std::string label;
@@ -18,20 +21,40 @@ struct Attribute {
   bool operator==(const Attribute&) const = default;
 };
 
-// An object, in pixels of the frame as it is stored.
+// A detection of an object from before its track had an id.
+struct TrailPoint {
+  double seconds_ago = 0;
+  std::string label;
+  std::optional<int> class_id;
+  float confidence = 0;
+  Box box;
+  bool operator==(const TrailPoint&) const = default;
+};
+
+// What a tracker adds to an object.
+struct TrackInfo {
+  std::optional<std::uint64_t> id;  // A tentative track has none yet.
+  std::uint64_t first_seen = 0;     // The timestamps of the frames in which the object was first and last detected.
+  std::uint64_t last_seen = 0;
+  bool predicted = false;  // The tracker expects the object here, and no model saw it in this frame.
+  // Oldest first, and only on the frame in which the track gets its id. The object may have crossed a line by then.
+  std::vector<TrailPoint> trail;
+  bool operator==(const TrackInfo&) const = default;
+};
+
 struct Detection {
+  int id = 0;  // Unique in the frame. FrameAnalysis assigns it.
   std::string label;
   std::optional<int> class_id;  // Other vendors' metadata may name a class without numbering it.
   float confidence = 0;
-  float x = 0;
-  float y = 0;
-  float width = 0;
-  float height = 0;
-  std::optional<std::uint64_t> track_id;
-  bool predicted = false;  // A tracker expects it here; no model saw it in this frame.
+  Box box;  // In pixels of the frame as it is stored.
+  std::optional<TrackInfo> track;
   std::vector<Attribute> attributes;
-  std::shared_ptr<const Vocabulary> vocabulary;  // Of the model that found it. Null for another vendor's.
+  std::shared_ptr<const Vocabulary> vocabulary;  // The classes of the model that found it. Null for another vendor's.
   bool operator==(const Detection&) const = default;
+
+  std::optional<std::uint64_t> track_id() const { return track ? track->id : std::nullopt; }
+  bool is_predicted() const { return track && track->predicted; }
 };
 
 }  // namespace gsttorch

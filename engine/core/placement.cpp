@@ -4,25 +4,6 @@
 
 namespace gsttorch {
 
-Box box_around(const Rect& rect) {
-  return {static_cast<float>(rect.x), static_cast<float>(rect.y), static_cast<float>(rect.right()),
-          static_cast<float>(rect.bottom())};
-}
-
-Box box_around(const Detection& object) {
-  return {object.x, object.y, object.x + object.width, object.y + object.height};
-}
-
-Box overlap_of(const Box& a, const Box& b) {
-  const float left = std::max(a.left, b.left);
-  const float top = std::max(a.top, b.top);
-  return {left, top, std::max(left, std::min(a.right, b.right)), std::max(top, std::min(a.bottom, b.bottom))};
-}
-
-Box hull_of(const Box& a, const Box& b) {
-  return {std::min(a.left, b.left), std::min(a.top, b.top), std::max(a.right, b.right), std::max(a.bottom, b.bottom)};
-}
-
 PicturePlacement PicturePlacement::whole(Size frame) {
   return {frame, box_around(Rect{0, 0, frame.width, frame.height})};
 }
@@ -44,15 +25,11 @@ Box PicturePlacement::map(const Box& box) const {
 }
 
 std::optional<Detection> PicturePlacement::map(Detection object) const {
-  const Box moved = map(box_around(object));
-  const Box shown = overlap_of(moved, area);
-  if (shown.area() <= 0) return std::nullopt;
-  // Working out a width again from its edges would change its last bits.
-  if (!has_moved() && shown.area() == moved.area()) return object;
-  object.x = shown.left;
-  object.y = shown.top;
-  object.width = shown.width();
-  object.height = shown.height();
+  object.box = overlap_of(map(object.box), area);
+  if (object.box.area() <= 0) return std::nullopt;
+  if (object.track) {
+    for (TrailPoint& point : object.track->trail) point.box = map(point.box);
+  }
   return object;
 }
 

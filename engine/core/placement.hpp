@@ -9,12 +9,6 @@
 
 namespace gsttorch {
 
-Box box_around(const Rect& rect);
-Box box_around(const Detection& object);
-// It has no area if they share none.
-Box overlap_of(const Box& a, const Box& b);
-Box hull_of(const Box& a, const Box& b);
-
 // Any mix of scaling, cropping, mirroring, quarter turns and pasting.
 struct PicturePlacement {
   struct Axis {

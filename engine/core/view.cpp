@@ -66,17 +66,17 @@ std::optional<Detection> to_frame(const Candidate& box, const Letterbox& letterb
   const auto [left, right] = stored(across, orientation.mirror_x, source.x, source.width);
   const auto [top, bottom] = stored(down, orientation.mirror_y, source.y, source.height);
   if (right <= left || bottom <= top) return std::nullopt;
-  return Detection{{}, box.class_id, box.score, left, top, right - left, bottom - top};
+  return Detection{.class_id = box.class_id, .confidence = box.score, .box = {left, top, right, bottom}};
 }
 
 Rect rounded(const Detection& detection, Size frame) {
   const auto pixel = [](float value, int low, int high) {
     return static_cast<int>(clamped(std::round(value), static_cast<float>(low), static_cast<float>(high)));
   };
-  const int left = pixel(detection.x, 0, frame.width - 1);
-  const int top = pixel(detection.y, 0, frame.height - 1);
-  return {left, top, pixel(detection.x + detection.width, left + 1, frame.width) - left,
-          pixel(detection.y + detection.height, top + 1, frame.height) - top};
+  const int left = pixel(detection.box.left, 0, frame.width - 1);
+  const int top = pixel(detection.box.top, 0, frame.height - 1);
+  return {left, top, pixel(detection.box.right, left + 1, frame.width) - left,
+          pixel(detection.box.bottom, top + 1, frame.height) - top};
 }
 
 Size parse_input_size(std::string_view text) {

@@ -91,7 +91,7 @@ class Composer {
     Words words;
     words.reserve(3);
     words.push_back(text_mask(object.label, letter_));
-    if (object.track_id) words.push_back(text_mask('#' + std::to_string(*object.track_id), letter_));
+    if (const auto id = object.track_id()) words.push_back(text_mask('#' + std::to_string(*id), letter_));
     words.push_back(text_mask(two_decimals(object.confidence), letter_));
     const Rect box = on_grid(object);
     const int height = words.front()->size.height;
@@ -212,8 +212,8 @@ Drawing draw_boxes(std::span<const Detection> objects, Size frame, const View& v
   std::vector<const Detection*> order;
   for (const Detection& object : objects) {
     // Another vendor's element, or a crop, can leave a box off the picture.
-    const bool visible = object.x < at(view.area.right()) && object.x + object.width > at(view.area.x) &&
-                         object.y < at(view.area.bottom()) && object.y + object.height > at(view.area.y);
+    const bool visible = object.box.left < at(view.area.right()) && object.box.right > at(view.area.x) &&
+                         object.box.top < at(view.area.bottom()) && object.box.bottom > at(view.area.y);
     if (visible) order.push_back(&object);
   }
   std::ranges::stable_sort(order, {}, [](const Detection* object) { return clamped(object->confidence, 0, 1); });

@@ -42,13 +42,13 @@ OrderedJson json_of(const Detection& detection, bool tracked) {
   object["label"] = detection.label;
   object["class_id"] = or_null(detection.class_id);
   object["confidence"] = to_nearest(detection.confidence, kConfidenceSteps);
-  object["x"] = to_nearest(detection.x, kPixelSteps);
-  object["y"] = to_nearest(detection.y, kPixelSteps);
-  object["width"] = to_nearest(detection.width, kPixelSteps);
-  object["height"] = to_nearest(detection.height, kPixelSteps);
-  if (tracked || detection.track_id) {
-    object["track_id"] = or_null(detection.track_id);
-    object["predicted"] = detection.predicted;
+  object["x"] = to_nearest(detection.box.left, kPixelSteps);
+  object["y"] = to_nearest(detection.box.top, kPixelSteps);
+  object["width"] = to_nearest(detection.box.width(), kPixelSteps);
+  object["height"] = to_nearest(detection.box.height(), kPixelSteps);
+  if (tracked || detection.track_id()) {
+    object["track_id"] = or_null(detection.track_id());
+    object["predicted"] = detection.is_predicted();
   }
   add_attributes(object, detection.attributes);
   return object;

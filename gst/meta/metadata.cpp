@@ -37,8 +37,8 @@ class Originals {
     entry.vocabulary = original->object->vocabulary;
     if (!in_place) return;
     const Detection placed = original->placed.value_or(Detection());
-    std::tie(entry.x, entry.y, entry.width, entry.height) = std::tie(placed.x, placed.y, placed.width, placed.height);
-    entry.predicted = entry.predicted || placed.predicted;
+    entry.box = placed.box;
+    if (placed.is_predicted() && !entry.track) entry.track = TrackInfo{.predicted = true};
   }
 
   std::vector<Detection> unlisted() const {
@@ -69,8 +69,8 @@ class Originals {
     const float scale = std::max(std::abs(placement.x.scale), std::abs(placement.y.scale));
     const float slack = placement.has_moved() ? 3 + 2 * scale : 1;
     // Some filters clip entries, and some do not.
-    const Box ours = overlap_of(placement.map(box_around(*original.object)), placement.area);
-    const Box theirs = overlap_of(box_around(entry), placement.area);
+    const Box ours = overlap_of(placement.map(original.object->box), placement.area);
+    const Box theirs = overlap_of(entry.box, placement.area);
     return std::max({std::abs(ours.left - theirs.left), std::abs(ours.top - theirs.top),
                      std::abs(ours.right - theirs.right), std::abs(ours.bottom - theirs.bottom)}) <= slack;
   }
@@ -101,7 +101,7 @@ void add_regions(std::vector<Detection>& objects, std::vector<Detection> regions
     const bool may_be_new = counts.contains(region.label);
     if (!may_be_new && region.attributes.empty()) continue;
     const auto likeness = [&](const Detection& entry) {
-      return entry.label == region.label ? box_around(entry).iou(box_around(region)) : 0;
+      return entry.label == region.label ? entry.box.iou(region.box) : 0;
     };
     const std::span listed(objects.data(), entries);
     const auto twin = std::ranges::max_element(listed, {}, likeness);
@@ -136,7 +136,7 @@ Analysis how_analysed(const FrameObjects& found, bool has_relations, std::span<c
   if (any(AnalysisKind::inferred) || any(AnalysisKind::imported) || any(AnalysisKind::tracked)) {
     return Analysis::inferred;
   }
-  const bool all_predicted = std::ranges::all_of(found.objects, &Detection::predicted);
+  const bool all_predicted = std::ranges::all_of(found.objects, &Detection::is_predicted);
   if (all_predicted && (any(AnalysisKind::predicted) || !found.objects.empty())) return Analysis::predicted;
   // A classifier's word on the whole frame does not say that nothing is in it.
   return found.objects.empty() && !found.attributes.empty() ? Analysis::none : Analysis::inferred;
@@ -152,14 +152,14 @@ void attach_detections(GstBuffer* buffer, std::shared_ptr<const FrameAnalysis> a
   attach_analysis(buffer, std::move(analysis), frame);
 }
 
-void attach_tracks(GstBuffer* buffer, const FrameObjects& given, std::span<const TrackedObject> tracked, Size frame) {
+void attach_tracks(GstBuffer* buffer, const FrameObjects& given, std::span<const Detection> tracked, Size frame) {
   const std::size_t listed = std::min(given.entries.size(), tracked.size());
   StandardWriter writer(buffer, frame, 2 * tracked.size() - listed);
   FrameAnalysis analysis{given.analysis == Analysis::none ? AnalysisKind::predicted : AnalysisKind::tracked};
   for (std::size_t i = 0; i < tracked.size(); ++i) {
-    const Detection& object = tracked[i].object;
+    const Detection& object = tracked[i];
     const unsigned entry_id = i < listed ? given.entries[i] : writer.add_entry(analysis.objects.emplace_back(object));
-    if (i >= listed && object.predicted) writer.add_region(entry_id, object);
+    if (i >= listed && object.is_predicted()) writer.add_region(entry_id, object);
     writer.add_tracking(entry_id, tracked[i]);
   }
   attach_analysis(buffer, std::make_shared<const FrameAnalysis>(std::move(analysis)), frame);

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/analytics/tracking/tracked_object.hpp"
+#include "engine/core/detection.hpp"
 #include "engine/core/frame_analysis.hpp"
 
 namespace gsttorch {
@@ -42,6 +42,6 @@ std::shared_ptr<const FrameAnalysis> import_analysis(GstBuffer* buffer, Size fra
 
 // `tracked` is the objects that were `given`, in their order; or, if the frame had no analysis, those predicted for it.
 // The buffer must be writable.
-void attach_tracks(GstBuffer* buffer, const FrameObjects& given, std::span<const TrackedObject> tracked, Size frame);
+void attach_tracks(GstBuffer* buffer, const FrameObjects& given, std::span<const Detection> tracked, Size frame);
 
 }  // namespace gsttorch

@@ -24,13 +24,13 @@ GstStructure* parameter_for(const Detection& object, Size frame) {
   GstStructure* parameter = gst_structure_new(kParameter,
       "confidence", G_TYPE_DOUBLE, double{object.confidence},
       "label_id", G_TYPE_INT, object.class_id.value_or(-1),
-      "x_min", G_TYPE_DOUBLE, object.x / width,
-      "x_max", G_TYPE_DOUBLE, (double{object.x} + object.width) / width,
-      "y_min", G_TYPE_DOUBLE, object.y / height,
-      "y_max", G_TYPE_DOUBLE, (double{object.y} + object.height) / height,
+      "x_min", G_TYPE_DOUBLE, object.box.left / width,
+      "x_max", G_TYPE_DOUBLE, object.box.right / width,
+      "y_min", G_TYPE_DOUBLE, object.box.top / height,
+      "y_max", G_TYPE_DOUBLE, object.box.bottom / height,
       nullptr);
   // clang-format on
-  if (object.predicted) gst_structure_set(parameter, "predicted", G_TYPE_BOOLEAN, TRUE, nullptr);
+  if (object.is_predicted()) gst_structure_set(parameter, "predicted", G_TYPE_BOOLEAN, TRUE, nullptr);
   return parameter;
 }
 
@@ -68,13 +68,7 @@ std::string text_of(GQuark quark) {
 }
 
 Detection make_detection(GQuark type, const Rect& box, float confidence) {
-  return {text_of(type),
-          std::nullopt,
-          confidence,
-          static_cast<float>(box.x),
-          static_cast<float>(box.y),
-          static_cast<float>(box.width),
-          static_cast<float>(box.height)};
+  return {.label = text_of(type), .confidence = confidence, .box = box_around(box)};
 }
 
 std::vector<GstAnalyticsMtd> entries_of_type(GstAnalyticsRelationMeta* relations, GstAnalyticsMtdType type) {
@@ -97,8 +91,7 @@ void read_tracking(GstAnalyticsRelationMeta* relations, guint entry_id, Detectio
     GstClockTime last_seen = 0;
     gboolean lost = FALSE;
     gst_analytics_tracking_mtd_get_info(&tracking, &id, &first_seen, &last_seen, &lost);
-    object.track_id = id;
-    object.predicted = lost != FALSE;
+    object.track = TrackInfo{id, first_seen, last_seen, lost != FALSE};
   }
 }
 
@@ -151,7 +144,7 @@ Detection read_region(const Region& region) {
     if (gst_structure_has_name(parameter, kParameter) != FALSE) {
       if (int id = -1; gst_structure_get_int(parameter, "label_id", &id) != FALSE && id >= 0) object.class_id = id;
       object.confidence = confidence_in(parameter);
-      object.predicted = gst_structure_has_field(parameter, "predicted") != FALSE;
+      if (gst_structure_has_field(parameter, "predicted") != FALSE) object.track = TrackInfo{.predicted = true};
     } else if (const char* label = gst_structure_get_string(parameter, "label")) {
       add_attribute(object.attributes, {gst_structure_get_name(parameter), label, confidence_in(parameter)});
     }
@@ -181,12 +174,13 @@ void StandardWriter::add_region(unsigned entry_id, const Detection& object) {
   gst_video_region_of_interest_meta_add_param(region, parameter_for(object, frame_));
 }
 
-void StandardWriter::add_tracking(unsigned entry_id, const TrackedObject& tracked) {
-  if (!tracked.object.track_id) return;
+void StandardWriter::add_tracking(unsigned entry_id, const Detection& object) {
+  if (!object.track || !object.track->id) return;
+  const TrackInfo& tracked = *object.track;
   GstAnalyticsTrackingMtd tracking{};
-  gst_analytics_relation_meta_add_tracking_mtd(relations_, *tracked.object.track_id, tracked.first_seen, &tracking);
+  gst_analytics_relation_meta_add_tracking_mtd(relations_, *object.track->id, tracked.first_seen, &tracking);
   gst_analytics_tracking_mtd_update_last_seen(&tracking, tracked.last_seen);
-  if (tracked.object.predicted) gst_analytics_tracking_mtd_set_lost(&tracking);
+  if (tracked.predicted) gst_analytics_tracking_mtd_set_lost(&tracking);
   gst_analytics_relation_meta_set_relation(relations_, GST_ANALYTICS_REL_TYPE_RELATE_TO, entry_id, tracking.id);
 }
 

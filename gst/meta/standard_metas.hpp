@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "engine/analytics/tracking/tracked_object.hpp"
+#include "engine/core/detection.hpp"
 #include "engine/core/frame.hpp"
 
 namespace gsttorch {
@@ -18,7 +18,7 @@ class StandardWriter {
   // Returns its id.
   unsigned add_entry(const Detection& object);
   void add_region(unsigned entry_id, const Detection& object);
-  void add_tracking(unsigned entry_id, const TrackedObject& tracked);
+  void add_tracking(unsigned entry_id, const Detection& tracked);
 
  private:
   GstBuffer* buffer_;

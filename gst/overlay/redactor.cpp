@@ -105,7 +105,7 @@ std::vector<Rect> Redactor::bridged_areas(const PlacedAnalysis& placed, float pa
   std::vector<Box> boxes;
   for (const auto& [object, area] : placed.analysis->whereabouts) {
     if (!guard_.hides(object)) continue;
-    const Box padded = area.grown(padding * object.width, padding * object.height);
+    const Box padded = area.grown(padding * object.box.width(), padding * object.box.height());
     const Box shown = overlap_of(placed.placement.map(padded), placed.placement.area);
     if (shown.area() > 0) boxes.push_back(shown);
   }

@@ -57,13 +57,17 @@ class Track final : public Element {
 
     const FrameObjects given = read_objects(buffer.get(), size);
     const bool looked = looks_.was_looked_at(sink_pad(), buffer.get(), given);
+    std::vector<Detection> with_trails;
     if (given.analysis == Analysis::inferred) {
-      attach_tracks(buffer.get(), given, tracker_.update(time, size, given.objects), size);
+      with_trails = given.objects;
+      tracker_.update(time, size, with_trails);
+      attach_tracks(buffer.get(), given, with_trails, size);
+      std::erase_if(with_trails, [](const Detection& object) { return !object.track || object.track->trail.empty(); });
     } else if (given.analysis == Analysis::none && !is_gap(buffer.get())) {
       if (looked) tracker_.pass(time);
       if (const auto expected = tracker_.predict(time, size)) attach_tracks(buffer.get(), given, *expected, size);
     }
-    PrivateMeta<TrackNotes>::add(buffer.get(), {max_age_, looked, size, tracker_.take_trails()});
+    PrivateMeta<TrackNotes>::add(buffer.get(), {max_age_, looked, size, std::move(with_trails)});
     return gst_pad_push(source_pad(), buffer.release());
   }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/analytics/tracking/trail.hpp"
+#include "engine/core/detection.hpp"
 #include "engine/core/frame.hpp"
 
 namespace gsttorch {
@@ -11,7 +11,7 @@ struct TrackNotes {
   double max_age_seconds = 0;
   bool looked = false;  // Whether objects that are missing from this frame grew older.
   Size frame;
-  std::vector<Trail> trails;
+  std::vector<Detection> with_trails;
 };
 
 }  // namespace gsttorch

@@ -65,23 +65,16 @@ GstStructure* describe(const ZoneEvent& event, const std::string& stream) {
 }
 
 // The frame may have been scaled since torchtrack. If its objects were moved otherwise, their trails do not fit.
-std::vector<Trail> fitted_trails(const TrackNotes& notes, std::span<const Detection> objects, Size frame) {
-  const float across = static_cast<float>(frame.width) / static_cast<float>(notes.frame.width);
-  const float down = static_cast<float>(frame.height) / static_cast<float>(notes.frame.height);
-  const auto scale = [&](Detection& object) {
-    for (float* value : {&object.x, &object.width}) *value *= across;
-    for (float* value : {&object.y, &object.height}) *value *= down;
-  };
-  std::vector<Trail> trails;
-  for (Trail trail : notes.trails) {
-    scale(trail.latest);
-    const auto same = std::ranges::find(objects, trail.latest.track_id, &Detection::track_id);
-    const float rounding = 2 + std::max(across, down);
-    if (same == objects.end() || std::hypot(same->x - trail.latest.x, same->y - trail.latest.y) > rounding) continue;
-    for (Trail::Step& step : trail.steps) scale(step.object);
-    trails.push_back(std::move(trail));
+void add_trails(const TrackNotes& notes, std::span<Detection> objects, Size frame) {
+  const PicturePlacement scaling = PicturePlacement::scaled(notes.frame, whole(frame).area, frame);
+  for (const Detection& tracked : notes.with_trails) {
+    const std::optional<Detection> scaled = scaling.map(tracked);
+    const auto same = std::ranges::find(objects, tracked.track_id(), &Detection::track_id);
+    if (!scaled || same == objects.end()) continue;
+    const float rounding = 2 + std::max(scaling.x.scale, scaling.y.scale);
+    if (std::hypot(same->box.left - scaled->box.left, same->box.top - scaled->box.top) <= rounding)
+      same->track = scaled->track;
   }
-  return trails;
 }
 
 class Zones final : public Element {
@@ -161,15 +154,15 @@ class Zones final : public Element {
 
   void count(GstBuffer* buffer, const VideoFormat& format, double seconds) {
     const Size size = format.size_of(buffer);
-    const FrameObjects found = read_objects(buffer, size);
+    FrameObjects found = read_objects(buffer, size);
     watch_for_tracker(found);
     const std::vector<const TrackNotes*> trackers = PrivateMeta<TrackNotes>::all(buffer);
     const TrackNotes* notes = trackers.empty() ? nullptr : trackers.back();
     if (notes != nullptr ? !notes->looked : !looks_.was_looked_at(sink_pad(), buffer, found)) return;
     // An object that may yet come back under its id has not left.
     counter_.set_max_age(notes != nullptr ? std::max(max_age_, notes->max_age_seconds) : max_age_);
-    counter_.look({seconds, stream_time(buffer), unix_microseconds_of(buffer)}, found.objects, format.view_of(buffer),
-                  notes != nullptr ? fitted_trails(*notes, found.objects, size) : std::vector<Trail>());
+    if (notes != nullptr) add_trails(*notes, found.objects, size);
+    counter_.look({seconds, stream_time(buffer), unix_microseconds_of(buffer)}, found.objects, format.view_of(buffer));
   }
 
   // A live frame is as old as its timestamp says. For any other, the clock can only tell when it was analysed.
@@ -182,7 +175,7 @@ class Zones final : public Element {
 
   void watch_for_tracker(const FrameObjects& found) {
     if (frames_until_warning_ == 0 || found.objects.empty()) return;
-    const auto has_id = [](const Detection& object) { return object.track_id.has_value(); };
+    const auto has_id = [](const Detection& object) { return object.track_id().has_value(); };
     if (found.tracked || std::ranges::any_of(found.objects, has_id)) {
       frames_until_warning_ = 0;
     } else if (--frames_until_warning_ == 0) {

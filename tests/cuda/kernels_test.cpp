@@ -184,8 +184,8 @@ std::vector<Detection> crowd(Size size, int count) {
   std::vector<Detection> objects;
   objects.reserve(count);
   for (int i = 0; i < count; ++i) {
-    objects.push_back(
-        {"thing", i % 9, below(1), below(size.width) - 2, below(size.height) - 2, 3 + below(99), 3 + below(99)});
+    objects.push_back(object_at("thing", i % 9, below(1), below(size.width) - 2, below(size.height) - 2, 3 + below(99),
+                                3 + below(99)));
   }
   return objects;
 }

@@ -20,8 +20,8 @@
 namespace gsttorch {
 
 inline void PrintTo(const Detection& object, std::ostream* out) {  // NOLINT(readability-identifier-naming)
-  *out << object.label << ' ' << object.confidence << " at " << object.x << ',' << object.y << ' ' << object.width
-       << 'x' << object.height;
+  *out << object.label << ' ' << object.confidence << " at " << object.box.left << ',' << object.box.top << ' '
+       << object.box.width() << 'x' << object.box.height();
 }
 
 }  // namespace gsttorch
@@ -41,8 +41,22 @@ inline auto refuses_with(const std::string& text) {
 
 inline auto is_object(const std::string& label, Rect box, float tolerance) {
   const auto near = [&](int value) { return testing::FloatNear(static_cast<float>(value), tolerance); };
-  return testing::FieldsAre(label, testing::_, testing::_, near(box.x), near(box.y), near(box.width), near(box.height),
-                            testing::_, testing::_, testing::_, testing::_);
+  const auto place =
+      testing::AllOf(testing::Field("left", &Box::left, near(box.x)), testing::Field("top", &Box::top, near(box.y)),
+                     testing::Property("width", &Box::width, near(box.width)),
+                     testing::Property("height", &Box::height, near(box.height)));
+  return testing::AllOf(testing::Field("label", &Detection::label, label),
+                        testing::Field("box", &Detection::box, place));
+}
+
+inline Detection object_at(std::string label, std::optional<int> class_id, float confidence, float x, float y,
+                           float width, float height, std::optional<std::uint64_t> track_id = std::nullopt) {
+  Detection object{.label = std::move(label),
+                   .class_id = class_id,
+                   .confidence = confidence,
+                   .box = Box::from_xywh(x, y, width, height)};
+  if (track_id) object.track = TrackInfo{track_id};
+  return object;
 }
 
 class TempFolder {

@@ -186,7 +186,7 @@ void Tracker::offer_by_overlap(int row, const Box& expected, float margin, float
   for (const int column : wanted_in(expected.grown(reach * expected.width(), reach * expected.height()))) {
     const BoxPair pair = completed(expected, track.last, outline(column));
     float alike = likeness(pair, margin);
-    if (alike > least_likeness && sightings_[column].object->label != track.latest.object.label) {
+    if (alike > least_likeness && sightings_[column].object->label != track.latest.label) {
       alike *= pair.expected.iou(pair.seen) >= kSameBoxIou ? kClassChangeFactor : 0;
     }
     if (alike > least_likeness) offers_.push_back({row, column, (alike - least_likeness) * freshness});
@@ -200,9 +200,9 @@ void Tracker::offer_by_part(int row) {
   const auto ratio = [](float a, float b) { return std::min(a, b) / std::max(a, b); };
   for (const int column : wanted_in(last)) {
     const Box& seen = boxes_[column];
-    const float alike = last.shared_area(seen) / std::min(last.area(), seen.area()) *
+    const float alike = last.intersection_area(seen) / std::min(last.area(), seen.area()) *
                         std::max(ratio(last.width(), seen.width()), ratio(last.height(), seen.height()));
-    if (alike > kLeastForPart && sightings_[column].object->label == track.latest.object.label) {
+    if (alike > kLeastForPart && sightings_[column].object->label == track.latest.label) {
       offers_.push_back({row, column, alike - kLeastForPart});
     }
   }
@@ -221,7 +221,7 @@ void Tracker::offer_by_distance(int row, float spread) {
     if (off > kFarthestInSpreads) continue;
     const float cost = own_cost + kDistanceCost * std::log1p(off * off / 2) + size_cost(pair) +
                        kUnsureCost * (1 - seen.confidence) +
-                       (seen.object->label != track.latest.object.label ? kClassChangeCost : 0);
+                       (seen.object->label != track.latest.label ? kClassChangeCost : 0);
     if (cost < kMostCost) offers_.push_back({row, column, kMostCost - cost});
   }
 }

@@ -24,30 +24,15 @@ constexpr float kSurprise = 0.24F;
 constexpr float kSwerve = 0.65F;
 constexpr float kSwerveWhenNew = 2.0F;
 
-Box box_of(const Detection& object) {
-  return {object.x, object.y, object.x + object.width, object.y + object.height};
-}
-
-Box whole_of(Size frame) {
-  return {0, 0, static_cast<float>(frame.width), static_cast<float>(frame.height)};
-}
-
-Box clipped(const Box& box, Size frame) {
-  const Box whole = whole_of(frame);
-  return {std::max(box.left, 0.0F), std::max(box.top, 0.0F), std::min(box.right, whole.right),
-          std::min(box.bottom, whole.bottom)};
-}
-
 }  // namespace
 
-std::vector<TrackedObject> Tracker::update(FrameTime time, Size frame, std::span<const Detection> objects) {
+void Tracker::update(FrameTime time, Size frame, std::span<Detection> objects) {
   const bool is_first = !inferred_at_;
   follow_size(frame);
   advance_to(time.seconds);
   take_in(objects);
   associate();
 
-  trails_.clear();
   want([&](const Sighting& seen) { return seen.track != kUnpaired && tracks_[seen.track].confirmed(); });
   for (Track& track : tracks_) {
     if (track.match == kUnpaired) {
@@ -58,36 +43,27 @@ std::vector<TrackedObject> Tracker::update(FrameTime time, Size frame, std::span
     }
   }
   start_tracks(time, is_first);
-
-  std::vector<TrackedObject> tracked;
-  tracked.reserve(sightings_.size());
-  for (const Sighting& seen : sightings_) tracked.push_back(tracks_[seen.track].latest);
   prune();
-  return tracked;
 }
 
 void Tracker::pass(FrameTime time) {
   age(time.seconds);
 }
 
-std::optional<std::vector<TrackedObject>> Tracker::predict(FrameTime time, Size frame) {
+std::optional<std::vector<Detection>> Tracker::predict(FrameTime time, Size frame) {
   if (!inferred_at_ || time.seconds - *inferred_at_ > max_age_) return std::nullopt;
   const auto elapsed = static_cast<float>(time.seconds - *inferred_at_);
   follow_size(frame);
-  std::vector<TrackedObject> expected;
+  std::vector<Detection> expected;
   for (const Track& track : tracks_) {
     if (track.misses > 0) continue;
-    const Box box = clipped(track.motion.box_after(elapsed), frame);
+    const Box box = overlap_of(track.motion.box_after(elapsed), whole_box(frame));
     if (box.width() <= 0 || box.height() <= 0) continue;
-    Detection& object = expected.emplace_back(track.latest).object;
-    object.x = box.left;
-    object.y = box.top;
-    object.width = box.width();
-    object.height = box.height();
-    object.predicted = true;
+    Detection& object = expected.emplace_back(track.latest);
+    object.box = box;
+    if (object.track) object.track->predicted = true;
   }
-  std::ranges::stable_sort(expected, std::greater(),
-                           [](const TrackedObject& each) { return usable_confidence(each.object); });
+  std::ranges::stable_sort(expected, std::greater(), usable_confidence);
   return expected;
 }
 
@@ -129,11 +105,11 @@ void Tracker::advance_to(double seconds) {
   inferred_at_ = seconds;
 }
 
-void Tracker::take_in(std::span<const Detection> objects) {
+void Tracker::take_in(std::span<Detection> objects) {
   sightings_.clear();
   boxes_.clear();
-  for (const Detection& object : objects) {
-    sightings_.push_back({&object, usable_confidence(object), Truncation(boxes_.emplace_back(box_of(object)), frame_)});
+  for (Detection& object : objects) {
+    sightings_.push_back({&object, usable_confidence(object), Truncation(boxes_.emplace_back(object.box), frame_)});
   }
   index_.rebuild(boxes_, frame_);
 }
@@ -165,7 +141,7 @@ void Tracker::start_tracks(FrameTime time, bool is_first_frame) {
     Sighting& seen = sightings_[column];
     if (seen.track != kUnpaired) continue;
     seen.track = static_cast<int>(tracks_.size());
-    tracks_.push_back({.motion = Motion(boxes_[column]), .latest = {.first_seen = time.stamp}, .match = column});
+    tracks_.push_back({.motion = Motion(boxes_[column]), .first_seen = time.stamp, .match = column});
     // What is already there at the start has had no chance to earn its id.
     if (is_first_frame && seen.confidence >= kSure) tracks_.back().evidence = kEvidenceForId;
     observe(tracks_.back(), time);
@@ -174,7 +150,7 @@ void Tracker::start_tracks(FrameTime time, bool is_first_frame) {
 
 void Tracker::observe(Track& track, FrameTime time) {
   const Sighting& seen = sightings_[track.match];
-  std::optional<std::uint64_t> id = track.latest.object.track_id;
+  std::optional<std::uint64_t>& id = track.id;
   if (!id && repeats_a_track(track.match)) {
     track.early.clear();  // The other track has been counted for them.
   } else if (!id) {
@@ -183,28 +159,27 @@ void Tracker::observe(Track& track, FrameTime time) {
     if (track.leapt && seen.confidence >= kEvidenceForId) track.early.clear();
     if ((track.leapt ? seen.confidence : track.evidence) >= kEvidenceForId) id = ++last_id_;
   }
-  track.latest.object = *seen.object;
-  track.latest.object.track_id = id;
-  track.latest.object.predicted = false;
-  track.latest.last_seen = time.stamp;
+  TrackInfo& info = seen.object->track.emplace(TrackInfo{id, track.first_seen, time.stamp});
+  track.latest = *seen.object;
   track.unseen_seconds = 0;
   track.watched_at = watch_.now();
   track.last = outline(track.match);
   ++track.sightings;
   track.misses = 0;
   track.interrupted = false;
-  if (!id || !track.early.empty()) leave_trail(track, time.seconds);
+  if (!id || !track.early.empty()) leave_trail(track, info, time.seconds);
 }
 
-void Tracker::leave_trail(Track& track, double now) {
+void Tracker::leave_trail(Track& track, TrackInfo& info, double now) {
+  const Detection& object = track.latest;
   if (!track.confirmed()) {
     if (track.early.size() == kMostEarlySightings) track.early.erase(track.early.begin());
-    track.early.push_back({now, track.latest.object});
+    track.early.push_back({now, {0, object.label, object.class_id, object.confidence, object.box}});
     return;
   }
-  Trail& trail = trails_.emplace_back(Trail{.latest = track.latest.object});
   for (EarlySighting& each : std::exchange(track.early, {})) {
-    trail.steps.push_back({now - each.seconds, std::move(each.object)});
+    each.point.seconds_ago = now - each.seconds;
+    info.trail.push_back(std::move(each.point));
   }
 }
 
@@ -223,7 +198,7 @@ void Tracker::prune() {
     if (!track.confirmed()) return track.misses > kMostMissesWithoutId;
     const Box box = track.motion.box();
     return track.misses > kMostMissesOutside &&
-           whole_of(frame_).shared_area(box) < kLeastInPicture * std::min(box.area(), track.last.box.area());
+           whole_box(frame_).intersection_area(box) < kLeastInPicture * std::min(box.area(), track.last.box.area());
   });
   const std::ptrdiff_t lost = std::ranges::count_if(tracks_, [](const Track& track) { return track.misses > 0; });
   if (lost <= kMostLostTracks) return;

@@ -11,9 +11,8 @@
 
 #include "engine/analytics/tracking/assignment.hpp"
 #include "engine/analytics/tracking/box_index.hpp"
+#include "engine/analytics/tracking/confidence.hpp"
 #include "engine/analytics/tracking/motion.hpp"
-#include "engine/analytics/tracking/tracked_object.hpp"
-#include "engine/analytics/tracking/trail.hpp"
 #include "engine/analytics/tracking/truncation.hpp"
 #include "engine/analytics/tracking/watch_clock.hpp"
 #include "engine/core/frame.hpp"
@@ -31,19 +30,16 @@ class Tracker {
   // How long an object may be looked for in vain and keep its id.
   void set_max_age(double seconds) { max_age_ = seconds; }
 
-  // For an inferred frame. Returns all of `objects`, in order; one has no id until there is enough evidence for it.
+  // For an inferred frame. Sets each object's track, which has no id until there is enough evidence for it.
   // Boxes must have an area, and lie in the frame.
-  std::vector<TrackedObject> update(FrameTime time, Size frame, std::span<const Detection> objects);
-
-  // Those of the objects that got their ids in the last update.
-  std::vector<Trail> take_trails() { return std::exchange(trails_, {}); }
+  void update(FrameTime time, Size frame, std::span<Detection> objects);
 
   // For a frame that was either skipped or found empty, where the detector does not say which. Tracks age by it.
   void pass(FrameTime time);
 
   // For a frame that was not inferred: where the objects of the last inferred one are now. Nothing, if that is too long
   // ago.
-  std::optional<std::vector<TrackedObject>> predict(FrameTime time, Size frame);
+  std::optional<std::vector<Detection>> predict(FrameTime time, Size frame);
 
   // Ends every track. Their ids are not used again.
   void reset();
@@ -56,13 +52,15 @@ class Tracker {
 
   struct EarlySighting {
     double seconds = 0;
-    Detection object;
+    TrailPoint point;
   };
 
   struct Track {
     Motion motion;
     Outline last;
-    TrackedObject latest;
+    Detection latest;
+    std::optional<std::uint64_t> id;
+    std::uint64_t first_seen = 0;
     std::vector<EarlySighting> early;  // Until it has an id.
     float unseen_seconds = 0;
     WatchClock::Reading watched_at;
@@ -74,11 +72,11 @@ class Tracker {
     bool leapt = false;         // Its last step was a guess, which the next must bear out.
     bool interrupted = false;   // There has been an outage since it was seen.
 
-    bool confirmed() const { return latest.object.track_id.has_value(); }
+    bool confirmed() const { return id.has_value(); }
   };
 
   struct Sighting {
-    const Detection* object = nullptr;
+    Detection* object = nullptr;
     float confidence = 0;
     Truncation cut;
     int track = kUnpaired;
@@ -88,7 +86,7 @@ class Tracker {
   void follow_size(Size frame);
   void age(double seconds);
   void advance_to(double seconds);
-  void take_in(std::span<const Detection> objects);
+  void take_in(std::span<Detection> objects);
 
   // In association.cpp.
   void associate();
@@ -114,7 +112,7 @@ class Tracker {
   void correct(Track& track);
   void start_tracks(FrameTime time, bool is_first);
   void observe(Track& track, FrameTime time);
-  void leave_trail(Track& track, double now);
+  static void leave_trail(Track& track, TrackInfo& info, double now);
   bool repeats_a_track(int sighting);
   void prune();
 
@@ -132,7 +130,6 @@ class Tracker {
   float step_ = 0;  // The seconds between the last two inferred frames.
   WatchClock watch_;
   std::vector<Track> tracks_;
-  std::vector<Trail> trails_;
 
   // Of the frame in hand. They are members only to keep their memory.
   std::vector<Sighting> sightings_;

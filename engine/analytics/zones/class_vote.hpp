@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "engine/analytics/tracking/trail.hpp"
+#include "engine/analytics/tracking/confidence.hpp"
 
 namespace gsttorch {
 

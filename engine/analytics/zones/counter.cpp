@@ -43,21 +43,14 @@ ZoneCounter::ZoneCounter(std::vector<Zone> zones) {
   for (Zone& zone : zones) tallies_.push_back({.state = {std::make_shared<const Zone>(std::move(zone)), {}}});
 }
 
-void ZoneCounter::look(const Moment& now, std::span<const Detection> objects, const View& view,
-                       std::span<const Trail> trails) {
+void ZoneCounter::look(const Moment& now, std::span<const Detection> objects, const View& view) {
   watch_.look(now.seconds);
   follow_shape(view);
   follow_missing();
-  for (const Trail& trail : trails) {
-    if (!trail.latest.track_id) continue;
-    const std::uint64_t id = *trail.latest.track_id;
-    if (objects_.contains(id)) continue;
-    for (const Trail::Step& step : trail.steps) {
-      see(id, step.object, moment_before(now, step.seconds_ago), view);
-    }
-  }
+  for (const Detection& object : objects) replay_trail(object, now, view);
   for (const Detection& object : objects) {
-    if (object.track_id && !object.predicted) see(*object.track_id, object, now, view);
+    const std::optional<std::uint64_t> id = object.track_id();
+    if (id && !object.is_predicted()) see(*id, object, now, view);
   }
   for (Tally& tally : tallies_) {
     if (tally.state.zone->is_line()) continue;
@@ -142,11 +135,26 @@ Moment ZoneCounter::moment_before(const Moment& now, double seconds) const {
   return last_look_->towards(now, 1 - seconds / (now.seconds - last_look_->seconds));
 }
 
+// An object may have crossed a line before its track got an id.
+void ZoneCounter::replay_trail(const Detection& object, const Moment& now, const View& view) {
+  if (!object.track || object.track->trail.empty()) return;
+  const std::optional<std::uint64_t> id = object.track->id;
+  if (!id || objects_.contains(*id)) return;
+  for (const TrailPoint& point : object.track->trail) {
+    const Detection earlier{.label = point.label,
+                            .class_id = point.class_id,
+                            .confidence = point.confidence,
+                            .box = point.box,
+                            .vocabulary = object.vocabulary};
+    see(*id, earlier, moment_before(now, point.seconds_ago), view);
+  }
+}
+
 void ZoneCounter::see(std::uint64_t id, const Detection& detection, const Moment& when, const View& view) {
   const Rect& area = view.area;
-  Point size{double{detection.width} / area.width, double{detection.height} / area.height};
-  Point centre{(double{detection.x} - area.x) / area.width + size.x / 2,
-               (double{detection.y} - area.y) / area.height + size.y / 2};
+  Point size{double{detection.box.width()} / area.width, double{detection.box.height()} / area.height};
+  Point centre{(double{detection.box.left} - area.x) / area.width + size.x / 2,
+               (double{detection.box.top} - area.y) / area.height + size.y / 2};
   if (view.orientation.mirror_x) centre.x = 1 - centre.x;
   if (view.orientation.mirror_y) centre.y = 1 - centre.y;
   if (view.orientation.transpose) {

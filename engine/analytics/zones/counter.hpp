@@ -22,8 +22,7 @@ class ZoneCounter {
 
   // For a frame in which a model looked for objects. Only those that have an id and were really seen count, since a
   // prediction may cross a line that its object stops short of.
-  void look(const Moment& now, std::span<const Detection> objects, const View& view,
-            std::span<const Trail> trails = {});
+  void look(const Moment& now, std::span<const Detection> objects, const View& view);
 
   // No more will be seen of the objects, so what was waiting for that is decided. Those in view stay where they are.
   void finish();
@@ -83,6 +82,7 @@ class ZoneCounter {
   };
 
   void follow_shape(const View& view);
+  void replay_trail(const Detection& object, const Moment& now, const View& view);
   void see(std::uint64_t id, const Detection& detection, const Moment& when, const View& view);
   Moment moment_before(const Moment& now, double seconds) const;
   Segment step_of(const Object& object, Anchor anchor) const;

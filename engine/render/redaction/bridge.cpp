@@ -27,10 +27,6 @@ float size_of(const Box& box) {
   return std::max(1.0F, std::sqrt(box.area()));
 }
 
-Box shifted(const Box& box, float across, float down) {
-  return {box.left + across, box.top + down, box.right + across, box.bottom + down};
-}
-
 std::pair<float, float> way_between(const Box& from, const Box& to) {
   return {(to.left + to.right - from.left - from.right) / 2, (to.top + to.bottom - from.top - from.bottom) / 2};
 }
@@ -122,12 +118,12 @@ void Bridge::pair_up() {
   using namespace bridging;
   std::vector<Match> matches;
   for (std::size_t i = 0; i < before_.size(); ++i) {
-    const Box from = box_around(before_[i].object);
+    const Box from = before_[i].object.box;
     const Velocity velocity = before_[i].velocity.value_or(Velocity());
-    const Box expected = shifted(from, velocity.x * seconds_, velocity.y * seconds_);
+    const Box expected = from.shifted(velocity.x * seconds_, velocity.y * seconds_);
     for (std::size_t j = 0; j < after_.size(); ++j) {
       if (before_[i].object.class_id != after_[j].object.class_id) continue;
-      const Box to = box_around(after_[j].object);
+      const Box to = after_[j].object.box;
       const float shape = difference_in_shape(from, to);
       const float off_course = distance(expected, to);
       const bool near = std::min(off_course, distance(from, to)) + shape < kJitter + kPartnerSpeed * seconds_;
@@ -147,7 +143,7 @@ void Bridge::pair_up() {
     Sighting& from = before_[match.from];
     Sighting& to = after_[match.to];
     from.paired = to.paired = match.mismatch < kSureMismatch;
-    const auto [across, down] = way_between(box_around(from.object), box_around(to.object));
+    const auto [across, down] = way_between(from.object.box, to.object.box);
     const auto is_alike = [&](const Sighting& other) { return other.object.class_id == to.object.class_id; };
     const bool alone = std::ranges::count_if(before_, is_alike) == 1 && std::ranges::count_if(after_, is_alike) == 1;
     if (alone || match.mismatch < kUsefulMismatch) to.velocity = {across / seconds_, down / seconds_};
@@ -156,7 +152,7 @@ void Bridge::pair_up() {
       turns_.push_back({match.from, match.to, kDetour * std::max(from.sure_speed, to.sure_speed)});
       continue;
     }
-    pace_ = std::max(pace_, (distance(box_around(from.object), box_around(to.object)) - kJitter) / seconds_);
+    pace_ = std::max(pace_, (distance(from.object.box, to.object.box) - kJitter) / seconds_);
   }
 }
 
@@ -166,11 +162,11 @@ std::vector<Whereabouts> Bridge::at(float seconds) const {
   add_paths(seconds, places);
   add_turns(seconds, places);
   for (const Sighting& sighting : before_) {
-    const Box box = box_around(sighting.object);
+    const Box box = sighting.object.box;
     if (!sighting.paired) add_wanderings(sighting, seconds, places);
     if (sighting.paired || !sighting.velocity) continue;
     const float margin = bridging::kWalkingSpeed / 2 * bridging::size_of(box) * seconds;
-    const Box ahead = bridging::shifted(box, sighting.velocity->x * seconds, sighting.velocity->y * seconds);
+    const Box ahead = box.shifted(sighting.velocity->x * seconds, sighting.velocity->y * seconds);
     places.push_back({sighting.object, ahead.grown(margin, margin)});
   }
   for (const Sighting& sighting : after_) {
@@ -183,8 +179,8 @@ void Bridge::add_paths(float seconds, std::vector<Whereabouts>& places) const {
   using namespace bridging;
   const float share = seconds / seconds_;
   for (const auto& [i, j] : paths_) {
-    const Box from = box_around(before_[i].object);
-    const Box to = box_around(after_[j].object);
+    const Box from = before_[i].object.box;
+    const Box to = after_[j].object.box;
     const Box box = between(completed(from, to, picture_), completed(to, from, picture_), share);
     const float margin = kSway * size_of(box) * seconds_ * 4 * share * (1 - share);
     places.push_back({share < 0.5F ? before_[i].object : after_[j].object, box.grown(margin, margin)});
@@ -196,23 +192,22 @@ void Bridge::add_turns(float seconds, std::vector<Whereabouts>& places) const {
   for (const auto& [from, to, speed] : turns_) {
     const float gone = speed * seconds;
     const float to_go = speed * (seconds_ - seconds);
-    const Box area = overlap_of(box_around(before_[from].object).grown(gone, gone),
-                                box_around(after_[to].object).grown(to_go, to_go));
+    const Box area = overlap_of(before_[from].object.box.grown(gone, gone), after_[to].object.box.grown(to_go, to_go));
     if (area.area() > 0) places.push_back({before_[from].object, area});
   }
 }
 
 void Bridge::add_wanderings(const Sighting& sighting, float seconds_away, std::vector<Whereabouts>& places) const {
   using namespace bridging;
-  const Box box = box_around(sighting.object);
+  const Box box = sighting.object.box;
   const float size = std::max(size_of(box), kLeastSize * size_of(picture_));
   const float reach = std::max(haste_.walking * kWalkingSpeed, pace_ / 2) * size * seconds_away;
   places.push_back({sighting.object, box.grown(reach, reach)});
 
   const float slant = (haste_.walking - 1) * kSway * size * seconds_away;  // Off the shortest way to an edge.
   // The same box just past each edge.
-  const std::array outside{shifted(box, picture_.left - box.right, 0), shifted(box, 0, picture_.top - box.bottom),
-                           shifted(box, picture_.right - box.left, 0), shifted(box, 0, picture_.bottom - box.top)};
+  const std::array outside{box.shifted(picture_.left - box.right, 0), box.shifted(0, picture_.top - box.bottom),
+                           box.shifted(picture_.right - box.left, 0), box.shifted(0, picture_.bottom - box.top)};
   const std::array gaps{box.left - picture_.left, box.top - picture_.top, picture_.right - box.right,
                         picture_.bottom - box.bottom};
   for (std::size_t edge = 0; edge < gaps.size(); ++edge) {

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "engine/core/placement.hpp"
-
 namespace gsttorch {
 namespace {
 
@@ -30,10 +28,11 @@ Box spread(const Box& box, Seconds age, Size frame) {
 
 // A box that is not a number could be anywhere.
 Box box_of(const Detection& object, Size frame) {
-  if (!std::isfinite(object.x + object.y + object.width + object.height)) return {0, 0, 1, 1};
+  const Box& box = object.box;
+  if (!std::isfinite(box.left + box.top + box.right + box.bottom)) return {0, 0, 1, 1};
   const auto share = [](float edge, int pixels) { return std::clamp(edge / static_cast<float>(pixels), 0.0F, 1.0F); };
-  return {share(object.x, frame.width), share(object.y, frame.height), share(object.x + object.width, frame.width),
-          share(object.y + object.height, frame.height)};
+  return {share(box.left, frame.width), share(box.top, frame.height), share(box.right, frame.width),
+          share(box.bottom, frame.height)};
 }
 
 // Rounds outwards, but not for the mere error of a fraction.
@@ -99,7 +98,7 @@ void MaskMemory::succeed(Sighting& fresh, const MaskRules& rules) {
   fresh.speed_y = speed(old->speed_y, down);
   // Where it was expected counts too, or a runner would leave a trail of masks.
   const Box mask = padded(fresh.box, rules.padding);
-  const float covered = std::max(old->box.shared_area(mask), expected(*old).shared_area(mask));
+  const float covered = std::max(old->box.intersection_area(mask), expected(*old).intersection_area(mask));
   if (covered >= kLeastCover * old->box.area()) sightings_.erase(old);
 }
 

@@ -20,10 +20,10 @@ class Road {
       const Box shown{std::max(box.left, 0.0F), std::max(box.top, 0.0F), std::min<float>(box.right, kRoad.width),
                       std::min<float>(box.bottom, kRoad.height)};
       if (shown.width() < 2 || shown.height() < 2) continue;
-      objects.push_back({"car", 0, confidence, shown.left, shown.top, shown.width(), shown.height()});
+      objects.push_back(object_at("car", 0, confidence, shown.left, shown.top, shown.width(), shown.height()));
     }
-    std::ranges::transform(tracker_.update({seconds}, kRoad, objects), objects.begin(), &TrackedObject::object);
-    counter_.look({seconds}, objects, whole(kRoad), tracker_.take_trails());
+    tracker_.update({seconds}, kRoad, objects);
+    counter_.look({seconds}, objects, whole(kRoad));
   }
 
   void end() { counter_.finish(); }

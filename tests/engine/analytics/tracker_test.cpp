@@ -15,7 +15,7 @@ using Objects = std::vector<Detection>;
 constexpr Size kScene{1000, 600};
 
 Detection person(double x, float confidence = 0.9F, float y = 200) {
-  return {"person", 0, confidence, static_cast<float>(x), y, 40, 100};
+  return object_at("person", 0, confidence, static_cast<float>(x), y, 40, 100);
 }
 
 class Tracking : public testing::Test {
@@ -23,8 +23,10 @@ class Tracking : public testing::Test {
   // 0 stands for no id.
   std::vector<std::uint64_t> ids(double seconds, const Objects& objects, Size frame = kScene) {
     std::vector<std::uint64_t> found;
-    for (const TrackedObject& each : tracker.update({seconds}, frame, objects)) {
-      found.push_back(each.object.track_id.value_or(0));
+    tracked = objects;
+    tracker.update({seconds}, frame, tracked);
+    for (const Detection& each : tracked) {
+      found.push_back(each.track_id().value_or(0));
     }
     return found;
   }
@@ -35,20 +37,21 @@ class Tracking : public testing::Test {
       ASSERT_THAT(ids(frame / 10.0, {person(100 + 10 * frame)}), ElementsAre(1));
   }
 
-  std::vector<TrackedObject> predicted(double seconds, Size frame = kScene) {
+  std::vector<Detection> predicted(double seconds, Size frame = kScene) {
     const auto expected = tracker.predict({seconds}, frame);
     if (!expected) throw std::runtime_error("There is no prediction");
     return *expected;
   }
 
   Tracker tracker;
+  Objects tracked;  // Those of the last update.
 };
 
 TEST_F(Tracking, KeepsTwoApartAsTheyPass) {
   for (int frame = 0; frame < 60; ++frame) {
     const Detection left = person(200 + 5 * frame);
     const Detection right = person(500 - 5 * frame, 0.9F, 204);
-    const bool hidden = std::abs(left.x - right.x) < 25;
+    const bool hidden = std::abs(left.box.left - right.box.left) < 25;
     if (hidden) {
       ids(frame / 25.0, {left});
     } else {
@@ -91,10 +94,9 @@ TEST_F(Tracking, DropsAWrongLeap) {
   ids(0.1, {person(100)});
   ids(0.2, {person(400)});
   EXPECT_THAT(ids(0.3, {person(400)}), ElementsAre(1));
-  const std::vector<Trail> trails = tracker.take_trails();
-  ASSERT_EQ(trails.size(), 1);
-  EXPECT_THAT(trails[0].steps, ElementsAre(testing::FieldsAre(testing::DoubleNear(0.1, 1e-9), person(400))));
-  EXPECT_NEAR(predicted(0.4).at(0).object.x, 400, 1);
+  EXPECT_THAT(tracked.at(0).track.value_or(TrackInfo()).trail,
+              ElementsAre(testing::FieldsAre(testing::DoubleNear(0.1, 1e-9), "person", 0, 0.9F, person(400).box)));
+  EXPECT_NEAR(predicted(0.4).at(0).box.left, 400, 1);
 }
 
 TEST_F(Tracking, LeavesThoseWhoStandInARowTheirIdsWhenOneGoesAndAnotherComes) {
@@ -149,7 +151,7 @@ TEST_F(Tracking, PrefersASureDetectionToACloserUnsureOne) {
 
 TEST_F(Tracking, FollowsAChangeOfClassOnlyOnTheSameBox) {
   const auto car = [](const char* label, float x, float confidence) {
-    return Detection{label, {}, confidence, x, 0, 100, 50};
+    return object_at(label, {}, confidence, x, 0, 100, 50);
   };
   EXPECT_THAT(ids(0, {car("car", 100, 0.9F)}), ElementsAre(1));
   EXPECT_THAT(ids(0.1, {car("truck", 100, 0.9F)}), ElementsAre(1));
@@ -163,12 +165,12 @@ TEST_F(Tracking, PredictsEveryObjectOfTheLastInferredFrame) {
   EXPECT_FALSE(tracker.predict({0}, kScene));
   walk();
   ids(1.1, {person(210), person(700, 0.3F)});
-  const std::vector<TrackedObject> expected = predicted(1.4);
+  const std::vector<Detection> expected = predicted(1.4);
   ASSERT_EQ(expected.size(), 2);
-  EXPECT_NEAR(expected[0].object.x, 240, 1);
-  EXPECT_EQ(expected[0].object.track_id, 1);
-  EXPECT_EQ(expected[1].object.track_id, std::nullopt);
-  EXPECT_TRUE(expected[0].object.predicted && expected[1].object.predicted);
+  EXPECT_NEAR(expected[0].box.left, 240, 1);
+  EXPECT_EQ(expected[0].track_id(), 1);
+  EXPECT_EQ(expected[1].track_id(), std::nullopt);
+  EXPECT_TRUE(expected[0].is_predicted() && expected[1].is_predicted());
   ids(1.5, {});
   EXPECT_THAT(predicted(1.6), IsEmpty());
   EXPECT_FALSE(tracker.predict({3.6}, kScene)) << "too long after the last inference to vouch for the frame";
@@ -176,15 +178,15 @@ TEST_F(Tracking, PredictsEveryObjectOfTheLastInferredFrame) {
 
 TEST_F(Tracking, ClipsPredictionsToTheFrame) {
   for (int frame = 0; frame <= 10; ++frame) ids(frame / 10.0, {person(100 - 10 * frame)});
-  EXPECT_EQ(predicted(1.2).at(0).object.x, 0);
-  EXPECT_NEAR(predicted(1.2).at(0).object.width, 20, 1);
+  EXPECT_EQ(predicted(1.2).at(0).box.left, 0);
+  EXPECT_NEAR(predicted(1.2).at(0).box.width(), 20, 1);
   EXPECT_THAT(predicted(1.6), IsEmpty());
 }
 
 TEST_F(Tracking, FollowsAChangeOfSize) {
   walk();
-  EXPECT_NEAR(predicted(1.1, {3000, 300}).at(0).object.x, 630, 3);
-  EXPECT_THAT(ids(1.2, {{"person", 0, 0.9F, 660, 100, 120, 50}}, {3000, 300}), ElementsAre(1));
+  EXPECT_NEAR(predicted(1.1, {3000, 300}).at(0).box.left, 630, 3);
+  EXPECT_THAT(ids(1.2, {object_at("person", 0, 0.9F, 660, 100, 120, 50)}, {3000, 300}), ElementsAre(1));
 }
 
 TEST_F(Tracking, RemembersABoundedNumberOfLostTracks) {
@@ -192,7 +194,7 @@ TEST_F(Tracking, RemembersABoundedNumberOfLostTracks) {
   for (int row = 0; row < 15; ++row) {
     Objects specks;
     for (int i = 0; i < 200; ++i)
-      specks.push_back({"", {}, 1, 5.0F * static_cast<float>(i), 9.0F * static_cast<float>(row), 1, 1});
+      specks.push_back(object_at("", {}, 1, 5.0F * static_cast<float>(i), 9.0F * static_cast<float>(row), 1, 1));
     const std::vector<std::uint64_t> found = ids(0, specks);
     ASSERT_EQ(std::set(found.begin(), found.end()).size(), specks.size());
   }
@@ -251,7 +253,7 @@ TEST(BoxIndex, FindsEachOverlappingBoxOnce) {
       const Box area = any_box();
       std::vector<int> expected;
       for (int i = 0; i < count; ++i) {
-        if (wanted[i] != 0 && boxes[i].shared_area(area) > 0) expected.push_back(i);
+        if (wanted[i] != 0 && boxes[i].intersection_area(area) > 0) expected.push_back(i);
       }
       const std::span<const int> found = index.overlapping(area, wanted);
       std::vector<int> sorted(found.begin(), found.end());

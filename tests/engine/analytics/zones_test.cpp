@@ -30,7 +30,7 @@ std::string file_of(const std::string& zones) {
 
 // By its feet. Its margin is 10.8 pixels.
 Detection person(Point feet, std::uint64_t id = 1) {
-  return {"person", 0, 0.9F, static_cast<float>(feet.x - 20), static_cast<float>(feet.y - 100), 40, 100, id};
+  return object_at("person", 0, 0.9F, static_cast<float>(feet.x - 20), static_cast<float>(feet.y - 100), 40, 100, id);
 }
 
 Detection as_class(Detection object, const char* label, float confidence = 0.9F) {
@@ -175,9 +175,9 @@ TEST(Line, CountsNeitherPredictionsNorObjectsWithoutIds) {
   Scene scene(kDoor);
   scene.walk({{500, 400}});
   Detection guess = person({500, 600});
-  guess.predicted = true;
+  guess.track = TrackInfo{.id = 1, .predicted = true};
   Detection stranger = person({500, 600});
-  stranger.track_id.reset();
+  stranger.track.reset();
   scene.show({guess, stranger});
   scene.wait(30);
   EXPECT_THAT(scene.told(), IsEmpty());
@@ -205,7 +205,7 @@ TEST(Line, LiesOnThePictureAsItIsShown) {
     for (const int feet : {upright.height / 2 - 30, upright.height / 2 + 30}) {
       const Rect box = scene.view.orientation.to_stored({upright.width / 4, feet - 100, 40, 100}, stored);
       const auto real = [](int pixels) { return static_cast<float>(pixels); };
-      scene.show({{"", {}, 1, real(100 + box.x), real(50 + box.y), real(box.width), real(box.height), 1}});
+      scene.show({object_at("", {}, 1, real(100 + box.x), real(50 + box.y), real(box.width), real(box.height), 1)});
     }
     EXPECT_THAT(scene.told(), ElementsAre("door in")) << turn;
   }
@@ -308,7 +308,7 @@ TEST(ZoneJson, HasEventsAndTotals) {
                            .pts = 2 * kTenth,
                            .size = {1000, 1000},
                            .inferred = true,
-                           .objects = {person({500, 700}), {"cat"}},
+                           .objects = {person({500, 700}), {.label = "cat"}},
                            .tracked = true,
                            .counted = scene.last};
   auto line = nlohmann::json::parse(json_line(record));

@@ -79,8 +79,8 @@ TEST(Geometry, MapsBackWhateverTheLetterboxShows) {
 }
 
 TEST(Geometry, RoundsToAtLeastOnePixelInsideTheFrame) {
-  EXPECT_EQ(rounded({.x = 1.4F, .y = 1.6F, .width = 3.2F, .height = 2.8F}, {9, 9}), (Rect{1, 2, 4, 2}));
-  EXPECT_EQ(rounded({.x = 8.8F, .y = 0, .width = 0.2F, .height = 0.1F}, {9, 9}), (Rect{8, 0, 1, 1}));
+  EXPECT_EQ(rounded({.box = Box::from_xywh(1.4F, 1.6F, 3.2F, 2.8F)}, {9, 9}), (Rect{1, 2, 4, 2}));
+  EXPECT_EQ(rounded({.box = Box::from_xywh(8.8F, 0, 0.2F, 0.1F)}, {9, 9}), (Rect{8, 0, 1, 1}));
 }
 
 TEST(Geometry, ParsesInputSizes) {
@@ -154,7 +154,7 @@ TEST(Drawing, OutlinesTheBoxAndPutsTheLabelAbove) {
   Picture picture(sample_format("RGB"), {200, 100}, 0, 0);
   picture.fill({0, 0, 200, 100}, {0, 0, 0});
   const HostFrame frame = picture.frame();
-  const std::vector<Detection> objects{{"car", 2, 0.5F, 20, 40, 100, 50}};
+  const std::vector<Detection> objects{object_at("car", 2, 0.5F, 20, 40, 100, 50)};
   paint_on_cpu(frame, draw_boxes(objects, frame.size, whole(frame.size), frame.format));
   const auto painted = [&](int x, int y) { return frame.load(frame.format.components[1], x, y) != 0; };
   EXPECT_TRUE(painted(20, 60) && painted(119, 60) && painted(70, 89) && painted(110, 40) && painted(20, 30));
@@ -163,7 +163,7 @@ TEST(Drawing, OutlinesTheBoxAndPutsTheLabelAbove) {
 
 TEST(Drawing, ColoursByClassAndGrowsWithTheFrame) {
   const auto first_patch = [](int id, Size frame) {
-    const std::vector<Detection> objects{{"a", id, 1, 10, 10, 99, 99}};
+    const std::vector<Detection> objects{object_at("a", id, 1, 10, 10, 99, 99)};
     return draw_boxes(objects, frame, whole(frame), sample_format("RGB")).patches.at(0);
   };
   EXPECT_EQ(first_patch(0, {640, 480}).ground, first_patch(0, {320, 240}).ground);
@@ -173,11 +173,10 @@ TEST(Drawing, ColoursByClassAndGrowsWithTheFrame) {
 }
 
 TEST(Drawing, StaysInsideAnyFrameOnEvenCorners) {
-  const std::vector<Detection> objects{{"wide label", 0, 1, -50, -50, 5000, 5000},
-                                       {"", {}, NAN, 0.2F, 0.2F, 0.1F, 0.1F},
-                                       {"edge", 1, 7, 95, 63, 9, 9},
-                                       {"off", 2, 1, 9e9F, 0, 9, 9},
-                                       {"nan", 3, 1, NAN, NAN, NAN, NAN}};
+  const std::vector<Detection> objects{object_at("wide label", 0, 1, -50, -50, 5000, 5000),
+                                       object_at("", {}, NAN, 0.2F, 0.2F, 0.1F, 0.1F),
+                                       object_at("edge", 1, 7, 95, 63, 9, 9), object_at("off", 2, 1, 9e9F, 0, 9, 9),
+                                       object_at("nan", 3, 1, NAN, NAN, NAN, NAN)};
   unsigned turn = 1;
   for (const Size size : sample_sizes()) {
     const Drawing drawing =

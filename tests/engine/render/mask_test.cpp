@@ -133,7 +133,7 @@ class Memory : public testing::Test {
     objects.reserve(boxes.size());
     const auto real = [](int value) { return static_cast<float>(value); };
     for (const Rect& box : boxes) {
-      objects.push_back({"person", 0, 1, real(box.x), real(box.y), real(box.width), real(box.height)});
+      objects.push_back(object_at("person", 0, 1, real(box.x), real(box.y), real(box.width), real(box.height)));
     }
     memory.advance(later);
     return memory.update(objects, frame, rules);
@@ -199,7 +199,7 @@ TEST_F(Memory, IsBoundedAndStillForgetsNobody) {
 }
 
 TEST_F(Memory, HidesEverythingForABoxThatIsNotANumber) {
-  const std::array<Detection, 1> nonsense{{{"person", 0, 1, NAN, 1, 1, 1}}};
+  const std::array<Detection, 1> nonsense{{object_at("person", 0, 1, NAN, 1, 1, 1)}};
   EXPECT_THAT(memory.update(nonsense, {64, 48}, rules), ElementsAre(Rect{0, 0, 64, 48}));
 }
 

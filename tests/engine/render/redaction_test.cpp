@@ -28,7 +28,7 @@ std::vector<Detection> seen_at(std::span<const Walker> walkers, float seconds) {
   std::vector<Detection> objects;
   for (const Walker& walker : walkers) {
     const Box box = walker.at(seconds);
-    if (box.area() > 0) objects.push_back({"person", 0, 1, box.left, box.top, box.width(), box.height()});
+    if (box.area() > 0) objects.push_back(object_at("person", 0, 1, box.left, box.top, box.width(), box.height()));
   }
   return objects;
 }
@@ -37,7 +37,8 @@ std::vector<Detection> seen_at(std::span<const Walker> walkers, float seconds) {
 float cover_of(const Box& box, std::span<const Whereabouts> places) {
   float most = 0;
   for (const auto& [object, area] : places) {
-    most = std::max(most, area.grown(0.2F * object.width, 0.2F * object.height).shared_area(box) / box.area());
+    most = std::max(
+        most, area.grown(0.2F * object.box.width(), 0.2F * object.box.height()).intersection_area(box) / box.area());
   }
   return most;
 }

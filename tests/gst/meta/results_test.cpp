@@ -85,10 +85,11 @@ TEST_P(Results, SurviveScalingWithTheirFractionsAndClass) {
   const Detection before = through(detect(), uneven()).detections().value_or(std::vector<Detection>()).at(0);
   const std::string scale = " ! videoscale ! video/x-raw,width=768,height=576";
   const auto tripled = [](float value) { return testing::FloatNear(3 * value, 0.01F); };
+  const auto box = testing::FieldsAre(tripled(before.box.left), tripled(before.box.top), tripled(before.box.right),
+                                      tripled(before.box.bottom));
   EXPECT_THAT(through(detect() + scale, uneven()).detections(),
-              Optional(ElementsAre(testing::FieldsAre("red", 0, before.confidence, tripled(before.x), tripled(before.y),
-                                                      tripled(before.width), tripled(before.height), std::nullopt,
-                                                      false, IsEmpty(), testing::_))));
+              Optional(ElementsAre(testing::FieldsAre(before.id, "red", 0, before.confidence, box, std::nullopt,
+                                                      IsEmpty(), testing::_))));
   EXPECT_THAT(through(detect() + scale, {}).detections(), Optional(IsEmpty()));
 }
 
@@ -181,8 +182,8 @@ TEST_P(Results, ArePublishedLineByLine) {
   ASSERT_EQ(lines.size(), 3);
   const nlohmann::json object = nlohmann::json::parse(lines[0]).at("objects").at(0);
   EXPECT_EQ(object.at("class_id"), 0);
-  EXPECT_NEAR(object.at("width").get<double>(), found.width, 0.006);
-  EXPECT_GT(std::abs(found.width - std::round(found.width)), 0.01) << "this test needs a fraction";
+  EXPECT_NEAR(object.at("width").get<double>(), found.box.width(), 0.006);
+  EXPECT_GT(std::abs(found.box.width() - std::round(found.box.width())), 0.01) << "this test needs a fraction";
   EXPECT_EQ(lines[1],
             R"({"stream":"door","frame":1,"pts":1000000,"width":256,"height":192,"inferred":false,"objects":[]})");
 }
@@ -263,12 +264,13 @@ TEST(OtherVendors, EntriesOutlastACrowdThatIsAddedToThem) {
       gst_analytics_relation_meta_set_relation(relations, GST_ANALYTICS_REL_TYPE_RELATE_TO, cat.id, track.id);
     }
     FrameAnalysis crowd{FrameAnalysis::Kind::inferred};
-    for (int i = 0; i < 200; ++i) crowd.objects.push_back({"person", 0, 0.5F, static_cast<float>(i) + 0.25F, 1, 2, 3});
+    for (int i = 0; i < 200; ++i)
+      crowd.objects.push_back(object_at("person", 0, 0.5F, static_cast<float>(i) + 0.25F, 1, 2, 3));
     attach_detections(buffer.get(), std::make_shared<const FrameAnalysis>(crowd), size);
 
     const std::vector<Detection> found = read_objects(buffer.get(), size).objects;
     ASSERT_EQ(found.size(), present + 200);
-    EXPECT_TRUE(present == 0 || (found[0].label == "cat" && found[0].track_id == 7));
+    EXPECT_TRUE(present == 0 || (found[0].label == "cat" && found[0].track_id() == 7));
     EXPECT_EQ(std::vector(found.begin() + present, found.end()), crowd.objects);
   }
 }

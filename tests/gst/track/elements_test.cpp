@@ -57,7 +57,7 @@ FrameObjects objects_of(const Received& frame) {
 // 0 stands for no id.
 std::vector<std::uint64_t> ids_of(const Received& frame) {
   std::vector<std::uint64_t> ids;
-  for (const Detection& object : objects_of(frame).objects) ids.push_back(object.track_id.value_or(0));
+  for (const Detection& object : objects_of(frame).objects) ids.push_back(object.track_id().value_or(0));
   return ids;
 }
 
@@ -98,7 +98,7 @@ TEST_P(Answers, FillTheFramesBetweenInferences) {
     const bool predicted = i % 3 != 0;
     EXPECT_EQ(found.analysis, predicted ? Analysis::predicted : Analysis::inferred);
     ASSERT_THAT(found.objects, ElementsAre(is_object("red", place(i < 3 ? 0 : i), kTolerance))) << i;
-    EXPECT_EQ(found.objects[0].predicted, predicted);
+    EXPECT_EQ(found.objects[0].is_predicted(), predicted);
     EXPECT_EQ(found.objects[0].class_id, 0);
     EXPECT_EQ(standard_tracking(frames[i]), std::tuple(1, 0, (i - i % 3) * kStep, predicted));
     EXPECT_EQ(regions_of(frames[i]), 1);
