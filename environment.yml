@@ -1,4 +1,4 @@
-# What both variants need. ./run adds environments/cpu.yml or environments/cuda.yml.
+# What both variants need. ./run adds environments/export.yml for the cpu variant, or environments/cuda.yml.
 name: gst-torch
 channels:
   - conda-forge
@@ -8,13 +8,14 @@ dependencies:
   - gst-plugins-base=1.28.3
   - gst-plugins-good=1.28.3
   - gst-plugins-bad=1.28.3
-  # The libraries behind environments/codecs.yml.
+  # The libraries behind gst-libav and gst-plugins-ugly, which scripts/environment.sh adds.
   - ffmpeg=8.*=gpl*
   - x264
 
   - gxx=14
   - meson
   - ninja
+  - ccache
   - pkg-config
   - glib
   - glib-networking # TLS for rtsps://
@@ -43,4 +44,5 @@ dependencies:
   - gtest
   - gmock
   - pytest
+  - pytest-xdist
   - mediamtx # the tests' RTSP server

@@ -1,4 +1,5 @@
-# What tools/export-model needs. Part of the cpu variant; a side environment for the cuda one.
+# What tools/export-model needs. It is part of the cpu variant, which takes its LibTorch from this PyTorch.
+# For the cuda variant it is a side environment.
 channels:
   - conda-forge
 dependencies:

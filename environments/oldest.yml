@@ -23,7 +23,7 @@ dependencies:
   - yaml-cpp
   - mosquitto
   - dav1d
-  - libjpeg-turbo # this and libpng also serve environments/oldest-good.yml
+  - libjpeg-turbo # this and libpng also serve gst-plugins-good, which scripts/environment.sh adds
   - libpng
   - libtiff
   - libwebp-base

@@ -3,35 +3,29 @@
 
 readonly ENVIRONMENTS=$CACHE/environments
 
-# list_packages conda|pip FILE...
-# Conda cannot merge environment files or skip dependencies for one, so the packages go on its command line.
-list_packages() {
-  local indent='  '
-  [[ $1 == conda ]] || indent='      '
-  (cd "$ROOT" && sed --separate --quiet --regexp-extended \
-    "/^dependencies:/,\$ { /- pip:/d; s/^$indent- ([^ #\r]+).*/\1/p }" "${@:2}")
+# conda-forge has these only for GStreamer 1.28.1, and their dependencies would pull all of GStreamer down to it.
+readonly CODECS=(gst-libav=1.28.1 gst-plugins-ugly=1.28.1)
+
+# Sets `files` to an environment's files, and `no_deps` to the packages that it gets without their dependencies.
+describe_environment() {
+  files=("environments/$1.yml") no_deps=()
+  case $1 in
+    cpu) files=(environment.yml environments/export.yml) no_deps=("${CODECS[@]}") ;;
+    cuda) files=(environment.yml environments/cuda.yml) no_deps=("${CODECS[@]}") ;;
+    # No release of GStreamer 1.24 on conda-forge has both plugins-good and plugins-bad.
+    oldest) no_deps=(gst-plugins-good=1.24.5) ;;
+  esac
 }
 
-# Prints an environment's recipe, a "STEP PACKAGE" pair a line.
+# Prints all that an environment depends on. Its own path is compiled into it, so a moved checkout needs a new one.
 recipe() {
-  local files=("environments/$1.yml")
-  case $1 in
-    cpu) files+=(environment.yml environments/export.yml) ;;
-    cuda) files+=(environment.yml) ;;
-  esac
-  # An environment has its own path compiled in, so a moved checkout needs a new one.
-  echo "prefix $ENVIRONMENTS/$1"
-  list_packages conda "${files[@]}" | LC_ALL=C sort --unique | sed 's/^/solve /'
-  case $1 in
-    cpu | cuda) list_packages conda environments/codecs.yml ;;
-    oldest) list_packages conda environments/oldest-good.yml ;;
-  esac | sed 's/^/no-deps /'
-  list_packages pip "${files[@]}" | sed 's/^/pip /'
+  echo "$ENVIRONMENTS/$1 ${no_deps[*]}"
+  grep --no-filename --invert-match '^ *#' "${files[@]/#/$ROOT/}"
 }
 
 # The recipe is saved last, so it also marks an environment as complete.
-saved_recipe() {
-  cat "$ENVIRONMENTS/$1/.recipe" 2>/dev/null || true
+is_up_to_date() {
+  [[ -f $ENVIRONMENTS/$1/.recipe && $(<"$ENVIRONMENTS/$1/.recipe") == "$(recipe "$1")" ]]
 }
 
 check_machine() {
@@ -41,42 +35,35 @@ check_machine() {
     fail "conda-forge's compiler cannot work under '$ROOT'. Move the checkout to a path without spaces."
 }
 
-install_recipe() {
-  local manager=$1 prefix=$2 wanted=$3 solve no_deps pip
-  mapfile -t solve < <(sed -n 's/^solve //p' <<<"$wanted")
-  mapfile -t no_deps < <(sed -n 's/^no-deps //p' <<<"$wanted")
-  mapfile -t pip < <(sed -n 's/^pip //p' <<<"$wanted")
-  conda_forge "$manager" create "$prefix" "${solve[@]}" || return
-  if ((${#no_deps[@]})); then
-    conda_forge "$manager" install "$prefix" --no-deps "${no_deps[@]}" || return
-  fi
-  if ((${#pip[@]})); then
-    "$prefix/bin/python" -s -m pip install --quiet --root-user-action=ignore "${pip[@]}"
-  fi
+install_packages() {
+  conda_forge "$1" create "$2" "${files[@]/#/--file=$ROOT/}" || return
+  ((${#no_deps[@]} == 0)) || conda_forge "$1" install "$2" --no-deps "${no_deps[@]}"
 }
 
 create_environment() {
-  local name=$1 wanted=$2 prefix=$ENVIRONMENTS/$1 manager
-  [[ $(saved_recipe "$name") != "$wanted" ]] || return 0 # another run made it while we waited
+  local name=$1 prefix=$ENVIRONMENTS/$1 micromamba
+  ! is_up_to_date "$name" || return 0 # Another run made it while this one waited.
   check_machine
-  manager=$(find_package_manager)
+  micromamba=$(find_micromamba)
 
   # The variant decides whether the solver sees CUDA, whatever driver this machine has.
   export CONDA_OVERRIDE_CUDA=""
   [[ $name != *cuda ]] || CONDA_OVERRIDE_CUDA=$CUDA_RELEASE
+  # pip would otherwise skip a package that it finds in ~/.local.
+  export PYTHONNOUSERSITE=1 PIP_ROOT_USER_ACTION=ignore
 
   say "Setting up the $name environment in $prefix. This happens once and can take a few minutes."
-  # Starting afresh is cheap, since the package manager keeps what it has downloaded.
+  # Starting afresh is cheap, since micromamba keeps what it has downloaded.
   rm -f "$prefix/.recipe"
   rm -rf "$prefix"
-  quietly install_recipe "$manager" "$prefix" "$wanted" ||
+  quietly install_packages "$micromamba" "$prefix" ||
     fail "Could not set up the $name environment; the reason is above." \
       "Check the network and the free disk space, then run this again."
-  echo "$wanted" >"$prefix/.recipe"
+  recipe "$name" >"$prefix/.recipe"
 }
 
 ensure_environment() {
-  local wanted
-  wanted=$(recipe "$1")
-  [[ $(saved_recipe "$1") == "$wanted" ]] || with_lock set-up create_environment "$1" "$wanted"
+  local files no_deps
+  describe_environment "$1"
+  is_up_to_date "$1" || with_lock set-up create_environment "$1"
 }

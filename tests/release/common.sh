@@ -8,6 +8,6 @@ readonly ROOT CACHE JOBS
 
 source "$ROOT/scripts/messages.sh"
 source "$ROOT/scripts/lock.sh"
-source "$ROOT/scripts/package-manager.sh"
+source "$ROOT/scripts/micromamba.sh"
 source "$ROOT/scripts/environment.sh"
 source "$ROOT/scripts/activate.sh"

@@ -36,19 +36,18 @@ export_and_run() {
 }
 
 check_conda() {
-  local manager codecs
-  manager=$(find_package_manager)
-  ensure_environment packaging
+  local manager
+  manager=$(find_micromamba)
   export CONDA_OVERRIDE_CUDA=""
+  conda_forge "$manager" create "$PWD/packaging" rattler-build
 
   clone clone
-  CPU_COUNT=$JOBS "$ENVIRONMENTS/packaging/bin/rattler-build" build --recipe clone/conda/recipe.yaml \
+  CPU_COUNT=$JOBS packaging/bin/rattler-build build --recipe clone/conda/recipe.yaml \
     --channel conda-forge --output-dir channel
   rm -rf clone channel/bld channel/src_cache channel/test
 
   conda_forge "$manager" create "$PWD/environment" --channel "$PWD/channel" gst-torch pytorch torchvision transformers timm
-  mapfile -t codecs < <(list_packages conda environments/codecs.yml)
-  conda_forge "$manager" install "$PWD/environment" --no-deps "${codecs[@]}"
+  conda_forge "$manager" install "$PWD/environment" --no-deps "${CODECS[@]}"
 
   as_a_stranger "$PWD/environment/bin"
   export_and_run

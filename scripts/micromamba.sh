@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Finds micromamba, mamba or conda, and fetches micromamba on a machine with none.
+# Provides micromamba, which reads the environment files. conda cannot merge several of them.
 
 readonly MICROMAMBA_RELEASE=https://github.com/mamba-org/micromamba-releases/releases/latest/download
 readonly OWN_MICROMAMBA=$CACHE/micromamba/bin/micromamba
@@ -28,21 +28,25 @@ fetch_micromamba() {
   fi
 }
 
-# Prints the path of a package manager.
-find_package_manager() {
-  local candidate
+# Prints the path of micromamba. mamba or conda installs it where there is one, since a proxy may let only those through.
+find_micromamba() {
+  local installer
+  type -P micromamba || type -P "$OWN_MICROMAMBA" && return
   # The two variables cover installations that expose only a shell function.
-  for candidate in micromamba "${MAMBA_EXE-}" mamba "$OWN_MICROMAMBA" conda "${CONDA_EXE-}"; do
-    type -P "$candidate" && return
-  done
-  fetch_micromamba
+  if installer=$(type -P "${MAMBA_EXE:-mamba}" || type -P "${CONDA_EXE:-conda}"); then
+    rm -rf "$CACHE/micromamba"
+    quietly conda_forge "$installer" create "$CACHE/micromamba" micromamba >&2 ||
+      fail "$installer could not install micromamba; the reason is above. Check the network, then run this again."
+  else
+    fetch_micromamba
+  fi
   echo "$OWN_MICROMAMBA"
 }
 
 # conda_forge MANAGER create|install PREFIX ARGUMENT...
 conda_forge() {
   local settings=()
-  # A micromamba that we fetched keeps its downloads in the checkout too.
+  # The checkout's own micromamba keeps its downloads in the checkout too.
   if [[ $1 == "$OWN_MICROMAMBA" ]]; then
     settings=("MAMBA_ROOT_PREFIX=$CACHE/micromamba")
   fi
