@@ -13,10 +13,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/support"))
 
-import answers
-import camera_crowd
-import cameras
+import live_streams
 import model_speed
+import rtsp_load
+import tracking_and_counting
 from measuring import Measurement, measure, report
 from pipelines import CLIP_FRAMES, STREET, STREET_FRAMES, clip, decoder, detector
 from reference import (
@@ -73,10 +73,10 @@ def throughput() -> None:
         line = f"{decoder(file)} ! {elements}fakesink sync=false "
         return measure(line * count, count * REPEATS * CLIP_FRAMES, watch_gpu=True)
 
-    def compare(what: str, found: Measurement, ceiling: Measurement, least: int | None = None) -> None:
+    def compare(what: str, found: Measurement, ceiling: Measurement, target: int | None = None) -> None:
         share = 100 * found.rate / ceiling.rate
-        met = None if least is None else share >= least
-        report(what, f"{found.rate:.0f} fps, {share:.1f}%", f"{ceiling.rate:.0f} fps decoding alone", f"{least}%", met)
+        met = None if target is None else share >= target
+        report(what, f"{found.rate:.0f} fps, {share:.1f}%", f"{ceiling.rate:.0f} fps decoding alone", f"{target}%", met)
 
     ceiling = streams(STREAMS, "")
     plain = streams(STREAMS, f"{detector('device=cuda')} ! ")
@@ -93,12 +93,12 @@ def throughput() -> None:
     compare(f"{STREAMS} streams, yolov5n.pt2", compiled, ceiling)
     # Seeded weights find over a thousand objects a frame at the default threshold, and a dozen at 0.7.
     larger = f'torchdetect model="{model_speed.model_file("yolov8s")}" device=cuda'
-    for what, properties, least in (
+    for what, properties, target in (
         ("", "threshold=0.7", 95),
         (", batch-timeout=10", "threshold=0.7 batch-timeout=10", None),
         (", in a crowd", "", None),
     ):
-        compare(f"{STREAMS} streams, YOLOv8s{what}", streams(STREAMS, f"{larger} {properties} ! "), ceiling, least)
+        compare(f"{STREAMS} streams, YOLOv8s{what}", streams(STREAMS, f"{larger} {properties} ! "), ceiling, target)
     compare("1 stream", streams(1, f"{detector('device=cuda')} ! "), streams(1, ""))
 
     still = "videotestsrc num-buffers=1 ! video/x-raw,format=NV12,width=1920,height=1080 ! imagefreeze num-buffers=2000"
@@ -145,7 +145,7 @@ def cpu() -> None:
 
     cores = len(os.sched_getaffinity(0))
     for threads, name in ((0, "as it comes"), (cores, f"on {cores} threads")):
-        # Before and after the baseline, since a shared machine's speed drifts.
+        # A shared machine's speed drifts, so the plugin runs both before and after the baseline.
         before, baseline, after = ours(), theirs(threads), ours()
         rate = statistics.harmonic_mean((before, after))
         figure = f"{rate:.1f} fps, {rate / baseline:.2f}x"
@@ -163,19 +163,19 @@ def main() -> None:
         "gpu-start": start,
         "gpu-model": model_speed.against_stock,
         "gpu-compiled": model_speed.against_compiled,
-        "gpu-profile": model_speed.where_time_goes,
+        "gpu-profile": model_speed.profile_steps,
         "gpu-fused": model_speed.against_fused_engines,
-        "cpu-overload": cameras.overload,
+        "cpu-overload": live_streams.overload,
         "cpu-faults": lambda: import_module("camera_faults").faults(),  # Only this part needs PyGObject.
-        "gpu-cameras": cameras.many,
-        "gpu-steady": cameras.steady,
-        "gpu-rtsp": camera_crowd.all_at_once,
-        "cpu-soak": lambda: cameras.soak("cpu"),
-        "gpu-soak": lambda: cameras.soak("cuda"),
-        "cpu-tracking": answers.tracking,
-        "cpu-counting": answers.counting,
-        "cpu-tracker-speed": answers.tracker_speed,
-        "gpu-counting": answers.many_streams,
+        "gpu-cameras": live_streams.started_at_once,
+        "gpu-steady": live_streams.steady,
+        "gpu-rtsp": rtsp_load.all_at_once,
+        "cpu-soak": lambda: live_streams.soak("cpu"),
+        "gpu-soak": lambda: live_streams.soak("cuda"),
+        "cpu-tracking": tracking_and_counting.tracking,
+        "cpu-counting": tracking_and_counting.counting,
+        "cpu-tracker-speed": tracking_and_counting.tracker_speed,
+        "gpu-counting": tracking_and_counting.many_streams,
     }
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument(

@@ -14,7 +14,7 @@ from camera_viewer import Branch, Viewer, toy_detector
 from measuring import report
 from reference import run
 
-SOUND = ("cam-1", "cam-2", "cam-3")
+HEALTHY = ("cam-1", "cam-2", "cam-3")
 FAULTY = ("cam-killed", "cam-frozen", "cam-blocked")
 # Long enough for the back-off to reach its 5 s.
 FAULT_SECONDS = 20
@@ -31,7 +31,7 @@ def faults() -> None:
         server = Server(Path(folder))
         stack.callback(server.kill)
         server.start()
-        names = SOUND + FAULTY
+        names = HEALTHY + FAULTY
         lines = (
             f"torchcamerasrc name={name} uri={server.uri(name)} ! {toy_detector(f'{name}-detect')} "
             f"! fakesink name={name}-sink"
@@ -39,12 +39,12 @@ def faults() -> None:
         )
         viewer = Viewer(" ".join(lines), names)
         stack.callback(viewer.stop)
-        _disturb(server, clip, viewer)
+        _inject_faults(server, clip, viewer)
         if not viewer.is_undisturbed():
             raise RuntimeError(f"The pipeline failed, ended or went back in time: {viewer.errors()}")
 
 
-def _disturb(server: Server, clip: Path, viewer: Viewer) -> None:
+def _inject_faults(server: Server, clip: Path, viewer: Viewer) -> None:
     publishers = {branch.name: server.publish(clip, branch.name) for branch in viewer.branches}
     viewer.play()
     for branch in viewer.branches:
@@ -52,7 +52,7 @@ def _disturb(server: Server, clip: Path, viewer: Viewer) -> None:
     time.sleep(SETTLING_SECONDS)
     undisturbed = _rates_over(BASELINE_SECONDS, viewer)
 
-    killed, frozen, blocked = viewer.branches[len(SOUND) :]
+    killed, frozen, blocked = viewer.branches[len(HEALTHY) :]
     kill(publishers[killed.name])
     publishers[frozen.name].send_signal(signal.SIGSTOP)
     blocked.unblocked.clear()
@@ -75,10 +75,10 @@ def _disturb(server: Server, clip: Path, viewer: Viewer) -> None:
 
 
 def _rates_over(seconds: float, viewer: Viewer) -> list[float]:
-    """The frames a second that are inferred for each sound camera."""
+    """The frames a second that are inferred for each healthy camera."""
 
     def inferred() -> list[int]:
-        detectors = (viewer.pipeline.get_by_name(f"{name}-detect") for name in SOUND)
+        detectors = (viewer.pipeline.get_by_name(f"{name}-detect") for name in HEALTHY)
         return [detector.get_property("stats").get_value("inferred") for detector in detectors]
 
     began, before = time.monotonic(), inferred()

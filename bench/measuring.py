@@ -33,7 +33,7 @@ class Measurement:
 
     @property
     def skipped(self) -> int:
-        """If every stream is timed."""
+        """This is right only if every stream is timed."""
         return self.frames - sum(stream.inferred for stream in self.timed)
 
     @property
@@ -42,7 +42,7 @@ class Measurement:
 
 
 def measure(description: str, frames: int, *, watch_gpu: bool = False) -> Measurement:
-    """For a pipeline that ends by itself, after that many frames."""
+    """Runs a pipeline that ends by itself, after that many frames."""
     measurement = _run_meter([description], gpu_every_ms=100 if watch_gpu else 0)
     if measurement.frames != frames:
         raise RuntimeError(f"{measurement.frames} frames came out, and {frames} went in")
@@ -50,7 +50,7 @@ def measure(description: str, frames: int, *, watch_gpu: bool = False) -> Measur
 
 
 def measure_for(description: str, seconds: int) -> Measurement:
-    """For live sources. The driver is asked seldom, since its answer holds frames up."""
+    """Runs live sources for a time. It polls nvidia-smi seldom, because each poll delays frames."""
     return _run_meter([description, str(seconds)], gpu_every_ms=20_000)
 
 

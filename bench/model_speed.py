@@ -16,7 +16,7 @@ PROFILED = ("yolov8n", "yolo11n", "yolov8s")
 
 
 def model_file(name: str) -> Path:
-    """With real weights if there are any, and otherwise seeded."""
+    """The model has real weights if there are any, and seeded ones otherwise."""
     if name in REFERENCE_MAP:
         return real_model(name)
     folder = WORK / "seeded" / name
@@ -35,16 +35,16 @@ def baseline(*arguments: str | Path) -> float:
     return float(python_in("export-cuda", HERE / "model_baselines.py", *arguments).split()[-1])
 
 
-def compare(what: str, time: float, other: str, other_time: float, least: float | None = None) -> None:
+def compare(what: str, time: float, other: str, other_time: float, target: float | None = None) -> None:
     ratio = other_time / time
-    met = None if least is None else ratio >= least
-    report(what, f"{time:.2f} ms, {ratio:.2f}x", f"{other_time:.2f} ms {other}", f"{least}x", met)
+    met = None if target is None else ratio >= target
+    report(what, f"{time:.2f} ms, {ratio:.2f}x", f"{other_time:.2f} ms {other}", f"{target}x", met)
 
 
 def against_stock() -> None:
-    for name, batch, least in (("yolov8n", 32, 2), ("yolo11n", 32, 2), ("yolov5n", 32, 1.8), ("yolov8n", 1, 1.5)):
+    for name, batch, target in (("yolov8n", 32, 2), ("yolo11n", 32, 2), ("yolov5n", 32, 1.8), ("yolov8n", 1, 1.5)):
         time = ours(name, "cuda", "fp16", batch)["milliseconds"]
-        compare(f"{name}, batch {batch}", time, "stock best", baseline("stock", model_file(name), str(batch)), least)
+        compare(f"{name}, batch {batch}", time, "stock best", baseline("stock", model_file(name), str(batch)), target)
 
 
 def against_compiled() -> None:
@@ -61,15 +61,15 @@ def against_other_runtimes() -> None:
         file = WORK / f"{name}.onnx"
         reference_python(HERE / "model_baselines.py", "to_onnx", model_file(name), file)
         for at_once in (1, len(os.sched_getaffinity(0))):
-            for runtime, least in (("onnxruntime", 1), ("openvino", 0.9)):
-                # In turns, and the best of each, since a shared machine's speed drifts.
+            for runtime, target in (("onnxruntime", 1), ("openvino", 0.9)):
+                # A shared machine's speed drifts, so the two alternate and the best run of each counts.
                 times, others = [], []
                 for _ in range(3):
                     times.append(ours(name, "cpu", "fp32", at_once)["milliseconds"] / at_once)
                     line = python_in("runtimes", HERE / "other_runtimes.py", runtime, file, str(at_once))
                     version, other = line.split()[-2:]
                     others.append(float(other))
-                compare(f"{name}, {at_once} at once", min(times), f"{runtime} {version}", min(others), least)
+                compare(f"{name}, {at_once} at once", min(times), f"{runtime} {version}", min(others), target)
 
 
 def shapes_of(step: str) -> tuple[tuple[int, ...], tuple[int, ...], int]:
@@ -79,7 +79,7 @@ def shapes_of(step: str) -> tuple[tuple[int, ...], tuple[int, ...], int]:
     return (batch, inputs, height * stride, width * stride), weight, stride
 
 
-def where_time_goes() -> None:
+def profile_steps() -> None:
     for name in PROFILED:
         kinds: Counter[str] = Counter()
         for step, time in ours(name, "cuda", "fp16", 32)["steps"]:
@@ -88,7 +88,7 @@ def where_time_goes() -> None:
 
 
 def against_fused_engines() -> None:
-    """Layer by layer. cuDNN is spared the residuals, the slices and the launches, and counts where it has an engine."""
+    """Compares the layers that cuDNN has an engine for. Its times leave out residuals, slices and launches."""
     steps = [
         (name, step, time)
         for name in PROFILED

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 
 def median_time(run: Callable[[], object], runs: int, wait: Callable[[], object] = lambda: None) -> float:
-    """In milliseconds a run."""
+    """Returns the milliseconds that one run takes."""
     rounds = []
     for _ in range(9):
         start = time.perf_counter()

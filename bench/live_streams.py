@@ -1,4 +1,4 @@
-"""Live streams: many at once, more than can be inferred, and for long."""
+"""Benchmarks of live streams: many cameras, overload, and soak tests."""
 
 import os
 import statistics
@@ -52,7 +52,7 @@ def steady() -> None:
     paced_cameras("all connected", 15, watch_gpu=False)
 
 
-def many() -> None:
+def started_at_once() -> None:
     """The frames are due while the decoders are still being made, so they start with a backlog."""
     paced = paced_cameras("started at once", 0, watch_gpu=True)
     alone = measure(f"{decoder(clip(1))} ! fakesink sync=false " * CAMERAS, CAMERAS * CLIP_FRAMES, watch_gpu=True)

@@ -121,13 +121,13 @@ def true_crossings(line: str) -> Counter[str]:
     return Counter("in" if now else "out" for track in sides.values() for was, now in pairwise(track) if was != now)
 
 
-def scripted_walk(rightwards: bool, chance: random.Random) -> Iterator[list[tuple[float, float]]]:
+def scripted_walk(rightwards: bool, generator: random.Random) -> Iterator[list[tuple[float, float]]]:
     """Someone who walks up to the middle, sways across it, and walks on. One box in ten is missed."""
-    middle, y = PETS.size[0] / 2, chance.uniform(100, 400)
-    swaying = [chance.uniform(-10, 10) for _ in range(chance.randrange(5, 40))]
+    middle, y = PETS.size[0] / 2, generator.uniform(100, 400)
+    swaying = [generator.uniform(-10, 10) for _ in range(generator.randrange(5, 40))]
     for offset in (*range(-120, 0, 10), *swaying, *range(10, 130, 10)):
-        x = middle + (offset if rightwards else -offset) + chance.uniform(-2, 2)
-        yield [(x, y + chance.uniform(-2, 2))] if chance.random() > 0.1 else []
+        x = middle + (offset if rightwards else -offset) + generator.uniform(-2, 2)
+        yield [(x, y + generator.uniform(-2, 2))] if generator.random() > 0.1 else []
     yield from [[]] * (3 * PETS.rate)
 
 
@@ -145,7 +145,7 @@ def street_crossings() -> None:
 
 
 def sparse_crossings() -> None:
-    """The same video at lower rates, begun at each of the frames that it can be."""
+    """Counts the same video at lower frame rates, from every possible first frame."""
     found = [
         [Row(0, 0, each["x"], each["y"], each["width"], each["height"], each["confidence"]) for each in line["objects"]]
         for line in street("", "identity")
@@ -163,8 +163,8 @@ def sparse_crossings() -> None:
 def counting() -> None:
     street_crossings()
     sparse_crossings()
-    chance = random.Random(1)
-    walks = (scripted_walk(person < 60, chance) for person in range(100))
+    generator = random.Random(1)
+    walks = (scripted_walk(person < 60, generator) for person in range(100))
     frames = [[Row(0, 0, x - 20, y, 40, 100, 0.9) for x, y in places] for walk in walks for places in walk]
     zone = replayed(frames, PETS, f"torchtrack ! {zones_element(['x=0.5'])}")[-1]["zones"][0]
     exact = (zone["in"], zone["out"]) == (40, 60)
