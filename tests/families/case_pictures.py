@@ -1,9 +1,11 @@
 """Pictures that every resampler turns into the same model input, as RGB arrays."""
 
+from pathlib import Path
+
 import numpy as np
 from PIL import Image, ImageOps
 
-from reference import COCO
+from reference import PHOTOGRAPHS
 
 type Pictures = list[np.ndarray]
 
@@ -11,9 +13,9 @@ type Pictures = list[np.ndarray]
 COUNT = 7
 
 
-def photographs(width: int, height: int) -> Pictures:
+def photographs(width: int, height: int, folder: Path = PHOTOGRAPHS) -> Pictures:
     """For a model that takes this size, or pads to its own."""
-    files = sorted(COCO.glob("*.jpg"))[:COUNT]
+    files = sorted(folder.glob("*.jpg"))[:COUNT]
     return [np.array(ImageOps.fit(Image.open(file).convert("RGB"), (width, height))) for file in files]
 
 

@@ -4,7 +4,6 @@ import json
 from functools import partial
 from pathlib import Path
 
-import torch
 from PIL import Image
 from torch import nn
 from ultralytics import RTDETR, YOLO
@@ -15,7 +14,6 @@ from ultralytics.nn.modules import RTDETRDecoder
 from box_matching import IOU_THRESHOLD, THRESHOLD, Box
 from case_pictures import Pictures, photographs, to_be_stretched, with_whole_luma
 from case_writing import published, write_cases, write_pictures, write_results
-from reference import real_model
 from seeded_weights import Spread, as_batch, calibrate
 
 SIDE = 128
@@ -109,15 +107,6 @@ def rtdetr(folder: Path, classes: int) -> None:
     write_case(folder, model, to_be_stretched(SIDE, SIDE))
 
 
-def real_with_nms(folder: Path, batch: int) -> None:
-    extra_files = {"config.txt": ""}
-    trained = torch.jit.load(real_model("yolov8n"), _extra_files=extra_files)
-    model = YOLO("yolov8n.yaml")
-    model.model.fuse(verbose=False).load_state_dict(trained.state_dict())
-    model.model.names = {int(index): name for index, name in json.loads(extra_files["config.txt"])["names"].items()}
-    write_case(folder, model, photographs(320, 256), imgsz=320, nms=True, batch=batch)
-
-
 def not_a_detector(folder: Path, head: list) -> None:
     export(folder, tiny(folder, head), imgsz=SIDE)
     write_pictures(folder, photographs(SIDE, SIDE))
@@ -131,8 +120,7 @@ if __name__ == "__main__":
             "yolov10n": partial(named, "yolov10n"),
             "yolo26n": partial(named, "yolo26n"),
             "yolo26n-one-to-many": partial(named, "yolo26n", end2end=False),
-            "nms": partial(real_with_nms, batch=1),
-            "nms-batch-2": partial(real_with_nms, batch=2),
+            "nms": partial(variant, nms=True),
             "rtdetr": partial(rtdetr, classes=5),
             # Its rows have six numbers, as do those that hold a score and a class.
             "rtdetr-two-classes": partial(rtdetr, classes=2),

@@ -20,7 +20,6 @@ PROPERTIES = {
     "ultralytics/yolo26n": "",
     "ultralytics/yolo26n-one-to-many": "",
     "ultralytics/nms": "",
-    "ultralytics/nms-batch-2": "",
     "ultralytics/rtdetr": "",
     "ultralytics/rtdetr-two-classes": "",
     "ultralytics/batch-4": "",
@@ -42,8 +41,13 @@ PROPERTIES = {
     "torchvision/ssdlite": "",
     "torchvision/retinanet": "",
     "torchvision/faster-rcnn": "",
-    "yolox/raw": "",
-    "yolox/decoded": "layout=yolox",
+    "unpackaged/yolov5": "",
+    "unpackaged/yolox-raw": "",
+    "unpackaged/yolox-decoded": "layout=yolox",
+    "pretrained/nms": "",
+    "pretrained/nms-batch-2": "",
+    "pretrained/yolox-raw": "",
+    "pretrained/yolox-decoded": "layout=yolox",
 }
 each_case = pytest.mark.parametrize(("case", "properties"), PROPERTIES.items(), ids=list(PROPERTIES), indirect=["case"])
 
@@ -72,7 +76,12 @@ def test_boxes_are_the_familys_own(device, case, properties):
 
 @pytest.mark.parametrize(
     ("case", "built_in"),
-    [("ultralytics/nms", 0.25), ("torchvision/retinanet", 0.2), ("torchvision/faster-rcnn", 0.05)],
+    [
+        ("ultralytics/nms", 0.25),
+        ("pretrained/nms", 0.25),
+        ("torchvision/retinanet", 0.2),
+        ("torchvision/faster-rcnn", 0.05),
+    ],
     indirect=["case"],
 )
 def test_a_threshold_below_the_built_in_one_holds(device, case, built_in):

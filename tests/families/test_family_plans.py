@@ -17,8 +17,8 @@ CASES = [
     ("ultralytics/segment", "", 0.9),
     ("transformers/detr", "detr", 0.05),
     ("transformers/dfine-dict", "rtdetr", 0.05),
-    ("yolox/raw", "", 0.9),
-    ("yolox/decoded", "yolox", 0.8),
+    ("pretrained/yolox-raw", "", 0.9),
+    ("pretrained/yolox-decoded", "yolox", 0.8),
 ]
 
 

@@ -8,6 +8,8 @@ import subprocess
 import sys
 import zlib
 from collections.abc import Callable
+from functools import cache
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,10 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 SHARED = Path(os.environ.get("GST_TORCH_SHARED", CHECKOUT.parent / "shared"))
 COCO = SHARED / "data/coco"
 COCO_LABELS = SHARED / "data/coco-labels.txt"
-WORK = CHECKOUT / ".cache/test-data"
+# Models and pictures that take long to make are kept here between runs.
+WORK = Path(os.environ.get("GST_TORCH_TEST_DATA", CHECKOUT / ".cache/test-data"))
+# Pictures that every contributor has, for seeded models.
+PHOTOGRAPHS = WORK / "photographs"
 
 # What plain PyTorch and OpenCV score on COCO's 80 pictures, at a threshold of 0.001.
 REFERENCE_MAP = {"yolov5n": 33.20, "yolov8n": 38.66, "yolo11n": 40.39, "yolox_nano": 31.46}
@@ -59,6 +64,20 @@ def made_once(path: Path, make: Callable[[], object]) -> Path:
     return path
 
 
+@cache
+def _package_versions() -> bytes:
+    """Those of this Python, and those that the side environments ask for."""
+    installed = sorted(f"{package.name}={package.version}" for package in distributions())
+    asked = [(CHECKOUT / f"environments/{name}.yml").read_text() for name in ("export", "reference")]
+    return " ".join([*installed, *asked, os.environ.get("GST_TORCH_REFERENCE_PYTHON", "")]).encode()
+
+
+def cache_folder(name: str, *programs: Path) -> Path:
+    """A place for what `programs` make. Its name changes when they or the Python packages do."""
+    checksum = zlib.crc32(b"".join([_package_versions(), *(path.read_bytes() for path in sorted(programs))]))
+    return WORK / f"{name}-{checksum:x}"
+
+
 def real_model(name: str) -> Path:
     folder = WORK / "models"
     made_once(folder, lambda: reference_python(SHARED / "tools/make-test-models", folder, *REFERENCE_MAP))
@@ -67,8 +86,7 @@ def real_model(name: str) -> Path:
 
 def exported(source: str | Path, name: str, *options: str) -> Path:
     """What tools/export-model makes of `source`."""
-    exporter = b"".join(path.read_bytes() for path in sorted((CHECKOUT / "tools/model_export").rglob("*.py")))
-    file = WORK / f"exported-{zlib.crc32(exporter):x}" / name
+    file = cache_folder("exported", *(CHECKOUT / "tools/model_export").rglob("*.py")) / name
     return made_once(file, lambda: run(sys.executable, CHECKOUT / "tools/export-model", source, file, *options))
 
 

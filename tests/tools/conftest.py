@@ -2,8 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from mock_machine import CHECKOUT, MockMachine
-from programs import DETR, run_program
+from mock_machine import MockMachine
+from programs import DETR
+from reference import exported
 from sample_clip import find_sample_clip
 
 
@@ -20,9 +21,6 @@ def street_clip() -> Path:
 
 
 @pytest.fixture(scope="session")
-def small_detr(tmp_path_factory: pytest.TempPathFactory) -> Path:
+def small_detr() -> Path:
     """The real DETR, exported at a size that is quick to run."""
-    file = tmp_path_factory.mktemp("model") / "small detr.torchscript"
-    result = run_program(CHECKOUT / "tools/export-model", DETR, file, "--size", "320x160")
-    assert result.returncode == 0, result.stderr
-    return file
+    return exported(DETR, "small detr.torchscript", "--size", "320x160")

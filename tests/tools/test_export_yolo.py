@@ -1,6 +1,5 @@
 """Ultralytics and YOLOv5 checkpoints."""
 
-import os
 import zipfile
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pytest
 from exporting import EXPORTER, NO_PYTORCH, captured, exhaustive, export_here, load_file, metadata_of, three_views
 from programs import error_message, run_program
 from reference import SHARED, real_model, reference_python
+from shared_data import require_shared_data
 
 pytest.importorskip("torch", reason=NO_PYTORCH)
 
@@ -46,10 +46,8 @@ for name in ("Focus", "BottleneckCSP", "SPP", "C3x", "C3Ghost"):
 
 @pytest.fixture
 def yolov5n() -> Path:
-    file = SHARED / "data/weights/yolov5n.pt"
-    if not file.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"The real weights are not in {SHARED}")
-    return file
+    require_shared_data()
+    return SHARED / "data/weights/yolov5n.pt"
 
 
 @pytest.mark.parametrize("suffix", ["torchscript", pytest.param("pt2", marks=exhaustive)])
