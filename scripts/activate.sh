@@ -20,11 +20,15 @@ activate_toolchain() {
   local prefix=$ENVIRONMENTS/$1
   export CC=$prefix/bin/gcc CXX=$prefix/bin/g++
   prepend_path PKG_CONFIG_PATH "$prefix/lib/pkgconfig"
-  if [[ $1 == cuda ]]; then
-    export CUDACXX=$prefix/bin/nvcc NVCC_CCBIN=$CXX CUDA_PATH=$prefix
-    # Meson refuses to choose when these name another toolkit than CUDA_PATH.
-    unset CUDA_HOME CUDA_ROOT
-  fi
+  # With relative paths, and a compiler known by its version, ccache serves every checkout on the machine.
+  export CCACHE_BASEDIR=$ROOT CCACHE_COMPILERCHECK='%compiler% --version'
+  [[ $1 != cuda ]] || activate_cuda_toolkit cuda
+}
+
+activate_cuda_toolkit() {
+  export CUDACXX=$ENVIRONMENTS/$1/bin/nvcc NVCC_CCBIN=$CXX CUDA_PATH=$ENVIRONMENTS/$1
+  # Meson refuses to choose when these name another toolkit than CUDA_PATH.
+  unset CUDA_HOME CUDA_ROOT
 }
 
 # AOTInductor looks for CUDA's include and lib folders directly under CUDA_HOME.

@@ -11,7 +11,9 @@ configure_build() {
   say "Configuring $folder"
   # Ninja would miss a new environment: its headers carry the dates of their packages.
   rm -rf "$folder"
-  quietly meson setup "$folder" "$ROOT" "-Dlibtorch=$ENVIRONMENTS/$variant" "-Dcuda=$cuda" ||
+  # With short names in __FILE__, the objects of all checkouts are the same, and ccache shares them.
+  CC="ccache $CC" CXX="ccache $CXX" CXXFLAGS="-fmacro-prefix-map=$ROOT/= ${CXXFLAGS-}" \
+    quietly meson setup "$folder" "$ROOT" "-Dlibtorch=$ENVIRONMENTS/$variant" "-Dcuda=$cuda" ||
     fail "Could not configure the build; the reason is above."
   touch "$folder/.configured"
 }

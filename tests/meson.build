@@ -51,6 +51,17 @@ endif
 glib_order = static_library('glib-order', 'support/sanitizer_support.cpp', dependencies: gst_deps, build_by_default: false)
 sanitizes_threads = get_option('b_sanitize').contains('thread')
 
+test_environment = {
+  'GST_TORCH_TOY_MODELS': toy_models.full_path(),
+  'GST_PLUGIN_PATH': plugin_dir,
+  'XDG_STATE_HOME': meson.current_build_dir() / 'state', # For torchpublish's spool.
+  # On a busy machine, threads that spin make the models of many small steps take minutes.
+  'OMP_WAIT_POLICY': 'passive',
+}
+# A leaked GStreamer object fails the tests. This is on only where GStreamer's own elements are known to leak none.
+checks_leaks = gst_version.version_compare('>=1.28') and not have_cuda
+leaks_tracer = checks_leaks ? {'GST_TRACERS': 'leaks', 'GST_DEBUG': 'GST_TRACER:7'} : {}
+
 foreach name, sources : suites
   program = executable(name + '-tests', sources,
     dependencies: [engine_dep, json_dep, gtest_deps, name in ['camera', 'gst'] ? gst_deps : [], name == 'camera' ? camera_deps : []],
@@ -61,17 +72,16 @@ foreach name, sources : suites
     implicit_include_directories: false,
     override_options: test_options,
   )
-  test(name, program,
-    protocol: 'gtest',
-    depends: [plugin, toy_models],
-    env: {
-      'GST_TORCH_TOY_MODELS': toy_models.full_path(),
-      'GST_PLUGIN_PATH': plugin_dir,
-      'XDG_STATE_HOME': meson.current_build_dir() / 'state', # For torchpublish's spool.
-      # On a busy machine, threads that spin make the models of many small steps take minutes.
-      'OMP_WAIT_POLICY': 'passive',
-    },
-    is_parallel: false,
-    timeout: 600,
-  )
+  variables = test_environment + (name == 'gst' ? leaks_tracer : {})
+  shards = name == 'gst' ? 3 : 1  # Many tests of the elements wait in real time.
+  foreach shard : range(shards)
+    test(shards == 1 ? name : f'@name@-@shard@', program,
+      suite: name,
+      protocol: 'gtest',
+      depends: [plugin, toy_models],
+      env: variables + {'GTEST_TOTAL_SHARDS': f'@shards@', 'GTEST_SHARD_INDEX': f'@shard@'},
+      is_parallel: not have_cuda,  # Some tests fill the GPU's memory.
+      timeout: 600,
+    )
+  endforeach
 endforeach

@@ -4,12 +4,13 @@ import getpass
 import json
 import shutil
 import signal
-import socket
 import subprocess
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
+
+from ports import free_port
 
 PATIENCE = 30
 STATES = "camera-state/"
@@ -22,12 +23,6 @@ def wait_until(condition: Callable[[], object], what: str, patience: float = PAT
         if time.monotonic() > deadline:
             raise TimeoutError(f"Waited {patience} s for {what}")
         time.sleep(0.02)
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
 
 
 def _program() -> str:
@@ -82,9 +77,7 @@ class Broker:
     """`port` has the given settings, and knows USER. Subscribers come in by a plain port of their own."""
 
     def __init__(self, folder: Path, settings: Sequence[str] = ("allow_anonymous true",)) -> None:
-        self.port = self._plain_port = free_port()
-        while self._plain_port == self.port:
-            self._plain_port = free_port()
+        self.port, self._plain_port = free_port(), free_port()
         self._folder = folder / f"mosquitto-{self.port}"
         self._folder.mkdir()
         self.log = self._folder / "log"

@@ -1,11 +1,12 @@
 """A copy of ./run in a temporary checkout, on a PATH whose package managers and build tools are mocks."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-SYSTEM_TOOLS = "bash cat chmod cp dirname env flock mkdir mv printenv readlink rm sed sleep sort touch uname"
+SYSTEM_TOOLS = "bash cat chmod cp dirname env flock grep mkdir mv printenv readlink rm sleep touch uname"
 
 PACKAGE_MANAGER = """
 [[ $1 == --version ]] && exit
@@ -13,6 +14,7 @@ echo "chatter on standard output"
 cat >/dev/null
 echo "CUDA=$CONDA_OVERRIDE_CUDA" >>"$LOG"
 mkdir -p "$4/bin" && cp "$ENVIRONMENT_TOOLS"/* "$4/bin"
+[[ ${*: -1} != micromamba ]] || cp "$0" "$4/bin/micromamba"
 [[ ${KILL_SET_UP-} == "$1" ]] && kill -KILL 0
 sleep "${SET_UP_SECONDS:-0}"
 [[ -z ${FAIL_SET_UP-} ]]
@@ -49,18 +51,24 @@ class MockMachine:
         for name in SYSTEM_TOOLS.split():
             (self.bin / name).symlink_to(shutil.which(name) or name)
         self.add_tool("micromamba", PACKAGE_MANAGER)
+        self.add_tool("nproc", "echo 2")
         for name, body in {"meson": MESON, "ninja": NINJA, "python": "", "pytest": ""}.items():
             self.add_tool(name, body, self._environment_tools)
 
     def add_tool(self, name: str, body: str, folder: Path | None = None) -> Path:
         """Writes a script that logs each call before it runs `body`."""
         tool = (folder or self.bin) / name
-        tool.write_text(f'#!/usr/bin/env bash\necho "{name} $*" >>"$LOG"\n{body}\n')
+        tool.write_text(f'#!/usr/bin/env bash\necho "${{0##*/}} $*" >>"$LOG"\n{body}\n')
         tool.chmod(0o755)
         return tool
 
     def calls(self, start: str) -> list[str]:
         return [line for line in self._log.read_text().splitlines() if line.startswith(start)]
+
+    def packages_asked_for(self) -> list[str]:
+        """Those in the files that the first environment was made from, pip's included."""
+        files = re.findall(r"--file=(\S+)", self.calls("micromamba create")[0])
+        return [name for file in files for name in re.findall(r"^ +- (\S+)", Path(file).read_text(), re.MULTILINE)]
 
     def start(self, *arguments: str, **variables: str) -> subprocess.Popen[str]:
         environment = {"PATH": str(self.bin), "LOG": str(self._log), "ENVIRONMENT_TOOLS": str(self._environment_tools)}

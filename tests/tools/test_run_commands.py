@@ -51,13 +51,21 @@ def test_bench_builds_its_meter(machine: MockMachine) -> None:
 def test_test_builds_everything_and_runs_both_suites(machine: MockMachine) -> None:
     assert machine.run("test").returncode == 0
     assert machine.calls("ninja")[-1].endswith(" all")
-    assert machine.calls("meson test") == [f"meson test -C {machine.root}/build/cpu --print-errorlogs"]
-    assert machine.calls("pytest") == ["pytest "]
+    assert machine.calls("meson test") == [
+        f"meson test -C {machine.root}/build/cpu --print-errorlogs --num-processes 4"
+    ]
+    assert machine.calls("pytest") == ["pytest --numprocesses 4 --dist worksteal"]
+
+
+def test_tests_take_turns_on_a_gpu(machine: MockMachine) -> None:
+    machine.run("test", GST_TORCH_VARIANT="cuda")
+    assert machine.calls("meson test")[0].endswith("--num-processes 1")
+    assert "--numprocesses 0" in machine.calls("pytest")[0]
 
 
 def test_test_runs_only_the_python_tests_that_are_named(machine: MockMachine) -> None:
     machine.run("test", "tests/docs")
-    assert machine.calls("pytest") == ["pytest tests/docs"]
+    assert machine.calls("pytest") == ["pytest --numprocesses 4 --dist worksteal tests/docs"]
 
 
 def test_the_exporter_answers_to_its_installed_name(machine: MockMachine) -> None:
@@ -84,8 +92,8 @@ def test_side_environment_needs_no_build(machine: MockMachine) -> None:
     path = machine.run("--in", "reference", "printenv", "PATH").stdout
     assert path.startswith(f"{machine.root}/.cache/environments/reference/bin:")
     assert machine.calls("meson") == []
-    assert "onnx" not in machine.calls("micromamba create")[0]
-    assert machine.calls("python")[0].endswith(" onnx")
+    assert machine.calls("micromamba create")[0].endswith(f" --file={machine.root}/environments/reference.yml")
+    assert "onnx" in machine.packages_asked_for()
 
 
 @pytest.mark.parametrize(
@@ -103,4 +111,4 @@ def test_package_builder_gets_cuda_and_its_own_compiler(machine: MockMachine) ->
     assert settings == [f"{prefix}/bin/g++", f"{prefix}/targets/x86_64-linux"]
     assert machine.calls("CUDA=") == ["CUDA=13.0"]
     (libtorch,) = re.findall(r"libtorch=([0-9.]+)=", (machine.root / "environments/cuda.yml").read_text())
-    assert f"torch=={libtorch}" in machine.calls("python")[0].split()
+    assert f"torch=={libtorch}" in machine.packages_asked_for()

@@ -8,7 +8,7 @@ from programs import error_message
 
 def test_machine_without_a_gpu_gets_no_cuda(machine: MockMachine) -> None:
     machine.run("cat")
-    assert "cuda" not in machine.calls("micromamba create")[0].partition("conda-forge")[2]
+    assert "cuda" not in " ".join(machine.packages_asked_for())
     assert set(machine.calls("CUDA=")) == {"CUDA="}
     assert machine.calls("meson setup")[0].endswith("-Dcuda=disabled")
 

@@ -6,8 +6,9 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from pathlib import Path
+
+from ports import free_port
 
 PATIENCE = 30
 PASSWORD = "hunter2@x"
@@ -21,22 +22,6 @@ def wait_for(condition: Callable[[], object], what: str, patience: float = PATIE
         time.sleep(0.02)
 
 
-def free_ports() -> tuple[int, int]:
-    """A TCP port, and the even first of two neighbouring UDP ports."""
-    while True:
-        with ExitStack() as stack:
-            kinds = (socket.SOCK_STREAM, socket.SOCK_DGRAM, socket.SOCK_DGRAM)
-            tcp, rtp, rtcp = (stack.enter_context(socket.socket(type=kind)) for kind in kinds)
-            tcp.bind(("127.0.0.1", 0))
-            rtp.bind(("127.0.0.1", 0))
-            port = rtp.getsockname()[1]
-            try:
-                rtcp.bind(("127.0.0.1", port ^ 1))
-            except OSError:
-                continue
-            return tcp.getsockname()[1], port & ~1
-
-
 def kill(process: subprocess.Popen[bytes]) -> None:
     process.kill()
     process.wait()
@@ -46,7 +31,7 @@ class Server:
     """Anyone may publish. The path `locked` is read as ann, with PASSWORD, and those named `cam…` by anyone."""
 
     def __init__(self, folder: Path) -> None:
-        self.port, rtp = free_ports()
+        self.port, rtp = free_port(), free_port()
         self.config = folder / f"mediamtx-{self.port}.yml"
         anyone = [{"action": "publish"}, {"action": "read", "path": "~^cam"}]
         settings = {
@@ -71,8 +56,8 @@ class Server:
 
     def encrypt(self, certificate: Path, key: Path) -> str:
         """Adds a port with TLS at the next start. Returns the URI of `cam` there."""
-        address = f"127.0.0.1:{free_ports()[0]}"
-        rtp = free_ports()[1]
+        address = f"127.0.0.1:{free_port()}"
+        rtp = free_port()
         added = {
             "rtspEncryption": "optional",
             "rtspsAddress": address,
