@@ -9,6 +9,7 @@ from pathlib import Path
 from reference import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+TUTORIAL = CHECKOUT / "docs/tutorial.md"
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 

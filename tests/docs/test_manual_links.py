@@ -3,6 +3,7 @@ import re
 import pytest
 
 from manual_pages import PAGES, prose
+from reference import CHECKOUT
 
 
 def links(page):
@@ -14,7 +15,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", sorted({*PAGES, *CHECKOUT.glob("*.md")}), ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for link in links(page):
         name, _, anchor = link.partition("#")

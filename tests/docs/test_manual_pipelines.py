@@ -10,7 +10,7 @@ import pytest
 
 from broker import Broker, free_port
 from camera_site import FFMPEG, PATIENCE, Server, kill, wait_for
-from manual_pages import PAGES, commands
+from manual_pages import PAGES, TUTORIAL, commands
 from reference import CHECKOUT, json_lines, run
 
 PICTURE_WIDTHS = [256, 320, 192]
@@ -22,7 +22,8 @@ STAND_INS = {
 
 
 def starting_with(prefix):
-    found = [(page, words) for page in PAGES for words in commands(page) if words[0].startswith(prefix)]
+    pages = [page for page in PAGES if page != TUTORIAL]  # test_tutorial.py runs that page as a whole.
+    found = [(page, words) for page in pages for words in commands(page) if words[0].startswith(prefix)]
     return [pytest.param(words, id=f"{page.stem}-{number}") for number, (page, words) in enumerate(found)]
 
 
