@@ -4,8 +4,8 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "engine/backends/cuda/planned_network.hpp"
 #include "engine/backends/reference/executor.hpp"
+#include "engine/model/gpu_plan_network.hpp"
 #include "engine/model/model.hpp"
 
 namespace {
@@ -26,21 +26,21 @@ double time_of(int runs, const std::function<void()>& run, const std::function<v
 }
 
 nlohmann::json measure(const Model& model, int batch) {
-  nlohmann::json result{{"planned", model.coverage.share()}, {"warnings", model.warnings}};
+  const Network& network = *model.network;
+  nlohmann::json result{{"planned", network.coverage().share()}, {"warnings", model.warnings}};
   const std::array sizes{batch};
-  if (!model.device.gpu) {
-    const auto runner = make_host_runner(model.program, sizes, model.output_shapes);
+  if (!network.device().gpu) {
+    const auto runner = network.make_cpu_runner(sizes);
     result["milliseconds"] = time_of(5, [&] { runner->run(batch); }, [] {});
     return result;
   }
 #if GSTTORCH_CUDA
-  const cuda::ContextScope scope(cuda::primary_context(*model.device.gpu));
+  const cuda::ContextScope scope(cuda::primary_context(network.device().gpu.value_or(0)));
   const cuda::Stream stream;
-  const auto runner = model.planned ? model.planned->make_runner(sizes, stream.get(), true)
-                                    : make_device_runner(model.program, sizes, model.output_shapes, stream.get(), true);
+  const auto runner = network.make_gpu_runner(sizes, stream.get(), true);
   result["milliseconds"] = time_of(20, [&] { runner->run(batch); }, [&] { cuda::Event().drain(stream.get()); });
-  if (model.planned) {
-    for (const auto& [step, time] : model.planned->profile(batch))
+  if (const auto* planned = dynamic_cast<const GpuPlanNetwork*>(&network)) {
+    for (const auto& [step, time] : planned->plans().profile(batch))
       result["steps"].push_back({test::describe(step), time});
   }
 #endif

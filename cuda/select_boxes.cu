@@ -7,124 +7,125 @@
 namespace gsttorch::cuda {
 namespace {
 
-constexpr int kReadThreads = 128;
+constexpr int kThresholdThreads = 128;
 constexpr int kRankThreads = 256;
-constexpr int kPickThreads = 512;
-constexpr int kLanes = 32;  // Of a warp.
+constexpr int kNmsThreads = 512;
+constexpr int kWarpSize = 32;
 
 // One thread for each row: appends those that pass the threshold to the image's scratch list.
-__global__ void read_kernel(Head<Space::device> head, Selection selection) {
+__global__ void threshold_kernel(DetectionTables<Space::device> tables, SelectionBuffers buffers) {
   const int image = static_cast<int>(blockIdx.y);
-  const int row = static_cast<int>(blockIdx.x * kReadThreads + threadIdx.x);
-  if (row >= head.rules.candidates) return;
+  const int row = static_cast<int>(blockIdx.x * kThresholdThreads + threadIdx.x);
+  if (row >= tables.format.candidates) return;
   Candidate candidate;
-  const float threshold = selection.limits.get()[image].threshold;
-  const Verdict verdict = read_candidate(head, image, row, threshold,
-                                         selection.wanted + std::ptrdiff_t{image} * head.rules.classes, candidate);
-  Tally& tally = selection.scratch_tallies.get()[image];
-  if (verdict == Verdict::not_a_number) atomicOr(&tally.not_a_number, 1);
-  if (head.rules.scoring == Scoring::given && candidate.score > threshold) atomicAdd(&tally.sure_rows, 1);
-  if (verdict == Verdict::accepted) {
-    selection.scratch.get()[image * head.rules.candidates + atomicAdd(&tally.count, 1)] = candidate;
+  const float threshold = buffers.limits.get()[image].threshold;
+  const CandidateStatus status = read_candidate(
+      tables, image, row, threshold, buffers.wanted + std::ptrdiff_t{image} * tables.format.classes, candidate);
+  BoxCounts& counts = buffers.scratch_counts.get()[image];
+  if (status == CandidateStatus::not_a_number) atomicOr(&counts.not_a_number, 1);
+  if (tables.format.scoring == Scoring::given && candidate.score > threshold) atomicAdd(&counts.rows_over_threshold, 1);
+  if (status == CandidateStatus::accepted) {
+    buffers.scratch.get()[image * tables.format.candidates + atomicAdd(&counts.count, 1)] = candidate;
   }
 }
 
 // One thread for each box: its place in the order is the number of boxes that outrank it. Unlike a sort, that takes one
 // launch however many there are. Its cost grows with their square, which shows only at a threshold near 0.
-__global__ void __launch_bounds__(kRankThreads) rank_kernel(int capacity, Selection selection) {
-  struct alignas(8) Rival {
+__global__ void __launch_bounds__(kRankThreads) rank_kernel(int capacity, SelectionBuffers buffers) {
+  struct alignas(8) SortKey {
     float score;
     int row;
   };
-  __shared__ std::array<Rival, kRankThreads> rivals;
+  __shared__ std::array<SortKey, kRankThreads> keys;
 
   const int image = static_cast<int>(blockIdx.y);
-  const int count = selection.scratch_tallies.get()[image].count;
+  const int count = buffers.scratch_counts.get()[image].count;
   const int thread = static_cast<int>(threadIdx.x);
   const int own = static_cast<int>(blockIdx.x) * kRankThreads + thread;
   if (own - thread >= count) return;
-  const Candidate* boxes = selection.scratch.get() + std::ptrdiff_t{image} * capacity;
+  const Candidate* boxes = buffers.scratch.get() + std::ptrdiff_t{image} * capacity;
   const Candidate box = own < count ? boxes[own] : Candidate{};
   int rank = 0;
   for (int first = 0; first < count; first += kRankThreads) {
     const int loaded = min(kRankThreads, count - first);
-    if (thread < loaded) rivals[thread] = {boxes[first + thread].score, boxes[first + thread].row};
+    if (thread < loaded) keys[thread] = {boxes[first + thread].score, boxes[first + thread].row};
     __syncthreads();
 #pragma unroll 16
-    for (int i = 0; i < loaded; ++i) rank += outranks({.score = rivals[i].score, .row = rivals[i].row}, box) ? 1 : 0;
+    for (int i = 0; i < loaded; ++i) rank += outranks({.score = keys[i].score, .row = keys[i].row}, box) ? 1 : 0;
     __syncthreads();
   }
-  if (own < count) selection.ranked.get()[std::ptrdiff_t{image} * capacity + rank] = box;
+  if (own < count) buffers.ranked.get()[std::ptrdiff_t{image} * capacity + rank] = box;
 }
 
-// What the threads of a block have kept of one image, best first.
-struct Picks {
+// The boxes of one image that have survived NMS so far, best first.
+struct NmsState {
   Candidate* boxes;
-  int most;
+  int capacity;
   bool suppress;
-  float most_iou;
+  float max_iou;
   int count = 0;
 
-  __device__ bool hides(const Candidate& kept, const Candidate& box) const {
-    return suppress && suppresses(kept, box, most_iou);
+  __device__ bool drops(const Candidate& kept, const Candidate& box) const {
+    return suppress && suppresses(kept, box, max_iou);
   }
 
-  // For a whole warp, whose boxes are in order. Stores those that are `standing` and that no better one among them
-  // hides, after the `count` there are. Returns whether this thread's is one.
-  __device__ bool append_from_warp(const Candidate& box, bool standing) const {
-    const int lane = static_cast<int>(threadIdx.x) % kLanes;
+  // A whole warp calls this, with its boxes in rank order. It appends each box that is `alive`, unless a better box of
+  // the warp suppresses it. Returns whether this thread's box was appended.
+  __device__ bool append_from_warp(const Candidate& box, bool alive) const {
+    const int lane = static_cast<int>(threadIdx.x) % kWarpSize;
     bool kept = false;
-    for (int place = count; place < most; ++place) {
-      const int best = __ffs(static_cast<int>(__ballot_sync(~0U, standing))) - 1;
+    for (int place = count; place < capacity; ++place) {
+      const int best = __ffs(static_cast<int>(__ballot_sync(~0U, alive))) - 1;
       if (best < 0) break;
-      const Candidate winner = cub::ShuffleIndex<kLanes>(box, best, ~0U);
+      const Candidate winner = cub::ShuffleIndex<kWarpSize>(box, best, ~0U);
       if (lane == best) boxes[place] = box;
       kept = kept || lane == best;
-      standing = standing && lane != best && !hides(winner, box);
+      alive = alive && lane != best && !drops(winner, box);
     }
     return kept;
   }
 };
 
-// One block for each image, which goes down the ranks with a box for each thread. The warps take turns to keep theirs,
-// and between turns the later ones drop what those hide.
-__global__ void __launch_bounds__(kPickThreads) pick_kernel(HeadRules rules, Selection selection) {
+// Greedy NMS, with one block for each image and one box for each thread, in rank order. The warps take turns to append
+// their boxes. Between turns, the later warps drop the boxes that the new survivors suppress.
+__global__ void __launch_bounds__(kNmsThreads) nms_kernel(DetectionFormat format, SelectionBuffers buffers) {
   const int image = static_cast<int>(blockIdx.x);
   const int thread = static_cast<int>(threadIdx.x);
-  const Limits limits = selection.limits.get()[image];
-  const Tally found = selection.scratch_tallies.get()[image];
-  const std::ptrdiff_t start = std::ptrdiff_t{image} * rules.candidates;
-  // The picks take the place of the unranked list, which is no longer needed.
-  Picks picks{selection.scratch.get() + start, min(limits.max_detections, selection.kept_capacity), rules.suppress,
-              fminf(limits.iou_threshold, rules.most_iou)};
+  const BoxLimits limits = buffers.limits.get()[image];
+  const BoxCounts found = buffers.scratch_counts.get()[image];
+  const std::ptrdiff_t start = std::ptrdiff_t{image} * format.candidates;
+  // The survivors take the place of the unranked list, which is no longer needed.
+  NmsState nms{buffers.scratch.get() + start, min(limits.max_detections, buffers.kept_capacity), format.suppress,
+               fminf(limits.iou_threshold, format.max_iou)};
 
-  for (int first = 0; first < found.count && picks.count < picks.most; first += kPickThreads) {
-    const int loaded = min(kPickThreads, found.count - first);
-    bool standing = thread < loaded;
-    const Candidate box = standing ? selection.ranked.get()[start + first + thread] : Candidate{};
+  for (int first = 0; first < found.count && nms.count < nms.capacity; first += kNmsThreads) {
+    const int loaded = min(kNmsThreads, found.count - first);
+    bool alive = thread < loaded;
+    const Candidate box = alive ? buffers.ranked.get()[start + first + thread] : Candidate{};
     int compared = 0;
-    for (int turn = 0; turn * kLanes < loaded && picks.count < picks.most; ++turn) {
-      for (; standing && compared < picks.count; ++compared) standing = !picks.hides(picks.boxes[compared], box);
-      const bool has_turn = thread / kLanes == turn;
-      // The barrier counts the turn's picks, and shows them to the later warps.
-      picks.count += __syncthreads_count(has_turn && picks.append_from_warp(box, standing));
-      standing = standing && !has_turn;
+    for (int turn = 0; turn * kWarpSize < loaded && nms.count < nms.capacity; ++turn) {
+      for (; alive && compared < nms.count; ++compared) alive = !nms.drops(nms.boxes[compared], box);
+      const bool has_turn = thread / kWarpSize == turn;
+      // The barrier counts the turn's survivors, and shows them to the later warps.
+      nms.count += __syncthreads_count(has_turn && nms.append_from_warp(box, alive));
+      alive = alive && !has_turn;
     }
   }
-  for (int i = thread; i < picks.count; i += kPickThreads) {
-    selection.kept.get()[image * selection.kept_capacity + i] = picks.boxes[i];
+  for (int i = thread; i < nms.count; i += kNmsThreads) {
+    buffers.kept.get()[image * buffers.kept_capacity + i] = nms.boxes[i];
   }
-  if (thread == 0) selection.kept_tallies.get()[image] = {picks.count, found.not_a_number, found.sure_rows};
+  if (thread == 0) buffers.kept_counts.get()[image] = {nms.count, found.not_a_number, found.rows_over_threshold};
 }
 
 }  // namespace
 
-void select_boxes(const Head<Space::device>& head, int count, const Selection& selection, StreamHandle stream) {
-  zero(selection.scratch_tallies, count, stream);
-  const int rows = head.rules.candidates;
-  read_kernel<<<dim3(blocks_for(rows, kReadThreads), count), kReadThreads, 0, stream>>>(head, selection);
-  rank_kernel<<<dim3(blocks_for(rows, kRankThreads), count), kRankThreads, 0, stream>>>(rows, selection);
-  pick_kernel<<<count, kPickThreads, 0, stream>>>(head.rules, selection);
+void select_boxes(const DetectionTables<Space::device>& tables, int count, const SelectionBuffers& buffers,
+                  StreamHandle stream) {
+  zero(buffers.scratch_counts, count, stream);
+  const int rows = tables.format.candidates;
+  threshold_kernel<<<dim3(blocks_for(rows, kThresholdThreads), count), kThresholdThreads, 0, stream>>>(tables, buffers);
+  rank_kernel<<<dim3(blocks_for(rows, kRankThreads), count), kRankThreads, 0, stream>>>(rows, buffers);
+  nms_kernel<<<count, kNmsThreads, 0, stream>>>(tables.format, buffers);
   check(cudaGetLastError(), "selecting boxes");
 }
 

@@ -1,10 +1,13 @@
 // The arithmetic that turns one row of a model's output into a box, and that compares two boxes.
 #pragma once
 
+#include <array>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 
-#include "engine/core/frame.hpp"
+#include "engine/core/box.hpp"
+#include "engine/core/space.hpp"
 
 namespace gsttorch {
 
@@ -35,15 +38,15 @@ enum class BoxForm : std::uint8_t {
   grid,     // The centre from the corner of the row's cell, then the size's logarithm, both in cells.
 };
 
-// What a family's numbers mean.
-struct HeadRules {
+// How to interpret the numbers in a family's tables.
+struct DetectionFormat {
   Scoring scoring = Scoring::probabilities;
   int candidates = 0;
   int classes = 0;
   float box_scale_x = 1;  // From the model's coordinates to pixels of its input.
   float box_scale_y = 1;
   bool suppress = true;  // False for models that give each object once.
-  float most_iou = 1;    // A model's own limit on overlap, which holds if it is stricter than the user's.
+  float max_iou = 1;     // A model's own limit on overlap, which holds if it is stricter than the user's.
   BoxForm form = BoxForm::centre;
   Size grid_extent;  // The pixels that a grid's cells cover.
 };
@@ -54,87 +57,86 @@ GSTTORCH_PORTABLE inline int cells_along(int pixels, int stride) {
   return (pixels + stride - 1) / stride;
 }
 
+// Where a batch's boxes and scores lie.
 template <Space S>
-struct Head {
-  HeadRules rules;
+struct DetectionTables {
+  DetectionFormat format;
   Table<S> boxes;
   Table<S> scores;
 };
 
-// A box in pixels of the model's input.
+// One row of a model's output.
 struct Candidate {
-  float left = 0;
-  float top = 0;
-  float right = 0;
-  float bottom = 0;
+  Box box;  // In pixels of the model's input.
   float score = 0;
   int class_id = 0;
   int row = 0;
 };
+static_assert(sizeof(Candidate) == 7 * sizeof(float), "The NMS kernel shuffles candidates word by word");
 
-struct Limits {
+struct BoxLimits {
   float threshold = 0.25F;
   float iou_threshold = 0.7F;
   int max_detections = 300;
 };
 
-inline constexpr int kMostDetections = 10000;
+inline constexpr int kMaxDetections = 10000;
 
-enum class Verdict : std::uint8_t { rejected, accepted, not_a_number };
+enum class CandidateStatus : std::uint8_t { rejected, accepted, not_a_number };
 
 namespace detail {
 
 // Sets the best class and its score. NaN anywhere among the scores makes the score NaN.
 template <Space S>
-GSTTORCH_PORTABLE void score_best_class(const Head<S>& head, int image, float threshold, Candidate& out) {
-  const HeadRules& rules = head.rules;
-  const int first = rules.scoring == Scoring::objectness ? 1 : 0;
-  const float objectness = first == 1 ? head.scores.at(image, out.row, 0) : 1.0F;
+GSTTORCH_PORTABLE void score_best_class(const DetectionTables<S>& tables, int image, float threshold, Candidate& out) {
+  const DetectionFormat& format = tables.format;
+  const int first = format.scoring == Scoring::objectness ? 1 : 0;
+  const float objectness = first == 1 ? tables.scores.at(image, out.row, 0) : 1.0F;
   out.score = objectness;
-  if (objectness <= threshold) return;  // Saves reading the classes of nearly every row.
+  if (objectness <= threshold) return;  // Saves match the classes of nearly every row.
 
   float best = -INFINITY;
-  bool broken = false;
-  for (int id = 0; id < rules.classes; ++id) {
-    const float value = head.scores.at(image, out.row, first + id);
-    broken = broken || std::isnan(value);
+  bool has_nan = false;
+  for (int id = 0; id < format.classes; ++id) {
+    const float value = tables.scores.at(image, out.row, first + id);
+    has_nan = has_nan || std::isnan(value);
     if (value > best) {
       best = value;
       out.class_id = id;
     }
   }
-  if (rules.scoring == Scoring::softmax) {
+  if (format.scoring == Scoring::softmax) {
     float total = 0;
-    for (int id = 0; id <= rules.classes; ++id) total += expf(head.scores.at(image, out.row, id) - best);
-    broken = broken || head.scores.at(image, out.row, rules.classes) == INFINITY;
+    for (int id = 0; id <= format.classes; ++id) total += expf(tables.scores.at(image, out.row, id) - best);
+    has_nan = has_nan || tables.scores.at(image, out.row, format.classes) == INFINITY;
     best = 1 / total;
   }
-  out.score = broken ? NAN : best * objectness;
+  out.score = has_nan ? NAN : best * objectness;
 }
 
 // The same for any scoring. An id that names no class makes the score NaN too.
 template <Space S>
-GSTTORCH_PORTABLE void score(const Head<S>& head, int image, float threshold, Candidate& out) {
-  const HeadRules& rules = head.rules;
-  if (rules.scoring == Scoring::sigmoid_pairs) {
-    out.class_id = out.row % rules.classes;
-    const float logit = head.scores.at(image, out.row / rules.classes, out.class_id);
+GSTTORCH_PORTABLE void score(const DetectionTables<S>& tables, int image, float threshold, Candidate& out) {
+  const DetectionFormat& format = tables.format;
+  if (format.scoring == Scoring::sigmoid_pairs) {
+    out.class_id = out.row % format.classes;
+    const float logit = tables.scores.at(image, out.row / format.classes, out.class_id);
     out.score = logit == INFINITY ? NAN : 1 / (1 + expf(-logit));
-  } else if (rules.scoring == Scoring::given) {
-    out.score = head.scores.at(image, out.row, 0);
-    const float id = head.scores.at(image, out.row, 1);
-    if (id >= 0 && id < static_cast<float>(rules.classes)) {
+  } else if (format.scoring == Scoring::given) {
+    out.score = tables.scores.at(image, out.row, 0);
+    const float id = tables.scores.at(image, out.row, 1);
+    if (id >= 0 && id < static_cast<float>(format.classes)) {
       out.class_id = static_cast<int>(id);
     } else if (out.score > threshold) {
       out.score = NAN;
     }
   } else {
-    score_best_class(head, image, threshold, out);
+    score_best_class(tables, image, threshold, out);
   }
 }
 
 // Rows run through the finest grid first, and each further grid has twice the stride.
-GSTTORCH_PORTABLE inline std::array<float, 4> off_the_grid(const std::array<float, 4>& box, int row, Size extent) {
+GSTTORCH_PORTABLE inline std::array<float, 4> decode_grid_box(const std::array<float, 4>& box, int row, Size extent) {
   for (int stride = kFinestStride;; stride *= 2) {
     const int across = cells_along(extent.width, stride);
     const int cells = across * cells_along(extent.height, stride);
@@ -149,34 +151,32 @@ GSTTORCH_PORTABLE inline std::array<float, 4> off_the_grid(const std::array<floa
 }
 
 template <Space S>
-GSTTORCH_PORTABLE void place(const Head<S>& head, int image, Candidate& out) {
-  const HeadRules& rules = head.rules;
-  const int row = rules.scoring == Scoring::sigmoid_pairs ? out.row / rules.classes : out.row;
+GSTTORCH_PORTABLE void decode_box(const DetectionTables<S>& tables, int image, Candidate& out) {
+  const DetectionFormat& format = tables.format;
+  const int row = format.scoring == Scoring::sigmoid_pairs ? out.row / format.classes : out.row;
   std::array<float, 4> box{};
   for (int i = 0; i < 4; ++i)
-    box[i] = head.boxes.at(image, row, i) * (i % 2 == 0 ? rules.box_scale_x : rules.box_scale_y);
-  if (rules.form == BoxForm::grid) box = off_the_grid(box, row, rules.grid_extent);
-  if (rules.form != BoxForm::corners) {
+    box[i] = tables.boxes.at(image, row, i) * (i % 2 == 0 ? format.box_scale_x : format.box_scale_y);
+  if (format.form == BoxForm::grid) box = decode_grid_box(box, row, format.grid_extent);
+  if (format.form != BoxForm::corners) {
     box = {box[0] - box[2] * 0.5F, box[1] - box[3] * 0.5F, box[0] + box[2] * 0.5F, box[1] + box[3] * 0.5F};
   }
-  out.left = box[0];
-  out.top = box[1];
-  out.right = box[2];
-  out.bottom = box[3];
+  out.box = {box[0], box[1], box[2], box[3]};
 }
 
 }  // namespace detail
 
 // Reads one candidate. `wanted` has a byte for each class.
 template <Space S>
-GSTTORCH_PORTABLE Verdict read_candidate(const Head<S>& head, int image, int row, float threshold,
-                                         Pointer<const std::uint8_t, S> wanted, Candidate& out) {
+GSTTORCH_PORTABLE CandidateStatus read_candidate(const DetectionTables<S>& tables, int image, int row, float threshold,
+                                                 Pointer<const std::uint8_t, S> wanted, Candidate& out) {
   out = {.row = row};
-  detail::score(head, image, threshold, out);
-  if (!std::isfinite(out.score)) return Verdict::not_a_number;
-  if (out.score <= threshold || wanted.get()[out.class_id] == 0) return Verdict::rejected;
-  detail::place(head, image, out);
-  return std::isfinite(out.left + out.top + out.right + out.bottom) ? Verdict::accepted : Verdict::not_a_number;
+  detail::score(tables, image, threshold, out);
+  if (!std::isfinite(out.score)) return CandidateStatus::not_a_number;
+  if (out.score <= threshold || wanted.get()[out.class_id] == 0) return CandidateStatus::rejected;
+  detail::decode_box(tables, image, out);
+  const bool is_finite = std::isfinite(out.box.left + out.box.top + out.box.right + out.box.bottom);
+  return is_finite ? CandidateStatus::accepted : CandidateStatus::not_a_number;
 }
 
 // The order of results. The row breaks ties, so that every device gives the same order.
@@ -186,11 +186,12 @@ GSTTORCH_PORTABLE inline bool outranks(const Candidate& a, const Candidate& b) {
 
 GSTTORCH_PORTABLE inline bool suppresses(const Candidate& kept, const Candidate& other, float iou_threshold) {
   if (kept.class_id != other.class_id) return false;
-  const float width = fmaxf(fminf(kept.right, other.right) - fmaxf(kept.left, other.left), 0);
-  const float height = fmaxf(fminf(kept.bottom, other.bottom) - fmaxf(kept.top, other.top), 0);
+  const Box& a = kept.box;
+  const Box& b = other.box;
+  const float width = fmaxf(fminf(a.right, b.right) - fmaxf(a.left, b.left), 0);
+  const float height = fmaxf(fminf(a.bottom, b.bottom) - fmaxf(a.top, b.top), 0);
   const float shared = width * height;
-  const float areas =
-      (kept.right - kept.left) * (kept.bottom - kept.top) + (other.right - other.left) * (other.bottom - other.top);
+  const float areas = a.area() + b.area();
   // Rounding can take the ratio of two equal boxes past 1, which a threshold of 1 must still let through.
   return shared > 0 && fminf(shared / (areas - shared), 1) > iou_threshold;
 }

@@ -1,7 +1,9 @@
 #include "engine/core/view.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <utility>
 
 #include "engine/core/error.hpp"
 #include "engine/core/text.hpp"
@@ -47,7 +49,7 @@ Letterbox fit(const View& view, Size input, Resize resize) {
   return {view.area, target, static_cast<float>(scale_x), static_cast<float>(scale_y), view.orientation};
 }
 
-std::optional<Detection> to_frame(const Candidate& box, const Letterbox& letterbox) {
+std::optional<Box> to_frame(const Box& box, const Letterbox& letterbox) {
   using Interval = std::array<float, 2>;
   const auto& [source, target, scale_x, scale_y, orientation] = letterbox;
   const auto unscaled = [](Interval ends, int padding, float scale) {
@@ -66,7 +68,7 @@ std::optional<Detection> to_frame(const Candidate& box, const Letterbox& letterb
   const auto [left, right] = stored(across, orientation.mirror_x, source.x, source.width);
   const auto [top, bottom] = stored(down, orientation.mirror_y, source.y, source.height);
   if (right <= left || bottom <= top) return std::nullopt;
-  return Detection{.class_id = box.class_id, .confidence = box.score, .box = {left, top, right, bottom}};
+  return Box{left, top, right, bottom};
 }
 
 Rect rounded(const Detection& detection, Size frame) {

@@ -1,11 +1,11 @@
 // Sizes of planes, and where a frame lies in a model's input.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "cuda/portable/boxes.hpp"
 #include "cuda/portable/sampling.hpp"
 #include "engine/core/detection.hpp"
 
@@ -20,7 +20,7 @@ struct Preprocessing {
   bool grey = false;  // It takes luma alone.
 };
 
-// The part of a frame that is shown, and how.
+// A region of a frame, and how it is meant to be displayed.
 struct View {
   Rect area;
   double pixel_aspect = 1;  // A stored pixel's width over its height.
@@ -39,9 +39,8 @@ Size plane_extent(const PixelFormat& format, Size size, int plane);
 // The model sees the picture as a viewer would: upright, and in its true proportions unless it is stretched.
 Letterbox fit(const View& view, Size input, Resize resize);
 
-// Maps a box back to the frame and clips it to the picture. Nothing, if it lies wholly in the padding.
-// The label is left empty.
-std::optional<Detection> to_frame(const Candidate& box, const Letterbox& letterbox);
+// Maps a box from the model's input back to the frame, and clips it. Nothing if it lies wholly in the padding.
+std::optional<Box> to_frame(const Box& box, const Letterbox& letterbox);
 
 // Whole pixels, at least one each way, inside the frame.
 Rect rounded(const Detection& detection, Size frame);

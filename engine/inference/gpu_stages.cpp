@@ -1,31 +1,43 @@
 #include "engine/inference/gpu_stages.hpp"
 
-#include <algorithm>
 #include <functional>
 #include <numeric>
+#include <vector>
 
 #include "cuda/letterbox.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/runtime.hpp"
-#include "cuda/select_boxes.hpp"
 
 namespace gsttorch {
 namespace {
 
+std::size_t values_in(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies());
+}
+
+// Room for a batch of one tensor, on the GPU or in page-locked memory.
+template <Space S>
+struct BatchBuffer {
+  BatchBuffer(const TensorInfo& tensor, int images) : per_image(values_in(tensor.shape)), values(per_image * images) {}
+  std::size_t per_image;
+  cuda::Array<float, S> values;
+};
+
 class GpuPreprocessor final : public Preprocessor<Space::device> {
  public:
-  GpuPreprocessor(const Model& model, int largest_batch, StreamHandle stream)
-      : model_(model), stream_(stream), tasks_(largest_batch) {}
+  GpuPreprocessor(const Model& model, int max_batch, StreamHandle stream)
+      : model_(model), stream_(stream), tasks_(max_batch) {}
 
-  void fill(const DeviceRunner& runner, Jobs jobs) override {
-    for (std::size_t i = 0; i < jobs.size(); ++i) {
-      const JobSource& source = jobs[i]->source;
-      if (source.ready != nullptr) cuda::order_after(stream_, source.ready);
-      tasks_.host.span()[i] = {std::get<DeviceFrame>(source.frame), jobs[i]->letterbox};
+  void fill(const DeviceRunner& runner, BatchSlots slots) override {
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      const JobSource& source = *slots[i]->source;
+      const bool is_new_frame = i == 0 || slots[i - 1]->source != &source;
+      if (is_new_frame && source.ready != nullptr) cuda::order_after(stream_, source.ready);
+      tasks_.host.span()[i] = {std::get<DeviceFrame>(source.frame), slots[i]->letterbox};
     }
-    tasks_.upload(jobs.size(), stream_);
-    cuda::letterbox(tasks_.device.data(), static_cast<int>(jobs.size()), model_.preprocessing.normalisation,
-                    {runner.input(), model_.input, runner.input_precision()}, stream_);
+    tasks_.upload(slots.size(), stream_);
+    cuda::letterbox(tasks_.device.data(), static_cast<int>(slots.size()), model_.preprocessing.normalisation,
+                    {runner.input(), model_.network->input_size(), runner.input_precision()}, stream_);
   }
 
  private:
@@ -34,64 +46,36 @@ class GpuPreprocessor final : public Preprocessor<Space::device> {
   cuda::Mirror<cuda::LetterboxTask> tasks_;
 };
 
-class GpuDecoder final : public Decoder<Space::device> {
+// Downloads the outputs for a task that decodes only on the CPU.
+class DownloadingDecoder final : public Decoder<Space::device> {
  public:
-  GpuDecoder(const HeadRules& rules, std::size_t largest_batch, StreamHandle stream)
-      : stream_(stream),
-        capacity_(std::min(rules.candidates, kMostSelected)),
-        limits_(largest_batch),
-        wanted_(largest_batch * rules.classes),
-        scratch_(largest_batch * rules.candidates),
-        ranked_(scratch_.size()),
-        scratch_tallies_(largest_batch),
-        kept_(largest_batch * capacity_),
-        kept_tallies_(largest_batch) {}
+  DownloadingDecoder(const Model& model, int max_batch, StreamHandle stream)
+      : stream_(stream), decoder_(model.task->make_cpu_decoder()) {
+    for (const TensorInfo& output : model.network->info().outputs)
+      pointers_.emplace_back(buffers_.emplace_back(output, max_batch).values.data());
+  }
 
-  void decode(const Head<Space::device>& head, Jobs jobs) override {
-    const std::size_t classes = head.rules.classes;
-    for (std::size_t i = 0; i < jobs.size(); ++i) {
-      limits_.host.span()[i] = jobs[i]->filter->limits;
-      std::ranges::copy(jobs[i]->filter->wanted, wanted_.host.span().subspan(i * classes).begin());
-    }
-    limits_.upload(jobs.size(), stream_);
-    wanted_.upload(jobs.size() * classes, stream_);
-    // The kernel writes straight to host memory, so that only final boxes cross the bus.
-    cuda::select_boxes(head, static_cast<int>(jobs.size()),
-                       {limits_.device.data(), wanted_.device.data(), scratch_.data(), ranked_.data(),
-                        scratch_tallies_.data(), kept_.mapped(), kept_tallies_.mapped(), capacity_},
-                       stream_);
-    done_.drain(stream_);
-    for (std::size_t i = 0; i < jobs.size(); ++i) {
-      const cuda::Tally tally = kept_tallies_.span()[i];
-      const std::span<const Candidate> boxes = kept_.span().subspan(i * capacity_, tally.count);
-      jobs[i]->selected = {
-          {boxes.begin(), boxes.end()}, tally.not_a_number != 0, tally.sure_rows == head.rules.candidates};
-    }
+  void decode(const Outputs<Space::device>& outputs, BatchSlots slots) override {
+    for (std::size_t i = 0; i < buffers_.size(); ++i)
+      cuda::copy(buffers_[i].values.data(), outputs[i], slots.size() * buffers_[i].per_image, stream_);
+    downloaded_.drain(stream_);
+    decoder_->decode(pointers_, slots);
   }
 
  private:
   StreamHandle stream_;
-  int capacity_;
-  cuda::Mirror<Limits> limits_;
-  cuda::Mirror<std::uint8_t> wanted_;
-  cuda::DeviceArray<Candidate> scratch_;
-  cuda::DeviceArray<Candidate> ranked_;
-  cuda::DeviceArray<cuda::Tally> scratch_tallies_;
-  cuda::PinnedArray<Candidate> kept_;
-  cuda::PinnedArray<cuda::Tally> kept_tallies_;
-  cuda::Event done_;
+  std::unique_ptr<Decoder<Space::host>> decoder_;
+  std::vector<BatchBuffer<Space::host>> buffers_;
+  Outputs<Space::host> pointers_;
+  cuda::Event downloaded_;
 };
 
-class BridgedRunner final : public DeviceRunner {
+// Runs a network on the CPU, between stages on the GPU.
+class CpuNetworkRunner final : public DeviceRunner {
  public:
-  BridgedRunner(const Model& model, std::span<const int> sizes, StreamHandle stream)
-      : stream_(stream),
-        runner_(make_host_runner(model.program, sizes, model.output_shapes)),
-        input_(std::size_t{3} * model.input.width * model.input.height, sizes.back()) {
-    for (const Shape& shape : model.output_shapes) {
-      outputs_.emplace_back(std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies()),
-                            sizes.back());
-    }
+  CpuNetworkRunner(const Network& network, std::span<const int> sizes, StreamHandle stream)
+      : stream_(stream), runner_(network.make_cpu_runner(sizes)), input_(network.info().input, sizes.back()) {
+    for (const TensorInfo& output : network.info().outputs) outputs_.emplace_back(output, sizes.back());
   }
 
   DevicePointer<void> input() const override { return input_.values.data(); }
@@ -110,33 +94,25 @@ class BridgedRunner final : public DeviceRunner {
   }
 
  private:
-  struct Tensor {
-    Tensor(std::size_t floats_per_image, int images) : per_image(floats_per_image), values(per_image * images) {}
-    std::size_t per_image;
-    cuda::DeviceArray<float> values;
-  };
-
   StreamHandle stream_;
   std::unique_ptr<HostRunner> runner_;
-  Tensor input_;
-  std::vector<Tensor> outputs_;
+  BatchBuffer<Space::device> input_;
+  std::vector<BatchBuffer<Space::device>> outputs_;
   cuda::Event downloaded_;
 };
 
 }  // namespace
 
-std::unique_ptr<Preprocessor<Space::device>> make_gpu_preprocessor(const Model& model, int largest_batch,
-                                                                   StreamHandle stream) {
-  return std::make_unique<GpuPreprocessor>(model, largest_batch, stream);
-}
-
-std::unique_ptr<Decoder<Space::device>> make_gpu_decoder(const HeadRules& rules, int largest_batch,
-                                                         StreamHandle stream) {
-  return std::make_unique<GpuDecoder>(rules, largest_batch, stream);
-}
-
-std::unique_ptr<DeviceRunner> make_bridged_runner(const Model& model, std::span<const int> sizes, StreamHandle stream) {
-  return std::make_unique<BridgedRunner>(model, sizes, stream);
+BatchStages<Space::device> make_gpu_stages(const Model& model, std::span<const int> sizes, StreamHandle stream,
+                                           bool graphs) {
+  const Network& network = *model.network;
+  BatchStages<Space::device> stages;
+  stages.preprocessor = std::make_unique<GpuPreprocessor>(model, sizes.back(), stream);
+  stages.runner = network.device().gpu ? network.make_gpu_runner(sizes, stream, graphs)
+                                       : std::make_unique<CpuNetworkRunner>(network, sizes, stream);
+  stages.decoder = model.task->make_gpu_decoder(sizes.back(), stream);
+  if (!stages.decoder) stages.decoder = std::make_unique<DownloadingDecoder>(model, sizes.back(), stream);
+  return stages;
 }
 
 }  // namespace gsttorch

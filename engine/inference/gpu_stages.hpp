@@ -1,18 +1,17 @@
-// The CUDA versions of a lane's stages. Each works in the stream that it is given, and allocates only when made.
+// The CUDA versions of a batch's stages. Each works in the stream that it is given, and allocates only when it is made.
 #pragma once
 
-#include "engine/inference/lane.hpp"
+#include <memory>
+#include <span>
+
+#include "engine/inference/batch_executor.hpp"
 #include "engine/model/model.hpp"
 
 namespace gsttorch {
 
-std::unique_ptr<Preprocessor<Space::device>> make_gpu_preprocessor(const Model& model, int largest_batch,
-                                                                   StreamHandle stream);
-
-std::unique_ptr<Decoder<Space::device>> make_gpu_decoder(const HeadRules& rules, int largest_batch,
-                                                         StreamHandle stream);
-
-// Puts a model on the CPU between stages on the GPU.
-std::unique_ptr<DeviceRunner> make_bridged_runner(const Model& model, std::span<const int> sizes, StreamHandle stream);
+// `sizes` are the batch sizes to be run, ascending. If the network is on the CPU, or the task has no GPU decoder, that
+// stage runs on the CPU, with copies around it. The model must outlive the result.
+BatchStages<Space::device> make_gpu_stages(const Model& model, std::span<const int> sizes, StreamHandle stream,
+                                           bool graphs);
 
 }  // namespace gsttorch

@@ -1,18 +1,18 @@
 sources = files(
+  'cpu_device.cpp',
   'cpu_letterbox.cpp',
-  'cpu_placement.cpp',
-  'detector.cpp',
   'frame_stats.cpp',
   'policy.cpp',
   'registry.cpp',
   'scheduler.cpp',
+  'shared_model.cpp',
   'stream.cpp',
   'worker.cpp',
 )
 if have_cuda
   sources += files(
-    'gpu_intake.cpp',
-    'gpu_placement.cpp',
+    'frame_uploader.cpp',
+    'gpu_device.cpp',
     'gpu_stages.cpp',
   )
 endif

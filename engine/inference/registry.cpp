@@ -26,7 +26,7 @@ struct Entry {
   FileIdentity file;
   ModelOptions options;
   bool graphs = true;
-  std::weak_ptr<Detector> detector;
+  std::weak_ptr<SharedModel> shared;
   std::string gpu_failure;  // Set if device=auto came here because the GPU failed.
   Clock::time_point next_gpu_try;
 };
@@ -34,17 +34,18 @@ struct Entry {
 // Options with all that was left open filled in, as the loaded model has it.
 ModelOptions settled(ModelOptions options, const Entry& entry, const Model& model) {
   if (!options.precision)
-    options.precision = entry.options.precision ? preferred_precision(model.device) : model.precision;
-  if (options.layout == model.layout && entry.options.layout.empty()) options.layout.clear();
-  if (options.input_size == model.input && !entry.options.input_size) options.input_size.reset();
+    options.precision =
+        entry.options.precision ? preferred_precision(model.network->device()) : model.network->precision();
+  if (options.layout == model.task->info().layout && entry.options.layout.empty()) options.layout.clear();
+  if (options.input_size == model.network->input_size() && !entry.options.input_size) options.input_size.reset();
   return options;
 }
 
 class Registry {
  public:
-  DetectorGrant acquire(const DetectorRequest& request) {
+  ModelLease acquire(const ModelRequest& request) {
     const std::scoped_lock lock(mutex_);
-    std::erase_if(entries_, [](const Entry& entry) { return entry.detector.expired(); });
+    std::erase_if(entries_, [](const Entry& entry) { return entry.shared.expired(); });
     const DeviceChoice choice = choose_device(request.device, gpu_supply());
     if (!choice.device.gpu) return on_cpu(request, choice.reason, choice.passed_over_gpu);
     if (request.device) return on_gpu(request, choice.device);
@@ -62,7 +63,7 @@ class Registry {
     } catch (const std::exception& problem) {
       failure = problem.what();
     }
-    DetectorGrant grant = instead_of_gpu(request, failure);
+    ModelLease grant = instead_of_gpu(request, failure);
     if (Entry* entry = find(request, Device{}).first) {
       entry->gpu_failure = failure;
       entry->next_gpu_try = Clock::now() + std::chrono::seconds(2);
@@ -71,8 +72,8 @@ class Registry {
   }
 
  private:
-  DetectorGrant on_cpu(const DetectorRequest& request, const std::string& reason, bool passed_over_gpu) {
-    DetectorGrant grant = share_or_load(request, Device{});
+  ModelLease on_cpu(const ModelRequest& request, const std::string& reason, bool passed_over_gpu) {
+    ModelLease grant = share_or_load(request, Device{});
     grant.device_reason = reason;
     if (passed_over_gpu) {
       grant.readiness.warnings.push_back(
@@ -81,7 +82,7 @@ class Registry {
     return grant;
   }
 
-  DetectorGrant instead_of_gpu(const DetectorRequest& request, const std::string& failure) {
+  ModelLease instead_of_gpu(const ModelRequest& request, const std::string& failure) {
     try {
       return on_cpu(request, failure, true);
     } catch (const Error& error) {
@@ -91,16 +92,16 @@ class Registry {
     }
   }
 
-  DetectorGrant on_gpu(const DetectorRequest& request, const Device& device) {
+  ModelLease on_gpu(const ModelRequest& request, const Device& device) {
     const int gpu = device.gpu.value_or(0);
     check_gpu(gpu);
-    DetectorGrant grant = explaining_faults(gpu, [&] {
+    ModelLease grant = explaining_faults(gpu, [&] {
 #if GSTTORCH_CUDA
       cuda::primary_context(gpu);  // Before a long load, since this is where memory most often lacks.
 #endif
       return share_or_load(request, device);
     });
-    const std::string obstacle = grant.detector->model().device.gpu ? "" : gpu_model_obstacle();
+    const std::string obstacle = grant.shared->model().network->device().gpu ? "" : gpu_model_obstacle();
     grant.device_reason = obstacle;
     if (!obstacle.empty()) {
       grant.readiness.warnings.push_back(concat("The model runs on the CPU, and only the other stages on ",
@@ -110,11 +111,11 @@ class Registry {
     return grant;
   }
 
-  std::pair<Entry*, std::shared_ptr<Detector>> find(const DetectorRequest& request, const Device& device) {
+  std::pair<Entry*, std::shared_ptr<SharedModel>> find(const ModelRequest& request, const Device& device) {
     const FileIdentity file = identify(request.file);
     for (Entry& entry : entries_) {
       if (entry.file != file || (device.gpu && entry.graphs != request.graphs)) continue;
-      const std::shared_ptr<Detector> detector = entry.detector.lock();
+      const std::shared_ptr<SharedModel> detector = entry.shared.lock();
       if (!detector || detector->device() != device) continue;
       const Model& model = detector->model();
       if (settled(request.model, entry, model) == settled(entry.options, entry, model)) return {&entry, detector};
@@ -122,14 +123,14 @@ class Registry {
     return {};
   }
 
-  DetectorGrant share_or_load(const DetectorRequest& request, const Device& device) {
-    if (const std::shared_ptr<Detector> shared = find(request, device).second) {
+  ModelLease share_or_load(const ModelRequest& request, const Device& device) {
+    if (const std::shared_ptr<SharedModel> shared = find(request, device).second) {
       return {shared, shared->prepare(request.batch), {}};
     }
     const FileIdentity file = identify(request.file);
     const auto detector =
-        std::make_shared<Detector>(load_model(request.file, device, request.model), device, request.graphs);
-    DetectorGrant grant{detector, detector->prepare(request.batch), {}};
+        std::make_shared<SharedModel>(load_model(request.file, device, request.model), device, request.graphs);
+    ModelLease grant{detector, detector->prepare(request.batch), {}};
     arm_exit_gate();
     entries_.push_back({file, request.model, request.graphs, detector, {}});
     return grant;
@@ -141,9 +142,9 @@ class Registry {
 
 }  // namespace
 
-DetectorGrant acquire_detector(const DetectorRequest& request) {
+ModelLease acquire_model(const ModelRequest& request) {
   static auto* const registry = new Registry;  // Never destroyed: an element may start while the process exits.
-  DetectorGrant grant;
+  ModelLease grant;
   // LibTorch gives each calling thread a team of threads and a current GPU. The caller's thread keeps its own.
   const auto load = [&] { std::async(std::launch::async, [&] { grant = registry->acquire(request); }).get(); };
   if (!unless_exiting(load)) throw Error(Error::Kind::device, "Cannot load a model while the process exits.");

@@ -3,14 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/core/log.hpp"
+
 namespace gsttorch {
 
-BatchDecision Scheduler::plan_unlocked(std::span<const int> sizes) const {
+BatchDecision Scheduler::decide_unlocked(std::span<const int> sizes) {
   std::vector<QueueState> states;
   states.reserve(queues_.size());
-  for (const Queue* queue : queues_) {
+  for (Queue* queue : queues_) {
+    queue->regions_left_.clear();
+    for (const Ticket* ticket : queue->waiting_) queue->regions_left_.push_back(ticket->regions_left_unlocked());
     const auto oldest = queue->waiting_.empty() ? Clock::time_point() : queue->waiting_.front()->submitted_;
-    states.push_back({queue->rules_, static_cast<int>(queue->waiting_.size()), oldest, queue->hurried_, queue->turn_});
+    states.push_back({queue->rules_, queue->regions_left_, oldest, queue->idle_, queue->last_served_});
   }
   return decide_batch(states, sizes, Clock::now());
 }
@@ -18,10 +22,10 @@ BatchDecision Scheduler::plan_unlocked(std::span<const int> sizes) const {
 Scheduler::Batch Scheduler::take(std::span<const int> sizes, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   Batch batch;
-  while (!stop.stop_requested() && batch.jobs.empty()) {
-    batch.left = Clock::now();
-    for (Queue* queue : queues_) queue->expire_unlocked(batch.left);
-    const BatchDecision decision = plan_unlocked(sizes);
+  while (!stop.stop_requested() && batch.slots.empty()) {
+    batch.started = Clock::now();
+    for (Queue* queue : queues_) queue->expire_unlocked(batch.started);
+    const BatchDecision decision = decide_unlocked(sizes);
     const auto changed = [&, seen = changes_] { return changes_ != seen; };
     if (decision.deadline) {
       work_changed_.wait_until(lock, stop, *decision.deadline, changed);
@@ -29,34 +33,35 @@ Scheduler::Batch Scheduler::take(std::span<const int> sizes, const std::stop_tok
       work_changed_.wait(lock, stop, changed);
     }
     batch.run_size = decision.run_size;
-    for (std::size_t i = 0; i < decision.take.size(); ++i) {
-      for (int taken = 0; taken < decision.take[i]; ++taken) {
-        Ticket* ticket = queues_[i]->waiting_.front();
-        queues_[i]->waiting_.pop_front();
-        queues_[i]->turn_ = batches_ + 1;
-        ticket->state_ = Ticket::State::running;
-        batch.tickets.push_back(ticket);
-        batch.jobs.push_back(&ticket->job_);
-      }
-    }
+    batch.tickets.reserve(decision.run_size);
+    batch.slots.reserve(decision.run_size);
+    for (std::size_t i = 0; i < decision.take.size(); ++i) queues_[i]->dispatch_unlocked(decision.take[i], batch);
   }
   ++batches_;
-  // What is left becomes another worker's to watch.
+  // Another worker must now watch the jobs that are left.
   ++changes_;
   work_changed_.notify_one();
   return batch;
 }
 
 void Scheduler::finish(const Batch& batch, bool ran) {
-  const std::scoped_lock lock(mutex_);
   const Clock::time_point now = Clock::now();
-  run_time_ = std::max(now - batch.left, run_time_ - run_time_ / 16);
-  last_run_times_ = {last_run_times_[1], now - batch.left};
+  const Clock::duration run_time = now - batch.started;
+  Log(LogTopic::batch)
+      .debug("A batch of ", batch.slots.size(), " regions from ", batch.tickets.size(), " frames ran at size ",
+             batch.run_size, " in ", std::chrono::duration<double, std::milli>(run_time).count(), " ms");
+  const std::scoped_lock lock(mutex_);
+  run_time_ = std::max(run_time, run_time_ - run_time_ / 16);
+  last_run_times_ = {last_run_times_[1], run_time};
   for (Ticket* ticket : batch.tickets) {
-    ticket->job_.batch = static_cast<int>(batch.jobs.size());
-    ticket->job_.queued = batch.left - ticket->submitted_;
-    ticket->job_.elapsed = now - ticket->submitted_;
-    ticket->state_ = ran ? Ticket::State::done : Ticket::State::cancelled;
+    const auto failed = [&](const BatchSlot* slot) { return slot->failure && slot->source == &ticket->job_.source; };
+    // The other regions of a job that has failed would run for nothing.
+    if (ticket->is_queued_ && (!ran || std::ranges::any_of(batch.slots, failed)))
+      ticket->queue_.withdraw_unlocked(*ticket);
+    ticket->is_cancelled_ = ticket->is_cancelled_ || !ran;
+    ticket->job_.timing.batch = static_cast<int>(batch.slots.size());
+    ticket->job_.timing.elapsed = std::max(ticket->job_.timing.elapsed, now - ticket->submitted_);
+    --ticket->running_batches_;
     ticket->queue_.job_ended_.notify_all();
   }
 }
@@ -69,29 +74,54 @@ Scheduler::Queue::Queue(Scheduler& scheduler, const BatchRules& rules) : schedul
 Scheduler::Queue::~Queue() {
   const std::scoped_lock lock(scheduler_.mutex_);
   std::erase(scheduler_.queues_, this);
-  announce_unlocked();
+  notify_workers_unlocked();
 }
 
-void Scheduler::Queue::announce_unlocked() {
+void Scheduler::Queue::notify_workers_unlocked() {
   ++scheduler_.changes_;
   scheduler_.work_changed_.notify_one();
+}
+
+void Scheduler::Queue::dispatch_unlocked(int regions, Batch& batch) {
+  while (regions > 0) {
+    Ticket& ticket = *waiting_.front();
+    Job& job = ticket.job_;
+    if (job.dispatched == 0) job.timing.queued = batch.started - ticket.submitted_;
+    for (; regions > 0 && ticket.regions_left_unlocked() > 0; --regions)
+      batch.slots.push_back(&job.slots[job.dispatched++]);
+    batch.tickets.push_back(&ticket);
+    ++ticket.running_batches_;
+    ticket.expires_ = ticket.expires_once_started_;
+    // A stream keeps its turn until its frame is complete.
+    if (ticket.regions_left_unlocked() > 0) return;
+    waiting_.pop_front();
+    ticket.is_queued_ = false;
+    last_served_ = scheduler_.batches_ + 1;
+  }
 }
 
 void Scheduler::Queue::expire_unlocked(Clock::time_point now) {
   const auto expired = std::erase_if(waiting_, [&](Ticket* ticket) {
     if (ticket->expires_ > now) return false;
-    ticket->job_.expired = true;
-    ticket->job_.elapsed = ticket->expires_ - ticket->submitted_;
-    ticket->state_ = Ticket::State::done;
+    Job& job = ticket->job_;
+    job.expired = true;
+    job.timing.elapsed = std::max(job.timing.elapsed, ticket->expires_ - ticket->submitted_);
+    ticket->is_queued_ = false;
+    // The frame has had its turn, although it is incomplete.
+    if (job.dispatched > 0) last_served_ = scheduler_.batches_;
     return true;
   });
   if (expired > 0) job_ended_.notify_all();
 }
 
+void Scheduler::Queue::withdraw_unlocked(Ticket& ticket) {
+  if (std::exchange(ticket.is_queued_, false)) std::erase(waiting_, &ticket);
+}
+
 void Scheduler::Queue::set_rules(const BatchRules& rules) {
   const std::scoped_lock lock(scheduler_.mutex_);
   rules_ = rules;
-  announce_unlocked();
+  notify_workers_unlocked();
 }
 
 int Scheduler::Queue::depth() const {
@@ -99,66 +129,88 @@ int Scheduler::Queue::depth() const {
   return stream_depth(rules_, static_cast<int>(scheduler_.queues_.size()));
 }
 
+// A job starts only while there is time for all of its batches. It then goes on while there is time for one more.
+void Scheduler::Queue::set_deadlines_unlocked(Ticket& ticket) const {
+  if (!rules_.max_latency) return;
+  const Clock::duration max_latency = *rules_.max_latency;
+  const int batches = (ticket.regions_left_unlocked() + rules_.max_batch - 1) / rules_.max_batch;
+  const auto expiry = [&](Clock::duration run_time) {
+    // A job must outlast its own wait for a batch to fill.
+    return ticket.submitted_ + std::max(max_queue_time(max_latency, run_time), 2 * rules_.timeout);
+  };
+  ticket.expires_ = expiry(batches * scheduler_.run_time_);
+  ticket.expires_once_started_ = expiry(scheduler_.run_time_);
+  if (const auto longest = max_result_wait(rules_, std::ranges::min(scheduler_.last_run_times_)))
+    ticket.due_ = ticket.submitted_ + *longest;
+}
+
 std::unique_ptr<Scheduler::Ticket> Scheduler::Queue::submit(Job job) {
   auto ticket = std::make_unique<Ticket>(*this, std::move(job));
+  if (ticket->job_.slots.empty()) return ticket;
   const std::scoped_lock lock(scheduler_.mutex_);
-  if (rules_.bound) {
-    // It must outlast its own wait for company.
-    ticket->expires_ = ticket->submitted_ + std::max(patience(*rules_.bound, scheduler_.run_time_), 2 * rules_.timeout);
-    if (const auto longest = longest_wait(rules_, std::ranges::min(scheduler_.last_run_times_)))
-      ticket->due_ = ticket->submitted_ + *longest;
-  }
+  set_deadlines_unlocked(*ticket);
   waiting_.push_back(ticket.get());
-  hurried_ = false;
-  announce_unlocked();
+  ticket->is_queued_ = true;
+  idle_ = false;
+  notify_workers_unlocked();
   return ticket;
 }
 
-void Scheduler::Queue::hurry() {
+void Scheduler::Queue::mark_idle() {
   const std::scoped_lock lock(scheduler_.mutex_);
-  if (!std::exchange(hurried_, true)) announce_unlocked();
+  if (!std::exchange(idle_, true)) notify_workers_unlocked();
 }
 
 void Scheduler::Queue::cancel() {
   const std::scoped_lock lock(scheduler_.mutex_);
-  for (Ticket* ticket : waiting_) ticket->state_ = Ticket::State::cancelled;
+  for (Ticket* ticket : waiting_) {
+    ticket->is_queued_ = false;
+    ticket->is_cancelled_ = true;
+  }
   waiting_.clear();
   job_ended_.notify_all();
 }
 
-Scheduler::Ticket::~Ticket() {
-  std::unique_lock lock(queue_.scheduler_.mutex_);
-  if (state_ == State::waiting) std::erase(queue_.waiting_, this);
-  queue_.job_ended_.wait(lock, [&] { return state_ != State::running; });
-}
-
-// Workers are all busy when it matters, so whoever waits watches the time.
-void Scheduler::Ticket::wait_for_start(std::unique_lock<std::mutex>& lock) {
-  if (expires_ != Clock::time_point::max() &&
-      !queue_.job_ended_.wait_until(lock, expires_, [&] { return state_ != State::waiting; })) {
-    queue_.expire_unlocked(Clock::now());
+Scheduler::Ticket::Ticket(Queue& queue, Job job) : queue_(queue), job_(std::move(job)) {
+  for (BatchSlot& slot : job_.slots) {
+    slot.source = &job_.source;
+    slot.config = job_.config.get();
   }
 }
 
-const Job* Scheduler::Ticket::wait() {
+Scheduler::Ticket::~Ticket() {
   std::unique_lock lock(queue_.scheduler_.mutex_);
-  wait_for_start(lock);
+  queue_.withdraw_unlocked(*this);
+  queue_.job_ended_.wait(lock, [&] { return running_batches_ == 0; });
+}
+
+// Under overload every worker is busy, so the thread that waits for a job also watches its expiry.
+void Scheduler::Ticket::wait_for_dispatch(std::unique_lock<std::mutex>& lock) {
+  while (is_queued_ && expires_ != Clock::time_point::max()) {
+    const Clock::time_point expires = expires_;  // A worker may move it during the wait.
+    if (!queue_.job_ended_.wait_until(lock, expires, [&] { return !is_queued_; })) queue_.expire_unlocked(Clock::now());
+  }
+}
+
+Job* Scheduler::Ticket::wait() {
+  std::unique_lock lock(queue_.scheduler_.mutex_);
+  wait_for_dispatch(lock);
   queue_.job_ended_.wait(lock, [&] { return has_ended_unlocked(); });
-  return state_ == State::done ? &job_ : nullptr;
+  return is_cancelled_ ? nullptr : &job_;
 }
 
 std::optional<Clock::duration> Scheduler::Ticket::wait_until_overdue() {
   if (!due_) return std::nullopt;
   const Clock::time_point due = *due_;
   std::unique_lock lock(queue_.scheduler_.mutex_);
-  wait_for_start(lock);
+  wait_for_dispatch(lock);
   if (queue_.job_ended_.wait_until(lock, due, [&] { return has_ended_unlocked(); })) return std::nullopt;
   return due - submitted_;
 }
 
 bool Scheduler::Ticket::is_running() const {
   const std::scoped_lock lock(queue_.scheduler_.mutex_);
-  return state_ == State::running;
+  return running_batches_ > 0;
 }
 
 }  // namespace gsttorch

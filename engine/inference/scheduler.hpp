@@ -3,9 +3,13 @@
 
 #include <array>
 #include <condition_variable>
+#include <cstdint>
 #include <deque>
+#include <memory>
 #include <mutex>
+#include <optional>
 #include <stop_token>
+#include <vector>
 
 #include "engine/inference/policy.hpp"
 
@@ -17,19 +21,19 @@ class Scheduler {
   class Ticket;
 
   struct Batch {
-    std::vector<Ticket*> tickets;
-    std::vector<Job*> jobs;
+    std::vector<Ticket*> tickets;  // One for each frame.
+    std::vector<BatchSlot*> slots;
     int run_size = 0;
-    Clock::time_point left;
+    Clock::time_point started;
   };
 
-  // Waits for the next batch. It is empty once `stop` is requested.
+  // Waits for the next batch, which is empty once `stop` is requested.
   Batch take(std::span<const int> sizes, const std::stop_token& stop);
-  // After this the worker must not touch the batch's jobs. If they did not run they count as cancelled.
+  // After this the worker must not touch the batch's slots. If the batch did not run, its jobs count as cancelled.
   void finish(const Batch& batch, bool ran = true);
 
  private:
-  BatchDecision plan_unlocked(std::span<const int> sizes) const;
+  BatchDecision decide_unlocked(std::span<const int> sizes);
 
   mutable std::mutex mutex_;
   std::condition_variable_any work_changed_;
@@ -49,57 +53,68 @@ class Scheduler::Queue {
   Queue& operator=(const Queue&) = delete;
 
   void set_rules(const BatchRules& rules);
+  // How many frames the stream should have in flight.
   int depth() const;
 
-  // Never blocks: the caller keeps to depth().
+  // Never blocks, so the caller must keep to depth(). A job without regions ends at once.
   std::unique_ptr<Ticket> submit(Job job);
-  // Says that nothing more will come for now, so that waiting jobs need not wait for it.
-  void hurry();
-  // Cancels the jobs that have not started.
+  // Says that nothing more will come for now, so that no batch waits for this stream. The next submit() ends that.
+  void mark_idle();
+  // Cancels every job that still has a region waiting.
   void cancel();
 
  private:
   friend Scheduler;
   friend Ticket;
-  void announce_unlocked();
+  void notify_workers_unlocked();
+  void set_deadlines_unlocked(Ticket& ticket) const;
+  void dispatch_unlocked(int regions, Batch& batch);
   void expire_unlocked(Clock::time_point now);
+  void withdraw_unlocked(Ticket& ticket);
 
   Scheduler& scheduler_;
   BatchRules rules_;
-  bool hurried_ = false;
-  std::uint64_t turn_ = 0;
-  std::deque<Ticket*> waiting_;
+  bool idle_ = false;
+  std::uint64_t last_served_ = 0;
+  std::deque<Ticket*> waiting_;    // The jobs that still have regions to dispatch. Only the first can have started.
+  std::vector<int> regions_left_;  // Backs QueueState::waiting, and keeps its capacity between decisions.
   std::condition_variable job_ended_;
 };
 
-// Owns a job. Destroying it withdraws the job or, if that is running, waits for it: the frame is then free.
+// Owns a job. The destructor withdraws the regions that wait, and waits for those that run. The frame is then free.
 class Scheduler::Ticket {
  public:
-  Ticket(Queue& queue, Job job) : queue_(queue), job_(std::move(job)) {}
+  Ticket(Queue& queue, Job job);
   ~Ticket();
   Ticket(const Ticket&) = delete;
   Ticket& operator=(const Ticket&) = delete;
 
-  // The job once it has run or expired, or null if it was cancelled.
-  const Job* wait();
-  // Waits as long as its stream's bound allows. If the job still runs then, gives the time since its submission.
+  // The job once it has run, failed or expired. Null if it was cancelled.
+  Job* wait();
+  // Waits as long as the stream's max_latency allows. If the job has not ended by then, gives the time since its
+  // submission.
   std::optional<Clock::duration> wait_until_overdue();
+  // Whether a batch is reading the frame.
   bool is_running() const;
 
  private:
   friend Scheduler;
   friend Queue;
-  enum class State : std::uint8_t { waiting, running, done, cancelled };
 
-  void wait_for_start(std::unique_lock<std::mutex>& lock);
-  bool has_ended_unlocked() const { return state_ == State::done || state_ == State::cancelled; }
+  void wait_for_dispatch(std::unique_lock<std::mutex>& lock);
+  int regions_left_unlocked() const { return static_cast<int>(job_.slots.size()) - job_.dispatched; }
+  bool has_ended_unlocked() const { return !is_queued_ && running_batches_ == 0; }
 
   Queue& queue_;
   Job job_;
   Clock::time_point submitted_ = Clock::now();
-  Clock::time_point expires_ = Clock::time_point::max();  // If it has not started by then.
+  // The regions that still wait at this time are dropped. It moves to the second once the job has started.
+  Clock::time_point expires_ = Clock::time_point::max();
+  Clock::time_point expires_once_started_ = Clock::time_point::max();
   std::optional<Clock::time_point> due_;
-  State state_ = State::waiting;
+  bool is_queued_ = false;
+  bool is_cancelled_ = false;
+  int running_batches_ = 0;
 };
 
 }  // namespace gsttorch

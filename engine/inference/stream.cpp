@@ -3,136 +3,125 @@
 #include <utility>
 
 #include "engine/core/colour.hpp"
-#include "engine/tasks/detect/selection.hpp"
+#include "engine/core/text.hpp"
 
 namespace gsttorch {
 namespace {
 
 using namespace std::chrono_literals;
 
-// A camera's frames wait only for those that are about to come.
+// A camera's frames wait only for frames that are about to come.
 constexpr Clock::duration kLiveTimeout = 2ms;
 // A file's frames can wait for a full batch.
 constexpr Clock::duration kFileTimeout = 10ms;
 // But a large batch spills out of a GPU's cache, and that traffic slows the video decoder. So they wait less where a
-// small batch is cheap. Batches still fill when the model is what holds the streams back.
+// small batch is cheap. Batches still fill when the model is the bottleneck.
 constexpr Clock::duration kShortFileTimeout = 1ms;
 
-std::vector<std::string> labels_for(const Model& model, const std::optional<LabelsFile>& file) {
-  if (!file) return model.labels;
-  const std::optional<int> count = model.counts_classes ? std::optional(model.head.rules.classes) : std::nullopt;
-  return one_for_each_class(file->names(count), model.labels.size());
+std::vector<std::string> labels_for(const TaskInfo& task, const std::optional<LabelsFile>& file) {
+  if (!file) return task.labels;
+  const std::optional<int> count =
+      task.counts_classes ? std::optional(static_cast<int>(task.labels.size())) : std::nullopt;
+  return one_for_each_class(file->names(count), task.labels.size());
 }
 
 }  // namespace
 
-Stream::Stream(DetectorGrant grant, const std::optional<LabelsFile>& labels_file,
-               std::optional<Clock::duration> timeout)
-    : grant_(std::move(grant)),
-      labels_(labels_for(grant_.detector->model(), labels_file)),
+Stream::Stream(ModelLease lease, const std::optional<LabelsFile>& labels_file, std::optional<Clock::duration> timeout)
+    : lease_(std::move(lease)),
+      labels_(labels_for(model().task->info(), labels_file)),
       timeout_(timeout),
-      queue_(grant_.detector->scheduler(), rules(false)) {
-  replace_filter_unlocked({}, ClassChoice().mask(labels_));
-}
+      queue_(lease_.shared->scheduler(), rules(false)),
+      config_(model().task->configure({}, labels_)) {}
 
-void Stream::set_live(bool live, std::optional<Clock::duration> bound) {
-  queue_.set_rules(rules(live, bound));
+void Stream::set_live(bool live, std::optional<Clock::duration> max_latency) {
+  queue_.set_rules(rules(live, max_latency));
 }
 
 Clock::duration Stream::timeout(bool live) const {
-  const bool small_batches_are_cheap = grant_.readiness.graphs && grant_.detector->model().least_batch == 1;
+  const bool small_batches_are_cheap = lease_.readiness.graphs && model().network->info().batch.min == 1;
   const Clock::duration for_files = small_batches_are_cheap ? kShortFileTimeout : kFileTimeout;
   return timeout_.value_or(live ? kLiveTimeout : for_files);
 }
 
-void Stream::set_filter(const Limits& limits, const ClassChoice& classes) {
-  std::vector<std::uint8_t> wanted = classes.mask(labels_);
-  const std::scoped_lock lock(filter_mutex_);
-  replace_filter_unlocked(apply_limits(grant_.detector->model(), limits), std::move(wanted));
+void Stream::configure(const std::any& options) {
+  std::shared_ptr<const TaskConfig> config = model().task->configure(options, labels_);
+  const std::scoped_lock lock(config_mutex_);
+  config_.swap(config);
 }
 
-void Stream::set_limits(const Limits& limits) {
-  const std::scoped_lock lock(filter_mutex_);
-  replace_filter_unlocked(apply_limits(grant_.detector->model(), limits), filter_->wanted);
+std::shared_ptr<const TaskConfig> Stream::config() const {
+  const std::scoped_lock lock(config_mutex_);
+  return config_;
 }
 
-void Stream::set_keep_surplus(bool keep) {
-  const std::scoped_lock lock(filter_mutex_);
-  if (std::exchange(keep_surplus_, keep) == keep) return;
-  Limits limits = filter_->limits;
-  limits.max_detections = filter_->reported;
-  replace_filter_unlocked(limits, filter_->wanted);
+Job Stream::make_job(Size frame, std::span<const View> regions) const {
+  Job job{.config = config()};
+  job.slots.reserve(regions.size());
+  for (const View& region : regions) {
+    const Rect& area = region.area;
+    if (area.width < 1 || area.height < 1 || intersection(area, whole(frame).area) != area) {
+      throw Error(Error::Kind::bad_frame, concat("The region of ", to_string(area.size()), " at ", area.x, ',', area.y,
+                                                 " is empty, or reaches out of the ", to_string(frame), " frame."));
+    }
+    job.slots.push_back({fit(region, model().network->input_size(), model().preprocessing.resize)});
+  }
+  return job;
 }
 
-// A job selects one box more than is kept, which shows whether any was left out.
-void Stream::replace_filter_unlocked(Limits limits, std::vector<std::uint8_t> wanted) {
-  const int reported = std::min(limits.max_detections, kMostDetections);
-  limits.max_detections = keep_surplus_ ? kMostSelected : reported + 1;
-  filter_ = std::make_shared<const Filter>(Filter{limits, std::move(wanted), reported});
+Stream::Ticket Stream::submit(const HostFrame& frame, std::span<const View> regions) {
+  Job job = make_job(frame.size, regions);
+  if (!regions.empty()) job.source = in_model_colours(lease_.shared->inference_device().import_frame(frame));
+  return queue_.submit(std::move(job));
 }
 
-std::vector<std::uint8_t> Stream::wanted() {
-  const std::scoped_lock lock(filter_mutex_);
-  return filter_->wanted;
-}
-
-Stream::Ticket Stream::submit(const HostFrame& frame, const View& view) {
-  return submit(grant_.detector->placement().admit(frame), view);
-}
-
-Stream::Ticket Stream::submit(const DeviceFrame& frame, const View& view, StreamHandle producer) {
-  return submit(grant_.detector->placement().admit(frame, producer), view);
+Stream::Ticket Stream::submit(const DeviceFrame& frame, std::span<const View> regions, StreamHandle producer) {
+  Job job = make_job(frame.size, regions);
+  if (!regions.empty()) job.source = in_model_colours(lease_.shared->inference_device().import_frame(frame, producer));
+  return queue_.submit(std::move(job));
 }
 
 Stream::Ticket Stream::repeat(const Job& ended) {
-  return repeat(ended, ended.source);
+  return resubmit(ended, ended.source);
 }
 
 Stream::Ticket Stream::repeat(const Job& ended, const HostFrame& frame) {
-  return repeat(ended, as_model_sees_it(grant_.detector->placement().admit(frame)));
+  return resubmit(ended, in_model_colours(lease_.shared->inference_device().import_frame(frame)));
 }
 
-Stream::Ticket Stream::repeat(const Job& ended, JobSource source) {
-  Ticket ticket = queue_.submit({std::move(source), ended.letterbox, ended.filter});
-  queue_.hurry();
+Stream::Ticket Stream::resubmit(const Job& ended, JobSource source) {
+  Job job{std::move(source), ended.config};
+  job.slots.reserve(ended.slots.size());
+  for (const BatchSlot& slot : ended.slots) job.slots.push_back({slot.letterbox});
+  Ticket ticket = queue_.submit(std::move(job));
+  queue_.mark_idle();
   return ticket;
 }
 
-JobSource Stream::as_model_sees_it(JobSource source) const {
-  if (grant_.detector->model().preprocessing.grey) {
+JobSource Stream::in_model_colours(JobSource source) const {
+  if (model().preprocessing.grey) {
     std::visit([](auto& frame) { frame.format.to_rgb = to_grey(frame.format.to_rgb); }, source.frame);
   }
   return source;
 }
 
-Stream::Ticket Stream::submit(JobSource source, const View& view) {
-  const Model& model = grant_.detector->model();
-  Job job;
-  job.source = as_model_sees_it(std::move(source));
-  job.letterbox = fit(view, model.input, model.preprocessing.resize);
-  {
-    const std::scoped_lock lock(filter_mutex_);
-    job.filter = filter_;
-  }
-  return queue_.submit(std::move(job));
-}
-
-std::optional<FrameResult> Stream::collect(const Ticket& ticket) const {
-  const Job* job = ticket->wait();
+std::optional<JobResult> Stream::collect(const Ticket& ticket) const {
+  Job* job = ticket->wait();
   if (job == nullptr) return std::nullopt;
-  if (job->failure) std::rethrow_exception(job->failure);
-  if (job->selected.not_a_number) {
-    throw not_a_number_error(grant_.detector->model());
+  for (const BatchSlot& slot : job->slots) {
+    if (slot.failure) std::rethrow_exception(slot.failure);
   }
-  FrameResult result{{}, job->batch, job->elapsed, job->queued, job->expired, job->shortage};
-  const std::vector<Candidate>& boxes = job->selected.boxes;
-  const bool more_left = std::ssize(boxes) == job->filter->limits.max_detections;
-  result.truncated = more_left || (job->selected.fills_rows && grant_.detector->model().caps_boxes);
-  for (int rank = 0; rank < std::ssize(boxes) - (more_left ? 1 : 0); ++rank) {
-    if (std::optional<Detection> object = to_frame(boxes[rank], job->letterbox)) {
-      object->label = labels_[boxes[rank].class_id];
-      (rank < job->filter->reported ? result.objects : result.surplus).push_back(std::move(*object));
-    }
+  if (job->not_a_number()) throw not_a_number_error(model());
+
+  JobResult result{.expired = job->expired, .timing = job->timing};
+  result.regions.reserve(job->slots.size());
+  for (BatchSlot& slot : job->slots) {
+    const bool has_run = std::ssize(result.regions) < job->dispatched;
+    FrameAnalysis& analysis = result.regions.emplace_back(std::move(slot.analysis));
+    analysis.kind = has_run ? FrameAnalysis::Kind::inferred : FrameAnalysis::Kind::skipped;
+    if (has_run) analysis.searched = box_around(slot.letterbox.source);
+    analysis.vocabulary = job->config->vocabulary;
+    if (!slot.shortage.empty()) result.shortage = slot.shortage;
   }
   return result;
 }

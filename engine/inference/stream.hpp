@@ -1,81 +1,80 @@
 #pragma once
 
+#include <any>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
+#include <string>
+#include <vector>
 
 #include "engine/inference/registry.hpp"
-#include "engine/labels/class_choice.hpp"
 #include "engine/labels/labels_file.hpp"
 
 namespace gsttorch {
 
-struct FrameResult {
-  std::vector<Detection> objects;  // Best first.
-  int batch = 0;
-  Clock::duration elapsed{};
-  Clock::duration queued{};
-  bool expired = false;  // It was not inferred.
-  std::string shortage;  // Of GPU memory, if its batch had to be split.
-  // The objects past max-detections, best first, up to kMostDetections in all. Empty unless set_keep_surplus is on.
-  std::vector<Detection> surplus;
-  // Objects over the threshold may be in neither list: more were left, or a model that caps its own boxes has filled
-  // every row. A model that neither ranks nor suppresses its rows has no cap.
-  bool truncated = false;
+struct JobResult {
+  // One for each region, in their order, with coordinates in pixels of the frame. A region that was dropped because the
+  // job expired has the kind `skipped`.
+  std::vector<FrameAnalysis> regions;
+  bool expired = false;  // Some regions or all were dropped.
+  JobTiming timing;
+  std::string shortage;  // Describes the lack of GPU memory, if a batch had to be split.
 };
 
-// One element's handle on a shared detector, with its own labels and thresholds. Thread-safe.
+// One element's handle on a shared model, with its own labels and options. Thread-safe.
 class Stream {
  public:
   using Ticket = std::unique_ptr<Scheduler::Ticket>;
 
-  // With no `labels_file` the model's own names stay. `timeout` is automatic if there is none. Throws Error.
-  Stream(DetectorGrant grant, const std::optional<LabelsFile>& labels_file, std::optional<Clock::duration> timeout);
+  // Without a `labels_file` the model's own names stay. Without a `timeout` it is automatic. Throws Error.
+  Stream(ModelLease lease, const std::optional<LabelsFile>& labels_file, std::optional<Clock::duration> timeout);
 
-  const DetectorGrant& grant() const { return grant_; }
+  const ModelLease& lease() const { return lease_; }
+  const Model& model() const { return lease_.shared->model(); }
   Scheduler::Queue& queue() { return queue_; }
 
-  // A live stream's jobs expire if they cannot end within `bound`. A file's never do.
-  void set_live(bool live, std::optional<Clock::duration> bound);
-  // The longest that a frame waits for others.
+  // A live stream's jobs expire if they cannot end within `max_latency`. A file's jobs never expire.
+  void set_live(bool live, std::optional<Clock::duration> max_latency);
+  // The longest that a frame waits for a batch to fill.
   Clock::duration timeout(bool live) const;
 
-  // For frames submitted from now on. The first two throw Error, and then change nothing.
-  void set_filter(const Limits& limits, const ClassChoice& classes);
-  void set_limits(const Limits& limits);
-  void set_keep_surplus(bool keep);
+  // Sets the task's options, such as DetectOptions, for frames submitted from now on. If it throws Error, nothing
+  // changes.
+  void configure(const std::any& options);
 
   const std::vector<std::string>& labels() const { return labels_; }
-  // A byte for each label: whether it is reported.
-  std::vector<std::uint8_t> wanted();
+  // The labels, and which of them the current options report.
+  std::shared_ptr<const Vocabulary> vocabulary() const { return config()->vocabulary; }
 
-  // The frame must stay as it is for as long as the ticket lives, which is no longer than the stream.
-  Ticket submit(const HostFrame& frame, const View& view);
-  Ticket submit(const DeviceFrame& frame, const View& view, StreamHandle producer);
-  // Runs once more a job that has ended on a stream with the same model file and device.
+  // Submits one job for any number of regions, each of which must lie within the frame and have an area. The frame is
+  // uploaded at most once. It must stay unchanged for as long as the ticket lives, and the stream must outlive both.
+  Ticket submit(const HostFrame& frame, std::span<const View> regions);
+  Ticket submit(const DeviceFrame& frame, std::span<const View> regions, StreamHandle producer);
+  // Runs again all regions of a job that has ended on a stream with the same model file and device.
   Ticket repeat(const Job& ended);
-  // The same for a job that has ended on another device, given its frame anew.
+  // The same for a job that has ended on another device, which is why the frame must be given again.
   Ticket repeat(const Job& ended, const HostFrame& frame);
 
-  // Waits for the ticket's job. Nothing if it was cancelled; throws if it failed.
-  std::optional<FrameResult> collect(const Ticket& ticket) const;
+  // Waits for the ticket's job and takes its results, so call it once. Nothing if the job was cancelled. Throws if any
+  // region failed.
+  std::optional<JobResult> collect(const Ticket& ticket) const;
 
  private:
-  BatchRules rules(bool live, std::optional<Clock::duration> bound = {}) const {
-    return {grant_.readiness.batch, timeout(live), live, live ? bound : std::nullopt};
+  BatchRules rules(bool live, std::optional<Clock::duration> max_latency = {}) const {
+    return {lease_.readiness.batch, timeout(live), live, live ? max_latency : std::nullopt};
   }
-  Ticket submit(JobSource source, const View& view);
-  Ticket repeat(const Job& ended, JobSource source);
-  JobSource as_model_sees_it(JobSource source) const;
-  void replace_filter_unlocked(Limits limits, std::vector<std::uint8_t> wanted);
+  std::shared_ptr<const TaskConfig> config() const;
+  Job make_job(Size frame, std::span<const View> regions) const;
+  Ticket resubmit(const Job& ended, JobSource source);
+  JobSource in_model_colours(JobSource source) const;
 
-  const DetectorGrant grant_;
+  const ModelLease lease_;
   const std::vector<std::string> labels_;
   const std::optional<Clock::duration> timeout_;
   Scheduler::Queue queue_;
-  std::mutex filter_mutex_;
-  std::shared_ptr<const Filter> filter_;
-  bool keep_surplus_ = false;
+  mutable std::mutex config_mutex_;
+  std::shared_ptr<const TaskConfig> config_;
 };
 
 }  // namespace gsttorch

@@ -14,7 +14,7 @@ namespace {
 // Runs batches on a lane, and smaller ones for as long as memory is short.
 class Shift {
  public:
-  Shift(Lane& lane, std::shared_mutex& running, std::span<const int> sizes)
+  Shift(BatchExecutor& lane, std::shared_mutex& running, std::span<const int> sizes)
       : lane_(lane), running_(running), all_(sizes), fitting_(sizes) {}
 
   std::span<const int> sizes() {
@@ -23,42 +23,42 @@ class Shift {
   }
 
   // Gives each job its boxes or its failure.
-  void run(Jobs jobs, int run_size) {
+  void run(BatchSlots slots, int run_size) {
     try {
       const std::shared_lock beside_others(running_);
-      lane_.run(jobs, run_size);
+      lane_.run(slots, run_size);
       return;
     } catch (const OutOfGpuMemory& error) {
-      if (run_size == all_.front()) return run_alone(jobs, run_size);
+      if (run_size == all_.front()) return run_alone(slots, run_size);
       fitting_ = {all_.begin(), std::ranges::lower_bound(all_, run_size)};
       retry_at_ = Clock::now() + std::chrono::minutes(1);
-      for (Job* job : jobs) job->shortage = error.shortage();
+      for (BatchSlot* slot : slots) slot->shortage = error.shortage();
     } catch (...) {
-      return fail(jobs);
+      return fail(slots);
     }
-    while (!jobs.empty()) {
-      const Jobs part = jobs.first(std::min<std::size_t>(jobs.size(), fitting_.back()));
+    while (!slots.empty()) {
+      const BatchSlots part = slots.first(std::min<std::size_t>(slots.size(), fitting_.back()));
       run(part, *std::ranges::lower_bound(fitting_, static_cast<int>(part.size())));
-      jobs = jobs.subspan(part.size());
+      slots = slots.subspan(part.size());
     }
   }
 
  private:
   // What it lacked may be in another lane's batch.
-  void run_alone(Jobs jobs, int run_size) {
+  void run_alone(BatchSlots slots, int run_size) {
     try {
       const std::scoped_lock alone(running_);
-      lane_.run(jobs, run_size);
+      lane_.run(slots, run_size);
     } catch (...) {
-      fail(jobs);
+      fail(slots);
     }
   }
 
-  static void fail(Jobs jobs) {
-    for (Job* job : jobs) job->failure = std::current_exception();
+  static void fail(BatchSlots slots) {
+    for (BatchSlot* slot : slots) slot->failure = std::current_exception();
   }
 
-  Lane& lane_;
+  BatchExecutor& lane_;
   std::shared_mutex& running_;
   std::span<const int> all_;
   std::span<const int> fitting_;
@@ -68,20 +68,20 @@ class Shift {
 void serve(Scheduler& scheduler, Shift shift, const std::stop_token& stop) {
   for (;;) {
     const Scheduler::Batch batch = scheduler.take(shift.sizes(), stop);
-    if (batch.jobs.empty()) return;
-    scheduler.finish(batch, unless_exiting([&] { shift.run(batch.jobs, batch.run_size); }));
+    if (batch.slots.empty()) return;
+    scheduler.finish(batch, unless_exiting([&] { shift.run(batch.slots, batch.run_size); }));
   }
 }
 
 }  // namespace
 
 Worker::Worker(Scheduler& scheduler, std::shared_mutex& running, std::vector<int> sizes,
-               const std::function<std::unique_ptr<Lane>()>& make_lane) {
+               const std::function<std::unique_ptr<BatchExecutor>()>& make_lane) {
   std::promise<void> made;
   std::future<void> ready = made.get_future();
   thread_ = std::jthread([&, made = std::move(made), sizes = std::move(sizes)](const std::stop_token& stop) mutable {
     pthread_setname_np(pthread_self(), "torch-worker");
-    std::unique_ptr<Lane> lane;
+    std::unique_ptr<BatchExecutor> lane;
     try {
       lane = make_lane();
       replays_graphs_ = lane->replays_graphs();

@@ -4,7 +4,7 @@
 #include <shared_mutex>
 #include <thread>
 
-#include "engine/inference/lane.hpp"
+#include "engine/inference/batch_executor.hpp"
 #include "engine/inference/scheduler.hpp"
 
 namespace gsttorch {
@@ -15,7 +15,7 @@ class Worker {
   // Returns once the lane is made and warm, or throws what making it threw. Workers that draw on the same memory
   // share `running`.
   Worker(Scheduler& scheduler, std::shared_mutex& running, std::vector<int> sizes,
-         const std::function<std::unique_ptr<Lane>()>& make_lane);
+         const std::function<std::unique_ptr<BatchExecutor>()>& make_lane);
 
   bool replays_graphs() const { return replays_graphs_; }
   const std::string& graph_obstacle() const { return graph_obstacle_; }

@@ -1,39 +1,46 @@
 // What a model file says about itself.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "engine/core/error.hpp"
 #include "engine/core/view.hpp"
 
 namespace gsttorch {
 
 // What exporters put in an archive beside the model. Each is empty if it is not there.
-struct ArchiveNotes {
-  std::string own;            // gst-torch.json
-  std::string ultralytics;    // config.txt, from Ultralytics or YOLOv5
+struct ArchiveMetadata {
+  std::string gst_torch_json;
+  std::string config_txt;     // From Ultralytics or YOLOv5.
   std::string traced_inputs;  // The pickle in which torch.jit.trace records the shape of its example.
 };
 
+enum class Exporter : std::uint8_t { unknown, gst_torch, ultralytics, yolov5 };
+
 struct Description {
-  std::vector<std::string> layouts;  // It has one of these, the likeliest first. Empty if it does not say.
+  Exporter exporter = Exporter::unknown;
+  std::string json;    // All of that exporter's metadata, from which a task reads its own keys.
+  std::string task;    // Such as "detect". Empty if the file does not say.
+  std::string layout;  // Likewise.
   std::optional<Size> input;
   std::optional<Preprocessing> preprocessing;
   std::vector<std::string> labels;
-  bool any_size = true;                  // It is not known to hold at `input` alone.
-  int channels = 0;                      // 0 if it does not say.
-  bool takes_bytes = false;              // It was traced on uint8, so it scales its pixels itself.
-  int own_batch = 0;                     // That of the trace; 0 if it does not say.
-  bool has_extras = false;               // Masks or keypoints.
-  float most_iou = 1;                    // Below 1 if its boxes are yet to be suppressed.
-  std::string pytorch;                   // The release that exported it.
-  bool is_ours = false;                  // It comes from gst-torch.json.
-  bool selects_boxes = false;            // Ultralytics says that it is end-to-end, or has NMS inside.
-  std::optional<float> least_threshold;  // It drops boxes below this.
+  bool any_size = true;      // False if the model is known to work only at the size `input`.
+  int channels = 0;          // 0 if the file does not say.
+  bool takes_bytes = false;  // The model was traced on uint8, so it scales its pixels itself.
+  int traced_batch = 0;      // 0 if the file does not say.
+  std::string pytorch;       // The release that exported the model.
 };
 
 // Throws Error.
-Description describe(const ArchiveNotes& notes);
+Description describe(const ArchiveMetadata& metadata);
+
+// `what` completes the sentence "The model's metadata is damaged: ...".
+Error damaged_metadata_error(const std::string& what, std::string detail = {});
+
+const char* name_of(Exporter exporter);
 
 }  // namespace gsttorch

@@ -1,51 +1,65 @@
 #include <cmath>
+#include <utility>
 
-#include "engine/backends/cuda/planned_network.hpp"
+#include "engine/backends/libtorch/backend.hpp"
+#include "engine/core/log.hpp"
 #include "engine/device/gpu_fault.hpp"
+#include "engine/model/gpu_plan_network.hpp"
 #include "engine/model/planning.hpp"
 
 namespace gsttorch {
 
-Model planned_on_gpu(Model reference, const Device& gpu, const std::function<Model()>& load_plain) {
-  const auto difference_of = [&](const Trial& trial, double enough) {
-    return typical_difference(reference.head, trial, trial_of(reference), enough);
+Model planned_on_gpu(LoadedProgram reference, const Device& gpu, const std::function<LoadedProgram()>& load_unplanned) {
+  Model& model = reference.model;
+  const Program& program = *reference.program;
+  const auto difference_of = [&](const SampleRun& run, double enough) {
+    return typical_difference(*model.task, run, sample_run_of(program), enough);
   };
+  NetworkInfo info = model.network->info();
   std::shared_ptr<const PlannedNetwork> planned;
   double error = INFINITY;
   std::string fault;
   try {
     explaining_faults(gpu.gpu.value_or(0), [&] {
       planned = PlannedNetwork::make(
-          *reference.program, {gpu, Precision::fp16, reference.input, reference.preprocessing, reference.least_batch},
-          reference.output_shapes);
-      const auto trial = [&](int picture) { return planned->try_out(trial_picture(*reference.program, picture)); };
-      if (planned) error = difference_of(trial, kRoundingDifference);
+          program, {gpu, Precision::fp16, model.network->input_size(), model.preprocessing, info.batch.min},
+          model.network->output_shapes());
+      const auto run = [&](int image) { return planned->try_out(trial_picture(program, image)); };
+      if (planned) error = difference_of(run, kRoundingDifference);
     });
-    if (planned) fault = describe_difference(error);
+    if (planned) {
+      log_self_check(planned->coverage(), error, kRoundingDifference);
+      fault = describe_difference(error);
+    }
   } catch (const Error& problem) {
     if (problem.kind() == Error::Kind::device) throw;
     fault = describe_failure(problem);
   } catch (const std::exception& problem) {
     fault = describe_failure(problem);
   }
-  if (fault.empty()) return load_plain();
+  if (fault.empty()) {
+    Log(LogTopic::model).info("No plan, since ", kCannotBeLowered);
+    return load_unplanned().model;
+  }
 
   if (!(error <= kRoundingDifference)) {
-    Model plain = load_plain();
-    if (plain.device.gpu && plain.precision != Precision::fp16) return plain;  // It has its own warning.
-    const bool is_as_far =
-        plain.device.gpu && std::isfinite(error) && error <= allowed_beside(difference_of(trial_of(plain), 0));
-    if (!is_as_far) {
-      plain.warnings.push_back(plan_warning(fault));
-      return plain;
+    LoadedProgram unplanned = load_unplanned();
+    const Network& network = *unplanned.model.network;
+    // A model that has fallen back to fp32 has its own warning.
+    if (network.device().gpu && network.precision() != Precision::fp16) return unplanned.model;
+    const bool libtorch_is_as_far = network.device().gpu && std::isfinite(error) &&
+                                    error <= allowed_beside(difference_of(sample_run_of(*unplanned.program), 0));
+    if (!libtorch_is_as_far) {
+      reject_plan(unplanned.model, fault);
+      return unplanned.model;
     }
+    Log(LogTopic::model).info("The plan is used, since LibTorch is about as far off at fp16");
   }
-  reference.program.reset();
-  reference.planned = planned;
-  reference.coverage = planned->coverage();
-  reference.device = gpu;
-  reference.precision = Precision::fp16;
-  return reference;
+  info.coverage = planned->coverage();
+  info.device = gpu;
+  info.precision = Precision::fp16;
+  model.network = std::make_shared<GpuPlanNetwork>(planned, std::move(info));
+  return model;
 }
 
 }  // namespace gsttorch

@@ -1,10 +1,14 @@
 sources = files(
-  'batching.cpp',
+  'batch_check.cpp',
   'description.cpp',
   'model.cpp',
   'model_file.cpp',
+  'model_input.cpp',
+  'network.cpp',
+  'output_difference.cpp',
   'package.cpp',
   'planning.cpp',
+  'program_loader.cpp',
   'torchscript/traced_input.cpp',
 )
 if have_cuda

@@ -83,7 +83,7 @@ bool is_tensorrt(std::string_view head) {
          (head.size() > 4 && head.substr(2).starts_with("\0\0{\""sv));
 }
 
-[[noreturn]] void refuse_stranger(const fs::path& path, std::string_view head) {
+[[noreturn]] void refuse_foreign_file(const fs::path& path, std::string_view head) {
   if (head.empty()) refuse(path, "is empty", concat("Copy or download it again. Or else: ", kExportTheOriginal));
   if (head.starts_with("version https://git-lfs")) {
     refuse(path, "is a Git LFS pointer, and not the file that it stands for", "In its repository, run: git lfs pull");
@@ -114,7 +114,7 @@ std::string bytes_at(const fs::path& path, std::ios::seekdir end) {
 }
 
 // optimize_for_mobile turns each layer's weights into an object of one of these classes.
-bool is_for_phones(std::string_view pickle) {
+bool is_for_mobile(std::string_view pickle) {
   return std::ranges::any_of(std::array{"xnnpack", "vulkan", "metal"}, [&](const char* library) {
     return mentions(pickle, concat("__torch__.torch.classes.", library, '\n'));
   });
@@ -127,7 +127,7 @@ ModelFile open_archive(const fs::path& path) {
       {archive.read("extra/gst-torch.json"), archive.read("extra/config.txt"), archive.read("traced_inputs.pkl")}};
   const std::string pickle = archive.read("data.pkl");
   if (!archive.find("constants.pkl").empty() && !pickle.empty()) {
-    if (is_for_phones(pickle) || is_for_phones(archive.read("constants.pkl"))) {
+    if (is_for_mobile(pickle) || is_for_mobile(archive.read("constants.pkl"))) {
       refuse(path, "was optimized for mobile phones, and its weights are packed for their libraries",
              "Export it again without optimize=True or optimize_for_mobile, as in: yolo export model=MODEL.pt "
              "format=torchscript");
@@ -146,7 +146,7 @@ ModelFile open_archive(const fs::path& path) {
 ModelFile open_model_file(const fs::path& path) {
   require_readable_file(path);
   const std::string head = bytes_at(path, std::ios::beg);
-  if (!head.starts_with("PK\x03\x04")) refuse_stranger(path, head);
+  if (!head.starts_with("PK\x03\x04")) refuse_foreign_file(path, head);
   const std::string tail = bytes_at(path, std::ios::end);
   if (!mentions(tail, "PK\x05\x06")) {
     refuse(path, concat("is truncated: its archive breaks off after ", fs::file_size(path), " bytes"),

@@ -11,7 +11,7 @@ namespace gsttorch {
 
 struct ModelFile {
   std::filesystem::path path;
-  ArchiveNotes notes;
+  ArchiveMetadata metadata;
   std::optional<Package> package;  // Nothing for TorchScript.
 };
 

@@ -34,7 +34,7 @@ std::map<int, Bounds> sizes_checked(const std::string& checks) {
   }
   for (const std::smatch& limit : matches(checks, R"(if \(\w+_size\[(\d)\] ([<>]) (\d+)L*\))")) {
     Bounds& bounds = sizes[number(limit[1])];
-    (limit[2] == "<" ? bounds.least : bounds.most) = number(limit[3]);
+    (limit[2] == "<" ? bounds.min : bounds.max) = number(limit[3]);
   }
   return sizes;
 }
@@ -44,13 +44,13 @@ bool has_order(const std::string& checks, std::map<int, Bounds> sizes, const std
   std::map<int, std::int64_t> dense;
   std::int64_t stride = 1;
   for (const int dimension : order) {
-    if (sizes[dimension].most > 1) dense[dimension] = stride;
+    if (sizes[dimension].max > 1) dense[dimension] = stride;
     if (!sizes[dimension].is_fixed()) break;
-    stride *= sizes[dimension].most;
+    stride *= sizes[dimension].max;
   }
   return std::ranges::all_of(matches(checks, R"(if \((\d+)L* != \w+_stride\[(\d)\]\))"), [&](const std::smatch& check) {
     const int dimension = number(check[2]);
-    return sizes[dimension].most == 1 || (dense.contains(dimension) && dense[dimension] == number(check[1]));
+    return sizes[dimension].max == 1 || (dense.contains(dimension) && dense[dimension] == number(check[1]));
   });
 }
 
@@ -78,18 +78,32 @@ std::string gpu_obstacle([[maybe_unused]] const Package& package, [[maybe_unused
   return {};
 }
 
+// Empty if the package can run there, else what it was built for, as in "the CPU".
+std::string package_obstacle(const Package& package, const Device& device) {
+  if (package.device != (device.gpu ? "cuda" : "cpu")) return package.device == "cpu" ? "the CPU" : package.device;
+  utsname system{};
+  if (uname(&system) == 0 && !package.machine.empty() && package.machine != system.machine) {
+    return concat(package.machine, " processors");
+  }
+  if (device.gpu) return gpu_obstacle(package, *device.gpu);
+  for (const std::string& name : split(package.instructions, ' ')) {
+    if (!has_instructions(name)) return concat("a processor with ", name);
+  }
+  return {};
+}
+
 }  // namespace
 
 bool PackageInput::takes(Size size) const {
   // A side that may vary has a step which the package does not state. That of detectors is 32.
   const auto within = [](int side, const Bounds& bounds) {
-    return side >= bounds.least && side <= bounds.most && (bounds.is_fixed() || side % 32 == 0);
+    return side >= bounds.min && side <= bounds.max && (bounds.is_fixed() || side % 32 == 0);
   };
   return within(size.width, width) && within(size.height, height);
 }
 
 Size PackageInput::nearest(Size size) const {
-  return {std::clamp(size.width, width.least, width.most), std::clamp(size.height, height.least, height.most)};
+  return {std::clamp(size.width, width.min, width.max), std::clamp(size.height, height.min, height.max)};
 }
 
 std::optional<PackageInput> read_package_input(const std::string& source) {
@@ -98,7 +112,7 @@ std::optional<PackageInput> read_package_input(const std::string& source) {
   const std::string checks = source.substr(start, source.find("\n}", start) - start);
   const std::vector<std::smatch> type = matches(checks, R"(aoti_torch_dtype_(float32|float16|bfloat16)\()");
   std::map<int, Bounds> sizes = sizes_checked(checks);
-  const int channels = sizes[1].most;
+  const int channels = sizes[1].max;
   if (type.empty() || sizes.contains(4) || !sizes[1].is_fixed() || (channels != 1 && channels != 3))
     return std::nullopt;
   const bool contiguous = has_order(checks, sizes, {3, 2, 1, 0});
@@ -109,7 +123,7 @@ std::optional<PackageInput> read_package_input(const std::string& source) {
   if (channels == 1) input.channels_last = !matches(checks, R"(if \(1L* != \w+_stride\[1\]\))").empty();
   if (type[0][1] != "float32") input.precision = type[0][1] == "float16" ? Precision::fp16 : Precision::bf16;
   // The compiler states 2 for any size that may vary, since it does not trace with 1. The code takes 1 as well.
-  if (input.batch.least == 2 && !input.batch.is_fixed()) input.batch.least = 1;
+  if (input.batch.min == 2 && !input.batch.is_fixed()) input.batch.min = 1;
   return input;
 }
 
@@ -131,17 +145,18 @@ std::optional<Package> read_package(const Archive& archive, const std::filesyste
       archive.find(".cubin").empty()};
 }
 
-std::string package_obstacle(const Package& package, const Device& device) {
-  if (package.device != (device.gpu ? "cuda" : "cpu")) return package.device == "cpu" ? "the CPU" : package.device;
-  utsname system{};
-  if (uname(&system) == 0 && !package.machine.empty() && package.machine != system.machine) {
-    return concat(package.machine, " processors");
+void require_usable_package(const std::filesystem::path& path, const Package& package, const Device& device,
+                            std::optional<Precision> precision) {
+  if (const std::string built_for = package_obstacle(package, device); !built_for.empty()) {
+    throw Error(Error::Kind::device, concat("The package ", path, " cannot run on ", device.name(),
+                                            ": it was built for ", built_for, ". ", package_remedy(device)));
   }
-  if (device.gpu) return gpu_obstacle(package, *device.gpu);
-  for (const std::string& name : split(package.instructions, ' ')) {
-    if (!has_instructions(name)) return concat("a processor with ", name);
+  const Precision own = package.input.precision;
+  if (precision.value_or(own) != own) {
+    throw Error(Error::Kind::bad_setting,
+                concat("The package ", path, " was compiled at ", name_of(own),
+                       ". Leave precision unset, or export it again with another --precision."));
   }
-  return {};
 }
 
 std::string package_remedy(const Device& device) {

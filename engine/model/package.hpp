@@ -17,9 +17,9 @@ class Archive;
 
 struct PackageInput {
   struct Bounds {
-    int least = 1;
-    int most = std::numeric_limits<int>::max();
-    bool is_fixed() const { return least == most; }
+    int min = 1;
+    int max = std::numeric_limits<int>::max();
+    bool is_fixed() const { return min == max; }
   };
   Precision precision = Precision::fp32;
   Bounds batch;
@@ -48,8 +48,9 @@ std::optional<Package> read_package(const Archive& archive, const std::filesyste
 // From the source of a package's wrapper. Nothing unless it takes one batch of floating-point pictures.
 std::optional<PackageInput> read_package_input(const std::string& source);
 
-// Empty if the package can run there, else what it was built for, as in "the CPU".
-std::string package_obstacle(const Package& package, const Device& device);
+// Throws Error unless the package can run on that device, and at that precision if one is given.
+void require_usable_package(const std::filesystem::path& path, const Package& package, const Device& device,
+                            std::optional<Precision> precision);
 
 // How to make a package that runs there.
 std::string package_remedy(const Device& device);

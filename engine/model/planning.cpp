@@ -1,14 +1,20 @@
 #include "engine/model/planning.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <optional>
+#include <stdexcept>
+#include <utility>
 
+#include "engine/backends/libtorch/backend.hpp"
+#include "engine/core/log.hpp"
 #include "engine/core/text.hpp"
 
 namespace gsttorch {
 namespace {
 
-bool gains(const Lowered& lowered) {
+bool is_faster_than_libtorch(const Lowered& lowered) {
   // In a fallback subgraph, a convolution would pack its weights anew for every picture.
   if (lowered.coverage.leaves_convolutions) return false;
   // What goes to a fallback subgraph and back is copied, and each thread holds it until the end of its run.
@@ -17,41 +23,67 @@ bool gains(const Lowered& lowered) {
   return fallbacks <= 3 + std::ranges::count_if(nodes, &plan::Node::as<plan::Convolution>) / 5;
 }
 
-// Nothing if the model has no plan, or is better off without.
-std::optional<Model> plan_for_cpu(Model model) {
-  const std::unique_ptr<Lowerer> lowerer = make_lowerer(*model.program, Precision::fp32, Device{});
-  std::optional<Lowered> lowered = lowerer ? lowerer->lower(1, model.output_shapes) : std::nullopt;
-  if (!lowered || !gains(*lowered)) return std::nullopt;
-  model.coverage = lowered->coverage;
-  model.program = make_planned_program(*model.program, std::move(*lowered));
-  return model;
+// Nothing if the model has no plan, or is faster without one.
+std::optional<LoadedProgram> plan_for_cpu(LoadedProgram loaded) {
+  const std::unique_ptr<Lowerer> lowerer = make_lowerer(*loaded.program, Precision::fp32, Device{});
+  std::optional<Lowered> lowered = lowerer ? lowerer->lower(1, loaded.model.network->output_shapes()) : std::nullopt;
+  if (!lowered || !is_faster_than_libtorch(*lowered)) {
+    Log(LogTopic::model)
+        .info("No plan, since ", lowered ? "too much of the model would be left to LibTorch" : kCannotBeLowered);
+    return std::nullopt;
+  }
+  NetworkInfo info = loaded.model.network->info();
+  info.coverage = lowered->coverage;
+  loaded.program = make_planned_program(*loaded.program, std::move(*lowered));
+  loaded.model.network = make_program_network(loaded.program, std::move(info));
+  return loaded;
 }
 
 }  // namespace
 
-Model planned_on_cpu(Model reference, const std::function<Model()>& load_plain) {
+LoadedProgram planned_on_cpu(LoadedProgram reference, const std::function<LoadedProgram()>& load_unplanned) {
   std::string fault;
   try {
-    std::optional<Model> planned;
+    std::optional<LoadedProgram> planned;
     run_for(Device{}, [&] { planned = plan_for_cpu(reference); });
     if (planned) {
-      try_out(*planned->program, 1);  // So that anything which one run leaves for the next shows.
-      const double error =
-          typical_difference(reference.head, trial_of(*planned), trial_of(reference), kReorderingDifference);
+      try_out(*planned->program, 1);  // An extra run exposes any state that one run leaves for the next.
+      const double error = typical_difference(*reference.model.task, sample_run_of(*planned->program),
+                                              sample_run_of(*reference.program), kReorderingDifference);
+      log_self_check(planned->model.network->coverage(), error, kReorderingDifference);
       if (error <= kReorderingDifference) return std::move(*planned);
       fault = describe_difference(error);
     }
   } catch (const std::exception& problem) {
     fault = describe_failure(problem);
   }
+  // The reference's weights are freed before the next load.
   reference.program.reset();
-  Model plain = load_plain();
-  if (!fault.empty()) plain.warnings.push_back(plan_warning(fault));
-  return plain;
+  reference.model.network.reset();
+  LoadedProgram unplanned = load_unplanned();
+  if (!fault.empty()) reject_plan(unplanned.model, fault);
+  return unplanned;
 }
 
-Trial trial_of(const Model& model) {
-  return [&model](int picture) { return try_out(*model.program, picture); };
+SampleRun sample_run_of(const Program& program) {
+  return [&program](int image) { return try_out(program, image); };
+}
+
+double typical_difference(const Task& task, const SampleRun& found, const SampleRun& expected, double enough) {
+  std::array<double, 7> differences{};
+  for (int image = 0; image < std::ssize(differences); ++image) {
+    const double apart = differences[image] = task.difference(found(image), expected(image));
+    if (!std::isfinite(apart) || (image == 0 && apart <= enough)) return apart;
+  }
+  std::ranges::sort(differences);
+  return differences[differences.size() / 2];
+}
+
+void log_self_check(const Coverage& coverage, double difference, double allowed) {
+  Log(LogTopic::model)
+      .info("The plan covers ", coverage.planned, " of ", coverage.planned + coverage.left,
+            " operators. Its outputs differ from LibTorch's by ", difference, " of their spread, where ", allowed,
+            " is allowed");
 }
 
 std::string describe_difference(double difference) {
@@ -65,9 +97,11 @@ std::string describe_failure(const std::exception& problem) {
                                                      : cause_of(std::runtime_error(error->detail()));
 }
 
-std::string plan_warning(const std::string& fault) {
-  return concat("Running in plain LibTorch, which is slower, since the model's optimized plan failed its check: ",
-                fault, ". Set optimize=false to silence this.");
+void reject_plan(Model& unplanned, const std::string& fault) {
+  Log(LogTopic::model).info("No plan, since it failed its check: ", fault);
+  unplanned.warnings.push_back(
+      concat("Running in plain LibTorch, which is slower, since the model's optimized plan failed its check: ", fault,
+             ". Set optimize=false to silence this."));
 }
 
 }  // namespace gsttorch

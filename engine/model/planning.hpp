@@ -1,24 +1,37 @@
-// Plans a model, and checks the plan before it is used.
+// Plans a model, and checks the plan against LibTorch before it is used.
 #pragma once
 
+#include <exception>
 #include <functional>
+#include <string>
+#include <vector>
 
-#include "engine/model/model.hpp"
-#include "engine/tasks/detect/difference.hpp"
+#include "engine/model/output_difference.hpp"
+#include "engine/model/program_loader.hpp"
 
 namespace gsttorch {
 
-// The model as a plan, if that gives what `reference` does, which is the file as it is on the CPU. Otherwise what
-// `load_plain` gives, with a warning if the plan was at fault. They throw.
-Model planned_on_cpu(Model reference, const std::function<Model()>& load_plain);
-Model planned_on_gpu(Model reference, const Device& gpu, const std::function<Model()>& load_plain);
+// `reference` is the unchanged model, at fp32 on the CPU. These return its plan if that gives the same outputs.
+// Otherwise they return what `load_unplanned` gives, with a warning if the plan was at fault. They throw.
+LoadedProgram planned_on_cpu(LoadedProgram reference, const std::function<LoadedProgram()>& load_unplanned);
+Model planned_on_gpu(LoadedProgram reference, const Device& gpu, const std::function<LoadedProgram()>& load_unplanned);
 
-// Of a model that has a program. The model must outlive it.
-Trial trial_of(const Model& model);
+// Gives a model's outputs for the sample image of that number.
+using SampleRun = std::function<std::vector<PlainTensor>(int image)>;
 
-// The parts of that warning.
+// The program must outlive the result.
+SampleRun sample_run_of(const Program& program);
+
+// The task's difference on the first sample if that is at most `enough`, and otherwise the median of several samples:
+// now and then, rounding makes a model that takes a top-k pick other rows. Infinite if any difference is.
+double typical_difference(const Task& task, const SampleRun& found, const SampleRun& expected, double enough);
+
+// Reporting, which both devices share.
+inline constexpr const char* kCannotBeLowered = "the model keeps state, has no convolution or cannot be lowered";
+void log_self_check(const Coverage& coverage, double difference, double allowed);
 std::string describe_difference(double difference);
 std::string describe_failure(const std::exception& problem);
-std::string plan_warning(const std::string& fault);
+// Adds the warning that the plan had this fault.
+void reject_plan(Model& unplanned, const std::string& fault);
 
 }  // namespace gsttorch

@@ -122,7 +122,7 @@ class Detect final : public Element {
     if (!running) return Element::query(pad, query);
     if (pad == source_pad() && is_class_query(query)) {
       const std::shared_ptr<LoadedModel> model = running->models().newest();
-      answer_class_query(query, {model->stream.labels(), model->stream.wanted()});
+      answer_class_query(query, *model->stream.vocabulary());
     }
     if (pad == sink_pad() && GST_QUERY_IS_SERIALIZED(query) && !running->drain()) return false;
     const bool answered = Element::query(pad, query);

@@ -18,9 +18,8 @@ struct PendingFrame {
   std::shared_ptr<const VideoFormat> format;
   bool overlay = false;
   Clock::duration mask_wait{};
-  Clock::duration planned_wait{};                // That of the first skipped frame after it.
-  std::shared_ptr<const Vocabulary> vocabulary;  // As it was when the frame came.
-  Clock::duration preparation{};                 // What mapping and staging it took.
+  Clock::duration planned_wait{};  // That of the first skipped frame after it.
+  Clock::duration preparation{};   // What mapping and staging it took.
   std::variant<std::monostate, MappedFrame<Space::host>, MappedFrame<Space::device>> mapping;
   std::shared_ptr<LoadedModel> model;
   Stream::Ticket ticket;  // Null if the frame is not to be inferred.

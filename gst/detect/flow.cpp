@@ -19,17 +19,6 @@ int within_memory(int frames, const GstVideoInfo& info, gsize bytes = kMostQueue
   return std::min(frames, static_cast<int>(std::max<gsize>(2, bytes / info.size)));
 }
 
-// Takes the result's objects.
-std::shared_ptr<const FrameAnalysis> analysis_of(FrameResult& result, const View& view,
-                                                 const std::shared_ptr<const Vocabulary>& vocabulary) {
-  for (std::vector<Detection>* objects : {&result.objects, &result.surplus}) {
-    for (Detection& object : *objects) object.vocabulary = vocabulary;
-  }
-  return std::make_shared<const FrameAnalysis>(FrameAnalysis{FrameAnalysis::Kind::inferred, std::move(result.objects),
-                                                             box_around(view.area), vocabulary,
-                                                             std::move(result.surplus), result.truncated});
-}
-
 }  // namespace
 
 DetectFlow::DetectFlow(const Element& element, const Settings<DetectSettings>& settings)
@@ -38,6 +27,7 @@ DetectFlow::DetectFlow(const Element& element, const Settings<DetectSettings>& s
       models_(element.self(), settings, report_),
       fed_(models_.newest()),
       current_(fed_->settings),
+      classes_(current_.classes),
       painter_(element.self()) {
   if (current_.stats_interval > 0) stats_timer_.emplace(element.self(), report_, current_.stats_interval);
 }
@@ -59,9 +49,14 @@ void DetectFlow::follow_model() {
     const std::scoped_lock lock(fed_mutex_);
     fed_.swap(other);
   }
-  other->stream.queue().hurry();
+  other->stream.queue().mark_idle();
   current_.classes = fed_->settings.classes;
+  classes_ = ClassChoice(current_.classes);
   seen_settings_ = 0;  // They may have changed while it loaded.
+}
+
+void DetectFlow::configure_stream() {
+  fed_->stream.configure(DetectOptions{current_.limits(), classes_, redaction_.surplus});
 }
 
 void DetectFlow::follow_settings() {
@@ -69,9 +64,7 @@ void DetectFlow::follow_settings() {
   if (!changed) return;
   if (changed->classes != current_.classes) choose_classes(*changed);
   current_ = std::move(*changed);
-  vocabulary_ = std::make_shared<const Vocabulary>(Vocabulary{fed_->stream.labels(), fed_->stream.wanted()});
-  fed_->stream.set_limits(current_.limits());
-  fed_->stream.set_keep_surplus(redaction_.surplus);
+  configure_stream();
   fed_->stream.set_live(live_, current_.bound());
 }
 
@@ -81,13 +74,14 @@ void DetectFlow::follow_redaction() {
   constexpr int kFramesBetweenQueries = 32;
   if (frames_until_redaction_query_-- > 0) return;
   frames_until_redaction_query_ = kFramesBetweenQueries;
-  redaction_ = query_redaction(element_.source_pad());
-  fed_->stream.set_keep_surplus(redaction_.surplus);
+  const bool kept_surplus = std::exchange(redaction_, query_redaction(element_.source_pad())).surplus;
+  if (redaction_.surplus != kept_surplus) configure_stream();
 }
 
 void DetectFlow::choose_classes(const DetectSettings& settings) {
   try {
-    fed_->stream.set_filter(settings.limits(), ClassChoice(settings.classes));
+    fed_->stream.configure(DetectOptions{settings.limits(), ClassChoice(settings.classes), redaction_.surplus});
+    classes_ = ClassChoice(settings.classes);
   } catch (const Error& error) {
     // Classes that were set along with another model wait for it.
     if (settings.model == current_.model)
@@ -126,7 +120,7 @@ int DetectFlow::room(const GstVideoInfo& info) {
 
 GstFlowReturn DetectFlow::submit(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) {
   const int most = room(format->info);
-  if (!fifo_.has_room(most)) fed_->stream.queue().hurry();
+  if (!fifo_.has_room(most)) fed_->stream.queue().mark_idle();
   const GstFlowReturn flow = fifo_.wait_for_room(most);
   told_upstream_ = flow != GST_FLOW_OK;
   if (flow != GST_FLOW_OK) return flow;
@@ -170,15 +164,14 @@ void DetectFlow::begin_inference(PendingFrame& frame) {
   GstBuffer* buffer = frame.buffer.get();
   const View view = frame.format->view_of(buffer);
   frame.model = fed_;
-  frame.vocabulary = vocabulary_;
   if (std::exchange(orientation_, view.orientation) != view.orientation && view.orientation != Orientation{}) {
     post_info(element_.self(), "Frames are inferred upright, as their image-orientation tag asks.");
   }
-  const std::optional<int> gpu = fed_->stream.grant().detector->device().gpu;
+  const std::optional<int> gpu = fed_->stream.lease().shared->device().gpu;
   const std::optional<CudaResidence> residence = gpu ? cuda_residence(buffer, *gpu) : std::nullopt;
   if (residence && residence->in_our_context) {
     const auto& mapped = frame.mapping.emplace<MappedFrame<Space::device>>(buffer, *frame.format, Access::read);
-    frame.ticket = fed_->stream.submit(mapped.frame(), view, residence->producer);
+    frame.ticket = fed_->stream.submit(mapped.frame(), {&view, 1}, residence->producer);
     return;
   }
   if (residence && !std::exchange(warned_of_context_, true)) {
@@ -188,18 +181,18 @@ void DetectFlow::begin_inference(PendingFrame& frame) {
         "Decode on the detector's GPU, and add torchdetect to the pipeline before the decoder starts.");
   }
   frame.ticket = fed_->stream.submit(
-      frame.mapping.emplace<MappedFrame<Space::host>>(buffer, *frame.format, Access::read).frame(), view);
+      frame.mapping.emplace<MappedFrame<Space::host>>(buffer, *frame.format, Access::read).frame(), {&view, 1});
 }
 
 bool DetectFlow::enqueue(EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
-  if (type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE) fed_->stream.queue().hurry();
+  if (type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE) fed_->stream.queue().mark_idle();
   if (type == GST_EVENT_SEGMENT) since_inferred_ = 0;  // The first frame after a seek is the one that gets looked at.
   return fifo_.push(std::move(event));
 }
 
 bool DetectFlow::drain() {
-  fed_->stream.queue().hurry();
+  fed_->stream.queue().mark_idle();
   if (!fifo_.push(Fifo::Lull()) || fifo_.wait_until_drained() == GST_FLOW_FLUSHING) return false;
   late_.release_all();  // Upstream may want its buffers back.
   return true;
@@ -290,12 +283,12 @@ void DetectFlow::forward(EventPtr event) {
 }
 
 // A frame that a model cannot finish goes to that model's successor.
-std::optional<FrameResult> DetectFlow::collect(const PendingFrame& frame, const std::shared_ptr<LoadedModel>& model,
-                                               const Stream::Ticket& ticket) {
+std::optional<JobResult> DetectFlow::collect(const PendingFrame& frame, const std::shared_ptr<LoadedModel>& model,
+                                             const Stream::Ticket& ticket) {
   const Job* job = ticket->wait();
   if (job == nullptr) return std::nullopt;
   try {
-    if (!job->selected.not_a_number || !model->may_widen) return model->stream.collect(ticket);
+    if (!job->not_a_number() || !model->may_widen) return model->stream.collect(ticket);
     const std::shared_ptr<LoadedModel> wider = models_.widen(model);
     return collect(frame, wider, wider->stream.repeat(*job));
   } catch (const OutOfGpuMemory& cause) {
@@ -313,7 +306,7 @@ void DetectFlow::finish(std::unique_ptr<PendingFrame> frame) {
     give_up_on(std::move(frame), *waited);
     return;
   }
-  std::optional<FrameResult> result = inferred ? collect(*frame, frame->model, frame->ticket) : std::nullopt;
+  std::optional<JobResult> result = inferred ? collect(*frame, frame->model, frame->ticket) : std::nullopt;
   if (inferred && !result) {
     fifo_.report(GST_FLOW_FLUSHING);
     return;
@@ -330,24 +323,24 @@ void DetectFlow::finish(std::unique_ptr<PendingFrame> frame) {
 
 // Its batch has stalled. Our reference keeps downstream from writing to what the batch reads.
 void DetectFlow::give_up_on(std::unique_ptr<PendingFrame> frame, Clock::duration waited) {
-  std::optional result = FrameResult{.elapsed = waited, .expired = true};
+  std::optional result = JobResult{.expired = true, .timing = {.elapsed = waited}};
   Lookahead::Ready ready = annotate(BufferPtr(gst_buffer_ref(frame->buffer.get())), *frame, result);
   account_for(*frame, result, {});
   late_.keep(std::move(frame));
   send(std::move(ready));
 }
 
-Lookahead::Ready DetectFlow::annotate(BufferPtr buffer, const PendingFrame& frame, std::optional<FrameResult>& result) {
+Lookahead::Ready DetectFlow::annotate(BufferPtr buffer, const PendingFrame& frame, std::optional<JobResult>& result) {
   const VideoFormat& format = *frame.format;
   buffer = writable(std::move(buffer));
   std::shared_ptr<const FrameAnalysis> analysis;
   if (result && !result->expired) {
-    if ((result->truncated || !result->surplus.empty()) && !std::exchange(warned_of_cap_, true)) {
+    analysis = std::make_shared<const FrameAnalysis>(std::move(result->regions.front()));
+    if ((analysis->truncated || !analysis->surplus.empty()) && !std::exchange(warned_of_cap_, true)) {
       post_warning(element_.self(),
                    "A frame has more objects than max-detections or the model's own limit, so the least sure are not "
                    "reported. Raise that limit or threshold, or set classes.");
     }
-    analysis = analysis_of(*result, format.view_of(buffer.get()), frame.vocabulary);
     attach_detections(buffer.get(), analysis, format.size_of(buffer.get()));
   }
   if (frame.overlay) buffer = painter_.paint(std::move(buffer), format, ClassChoice());
@@ -357,7 +350,7 @@ Lookahead::Ready DetectFlow::annotate(BufferPtr buffer, const PendingFrame& fram
 }
 
 // Time spent waiting for downstream is left out. A sink that waits out our latency would otherwise feed it.
-void DetectFlow::account_for(const PendingFrame& frame, const std::optional<FrameResult>& result,
+void DetectFlow::account_for(const PendingFrame& frame, const std::optional<JobResult>& result,
                              Clock::duration output) {
   if (!result) {
     report_->frames().count_skipped(false);
@@ -367,8 +360,8 @@ void DetectFlow::account_for(const PendingFrame& frame, const std::optional<Fram
     post_warning(element_.self(), concat("Running smaller batches for as long as ", result->shortage, '.'));
   }
   if (!result->expired) {
-    report_->frames().count_inferred(result->batch,
-                                     {frame.preparation, result->queued, result->elapsed - result->queued, output});
+    report_->frames().count_inferred(result->timing.batch, {frame.preparation, result->timing.queued,
+                                                            result->timing.elapsed - result->timing.queued, output});
   } else {
     report_->frames().count_skipped(true);
     if (!std::exchange(warned_of_overload_, true)) {
@@ -379,7 +372,7 @@ void DetectFlow::account_for(const PendingFrame& frame, const std::optional<Fram
   }
   // The first frame tells of the wait to come, or a sink would drop those that are held first.
   const Clock::duration held = std::max(frame.planned_wait, lookahead_.delay());
-  if (live_ && allowance_.note(frame.preparation + result->elapsed + output + held)) {
+  if (live_ && allowance_.note(frame.preparation + result->timing.elapsed + output + held)) {
     gst_element_post_message(element_.self(), gst_message_new_latency(GST_OBJECT(element_.self())));
   }
 }

@@ -50,11 +50,12 @@ class DetectFlow {
  private:
   std::shared_ptr<LoadedModel> fed() const;
   void follow_model();
+  void configure_stream();
   void follow_settings();
   void follow_redaction();
   void choose_classes(const DetectSettings& settings);
-  std::optional<FrameResult> collect(const PendingFrame& frame, const std::shared_ptr<LoadedModel>& model,
-                                     const Stream::Ticket& ticket);
+  std::optional<JobResult> collect(const PendingFrame& frame, const std::shared_ptr<LoadedModel>& model,
+                                   const Stream::Ticket& ticket);
   void begin_inference_somewhere(PendingFrame& frame);
   void begin_inference(PendingFrame& frame);
   void drop_unsent();
@@ -63,8 +64,8 @@ class DetectFlow {
   void send(Lookahead::Ready ready);
   void finish(std::unique_ptr<PendingFrame> frame);
   void give_up_on(std::unique_ptr<PendingFrame> frame, Clock::duration waited);
-  Lookahead::Ready annotate(BufferPtr buffer, const PendingFrame& frame, std::optional<FrameResult>& result);
-  void account_for(const PendingFrame& frame, const std::optional<FrameResult>& result, Clock::duration output);
+  Lookahead::Ready annotate(BufferPtr buffer, const PendingFrame& frame, std::optional<JobResult>& result);
+  void account_for(const PendingFrame& frame, const std::optional<JobResult>& result, Clock::duration output);
   Clock::duration planned_wait(const GstVideoInfo& info) const;
   void let_held_frames_go();
   int room(const GstVideoInfo& info);
@@ -85,7 +86,7 @@ class DetectFlow {
 
   // Upstream's own.
   DetectSettings current_;
-  std::shared_ptr<const Vocabulary> vocabulary_;
+  ClassChoice classes_;
   Orientation orientation_;
   int since_inferred_ = 0;
   RedactionNeeds redaction_;

@@ -8,12 +8,12 @@
 namespace gsttorch {
 namespace {
 
-bool chose_fp16(const DetectorRequest& request, const Model& model) {
-  return !request.model.precision && model.precision == Precision::fp16 && !model.is_compiled;
+bool chose_fp16(const ModelRequest& request, const Model& model) {
+  return !request.model.precision && model.network->precision() == Precision::fp16 && !model.network->is_compiled();
 }
 
 std::shared_ptr<LoadedModel> load(const DetectSettings& settings) {
-  const DetectorRequest request = settings.request();
+  const ModelRequest request = settings.request();
   std::optional<LabelsFile> labels;  // First, so that a mistake in it is told without the wait for the model.
   if (!settings.labels.empty()) labels.emplace(settings.labels);
   return std::make_shared<LoadedModel>(settings, std::move(labels), request);
@@ -21,15 +21,15 @@ std::shared_ptr<LoadedModel> load(const DetectSettings& settings) {
 
 }  // namespace
 
-LoadedModel::LoadedModel(DetectSettings loaded_with, std::optional<LabelsFile> labels, const DetectorRequest& request)
+LoadedModel::LoadedModel(DetectSettings loaded_with, std::optional<LabelsFile> labels, const ModelRequest& request)
     : settings(std::move(loaded_with)),
       labels_file(std::move(labels)),
-      stream(acquire_detector(request), labels_file, settings.timeout()),
-      may_widen(chose_fp16(request, stream.grant().detector->model())),
-      may_retreat(!parse_device(settings.device) && stream.grant().detector->device().gpu &&
-                  !stream.grant().detector->model().is_compiled) {
-  stream.set_filter(settings.limits(), ClassChoice(settings.classes));
-  stream.queue().hurry();  // Nobody should wait for a stream that has not begun.
+      stream(acquire_model(request), labels_file, settings.timeout()),
+      may_widen(chose_fp16(request, stream.model())),
+      may_retreat(!parse_device(settings.device) && stream.lease().shared->device().gpu &&
+                  !stream.model().network->is_compiled()) {
+  stream.configure(DetectOptions{settings.limits(), ClassChoice(settings.classes)});
+  stream.queue().mark_idle();  // Nobody should wait for a stream that has not begun.
 }
 
 ModelSlot::ModelSlot(GstElement* element, const Settings<DetectSettings>& settings, std::shared_ptr<Report> report)
@@ -38,9 +38,9 @@ ModelSlot::ModelSlot(GstElement* element, const Settings<DetectSettings>& settin
 }
 
 void ModelSlot::announce(const LoadedModel& model) const {
-  report_->describe(model.settings.model, model.stream.grant());
+  report_->describe(model.settings.model, model.stream.lease());
   post_info(element_, report_->summary());
-  for (const std::string& warning : model.stream.grant().readiness.warnings) post_warning(element_, warning);
+  for (const std::string& warning : model.stream.lease().readiness.warnings) post_warning(element_, warning);
 }
 
 std::shared_ptr<LoadedModel> ModelSlot::newest() const {
@@ -106,8 +106,8 @@ bool ModelSlot::try_replacing(const std::stop_token& stop) {
 std::shared_ptr<LoadedModel> ModelSlot::widen(const std::shared_ptr<LoadedModel>& overflowed) {
   if (overflowed->wider) return overflowed->wider;
   post_warning(element_, "The model overflowed fp16 on a frame, so it goes on at fp32, which is slower.");
-  DetectorRequest request = overflowed->settings.request();
-  request.device = overflowed->stream.grant().detector->device();
+  ModelRequest request = overflowed->settings.request();
+  request.device = overflowed->stream.lease().shared->device();
   request.model.precision = Precision::fp32;
   overflowed->wider = std::make_shared<LoadedModel>(overflowed->settings, overflowed->labels_file, request);
   succeed(overflowed, overflowed->wider);
@@ -118,7 +118,7 @@ std::shared_ptr<LoadedModel> ModelSlot::retreat(const std::shared_ptr<LoadedMode
                                                 const OutOfGpuMemory& cause) {
   std::unique_lock lock(retreat_mutex_);
   if (starved->on_cpu) return starved->on_cpu;
-  DetectorRequest request = starved->settings.request();
+  ModelRequest request = starved->settings.request();
   request.device = Device{};
   const auto on_cpu = starved->on_cpu = std::make_shared<LoadedModel>(starved->settings, starved->labels_file, request);
   lock.unlock();

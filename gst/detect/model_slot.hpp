@@ -14,7 +14,7 @@ namespace gsttorch {
 // Frames hold the one that they were submitted to, so it lasts until they have left.
 struct LoadedModel {
   // Throws.
-  LoadedModel(DetectSettings loaded_with, std::optional<LabelsFile> labels, const DetectorRequest& request);
+  LoadedModel(DetectSettings loaded_with, std::optional<LabelsFile> labels, const ModelRequest& request);
 
   const DetectSettings settings;
   const std::optional<LabelsFile> labels_file;  // For what takes its place: by then the file may have changed or gone.

@@ -5,19 +5,19 @@
 
 namespace gsttorch {
 
-void Report::describe(const std::string& file, const DetectorGrant& grant) {
-  const Model& model = grant.detector->model();
+void Report::describe(const std::string& file, const ModelLease& grant) {
+  const Model& model = grant.shared->model();
   const std::scoped_lock lock(mutex_);
   model_ = file;
-  device_ = grant.detector->device().name();
-  model_device_ = model.device.name();
+  device_ = grant.shared->device().name();
+  model_device_ = model.network->device().name();
   device_reason_ = grant.device_reason;
-  precision_ = name_of(model.precision);
-  layout_ = model.layout;
-  input_size_ = to_string(model.input);
+  precision_ = name_of(model.network->precision());
+  layout_ = model.task->info().layout;
+  input_size_ = to_string(model.network->input_size());
   batch_size_ = grant.readiness.batch;
   graphs_ = grant.readiness.graphs;
-  coverage_ = model.coverage;
+  coverage_ = model.network->coverage();
 }
 
 std::string Report::summary() const {

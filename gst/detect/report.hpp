@@ -14,7 +14,7 @@ namespace gsttorch {
 class Report {
  public:
   // Takes note of the model in use. The counts go on.
-  void describe(const std::string& file, const DetectorGrant& grant);
+  void describe(const std::string& file, const ModelLease& grant);
 
   FrameStats& frames() { return frames_; }
 

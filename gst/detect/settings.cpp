@@ -6,6 +6,7 @@
 
 #include "engine/core/error.hpp"
 #include "engine/core/text.hpp"
+#include "engine/tasks/detect/layout.hpp"
 
 namespace gsttorch {
 namespace {
@@ -86,7 +87,7 @@ std::optional<Triple> parse_triple(const char* property, std::string_view text) 
 
 const std::vector<Property<DetectSettings>>& DetectSettings::properties() {
   using Self = DetectSettings;
-  constexpr Limits kUsual;
+  constexpr BoxLimits kUsual;
   static const std::vector<Property<Self>> all{
       {g_param_spec_string(
            "model", "Model",
@@ -113,7 +114,7 @@ const std::vector<Property<DetectSettings>>& DetectSettings::properties() {
                           kUsual.iou_threshold, kWhilePlaying),
        &Self::iou_threshold},
       {g_param_spec_int("max-detections", "Most detections", "The most objects in a frame; the surest are kept", 1,
-                        kMostDetections, kUsual.max_detections, kWhilePlaying),
+                        kMaxDetections, kUsual.max_detections, kWhilePlaying),
        &Self::max_detections},
       {g_param_spec_string("classes", "Classes", "Names or ids of the classes to find, comma-separated; all if unset",
                            nullptr, kWhilePlaying),
@@ -177,7 +178,7 @@ const std::vector<Property<DetectSettings>>& DetectSettings::properties() {
   return all;
 }
 
-DetectorRequest DetectSettings::request() const {
+ModelRequest DetectSettings::request() const {
   if (model.empty())
     throw Error(Error::Kind::bad_setting, "No model is set. Set model= to a TorchScript or .pt2 file.");
   ModelOptions options{kPrecisions.at(precision),

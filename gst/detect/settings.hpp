@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/inference/registry.hpp"
+#include "engine/tasks/detect/options.hpp"
 #include "gst/base/settings.hpp"
 
 namespace gsttorch {
@@ -37,8 +38,8 @@ struct DetectSettings {
   bool loads_like(DetectSettings other) const;
 
   // Throws Error.
-  DetectorRequest request() const;
-  Limits limits() const { return {threshold, iou_threshold, max_detections}; }
+  ModelRequest request() const;
+  BoxLimits limits() const { return {threshold, iou_threshold, max_detections}; }
   std::optional<Clock::duration> timeout() const;
   std::optional<Clock::duration> bound() const;
 };

@@ -6,9 +6,9 @@
 #include "cuda/letterbox.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/runtime.hpp"
-#include "engine/inference/gpu_stages.hpp"
 #include "engine/render/gpu_painter.hpp"
 #include "engine/render/redaction/masks.hpp"
+#include "engine/tasks/detect/gpu_select.hpp"
 #include "tests/support/common.hpp"
 #include "tests/support/samples.hpp"
 
@@ -69,22 +69,23 @@ class Kernel : public testing::Test {
         << name_of(precision);
   }
 
-  std::vector<Job> select(const SampleOutput& output, const std::vector<Filter>& filters) const {
+  std::vector<CpuSelection> select(const SampleOutput& output, const std::vector<BoxFilter>& filters) const {
     std::vector<cuda::DeviceArray<float>> tensors;
     Outputs<Space::device> outputs;
     for (const std::vector<float>& tensor : output.tensors)
       outputs.emplace_back(tensors.emplace_back(upload(tensor)).data());
-    std::vector<Job> jobs(filters.size());
-    std::vector<Job*> batch;
-    for (std::size_t i = 0; i < jobs.size(); ++i) {
-      jobs[i].filter = std::make_shared<Filter>(filters[i]);
-      batch.push_back(&jobs[i]);
-    }
-    const auto decoder = make_gpu_decoder(output.plan.rules, static_cast<int>(jobs.size()), stream());
+    GpuBoxSelector selector(output.mapping.format, filters.size(), stream());
+    for (std::size_t i = 0; i < filters.size(); ++i) selector.set_filter(i, filters[i]);
     // Twice, since nothing may carry over from one batch to the next.
-    decoder->decode(output.plan.bind(outputs), batch);
-    decoder->decode(output.plan.bind(outputs), batch);
-    return jobs;
+    selector.run(output.mapping.bind(outputs), filters.size());
+    selector.run(output.mapping.bind(outputs), filters.size());
+    std::vector<CpuSelection> selected;
+    selected.reserve(filters.size());
+    for (std::size_t i = 0; i < filters.size(); ++i) {
+      const GpuSelection image = selector.result(i);
+      selected.push_back({{image.boxes.begin(), image.boxes.end()}, image.not_a_number, image.all_rows_pass});
+    }
+    return selected;
   }
 
  private:
@@ -104,17 +105,17 @@ TEST_F(Kernel, LetterboxMatchesTheCpu) {
 MATCHER(is_same_box, "") {
   const auto& [a, b] = arg;
   // Only exp differs between the two, by a bit or so.
-  const float apart = std::max(
-      {std::abs(a.left - b.left), std::abs(a.top - b.top), std::abs(a.right - b.right), std::abs(a.bottom - b.bottom)});
+  const float apart = std::max({std::abs(a.box.left - b.box.left), std::abs(a.box.top - b.box.top),
+                                std::abs(a.box.right - b.box.right), std::abs(a.box.bottom - b.box.bottom)});
   return a.row == b.row && a.class_id == b.class_id && std::abs(a.score - b.score) < 1e-6 && apart < 1e-4;
 }
 
 TEST_F(Kernel, SelectionMatchesTheCpu) {
-  const std::vector<Filter> filters{{{}, {1, 1, 1}},
-                                    {{0, 0.45F, 300}, {1, 1, 1}},
-                                    {{0.9F, 0, 1000}, {0, 1, 1}},
-                                    {{0.5F, 1, 7}, {1, 0, 0}},
-                                    {{1, 0.7F, 300}, {1, 1, 1}}};
+  const std::vector<BoxFilter> filters{{{}, {1, 1, 1}},
+                                       {{0, 0.45F, 300}, {1, 1, 1}},
+                                       {{0.9F, 0, 1000}, {0, 1, 1}},
+                                       {{0.5F, 1, 7}, {1, 0, 0}},
+                                       {{1, 0.7F, 300}, {1, 1, 1}}};
   for (const auto& [layout, candidates] : {std::pair{"yolov8", 1},
                                            {"yolov8", 513},
                                            {"yolov8", 8400},
@@ -125,33 +126,33 @@ TEST_F(Kernel, SelectionMatchesTheCpu) {
                                            {"end2end", 300},
                                            {"yolox", 126}}) {
     const SampleOutput output(layout, static_cast<int>(filters.size()), candidates, 3, 1);
-    const std::vector<Job> jobs = select(output, filters);
-    for (int i = 0; i < std::ssize(jobs); ++i) {
-      EXPECT_THAT(jobs[i].selected.boxes,
-                  testing::Pointwise(is_same_box(), select_on_cpu(output.head(), i, filters[i]).boxes))
+    const std::vector<CpuSelection> selected = select(output, filters);
+    for (int i = 0; i < std::ssize(selected); ++i) {
+      EXPECT_THAT(selected[i].boxes,
+                  testing::Pointwise(is_same_box(), select_on_cpu(output.tables(), i, filters[i]).boxes))
           << layout << ' ' << candidates << " image " << i;
-      EXPECT_FALSE(jobs[i].selected.not_a_number);
+      EXPECT_FALSE(selected[i].not_a_number);
     }
-    EXPECT_FALSE(jobs[1].selected.boxes.empty());
+    EXPECT_FALSE(selected[1].boxes.empty());
   }
 }
 
 // The limits fall within a warp's boxes, between two warps, between two rounds of a block, and past all the boxes.
 TEST_F(Kernel, SelectionOfACrowdWithTiedScoresMatchesTheCpu) {
-  std::vector<Filter> filters;
+  std::vector<BoxFilter> filters;
   for (const float iou_threshold : {0.1F, 0.7F, 1.0F}) {
-    for (const int most : {1, 31, 32, 33, 512, 513, kMostSelected}) {
+    for (const int most : {1, 31, 32, 33, 512, 513, kMaxSelected}) {
       filters.push_back({{0, iou_threshold, most}, {1, 1, 1}});
     }
   }
   const SampleOutput output("yolov8", static_cast<int>(filters.size()), 3000, 3, 1);
-  const std::vector<Job> jobs = select(output, filters);
-  for (int i = 0; i < std::ssize(jobs); ++i) {
-    EXPECT_THAT(jobs[i].selected.boxes,
-                testing::Pointwise(is_same_box(), select_on_cpu(output.head(), i, filters[i]).boxes))
+  const std::vector<CpuSelection> selected = select(output, filters);
+  for (int i = 0; i < std::ssize(selected); ++i) {
+    EXPECT_THAT(selected[i].boxes,
+                testing::Pointwise(is_same_box(), select_on_cpu(output.tables(), i, filters[i]).boxes))
         << "image " << i;
   }
-  EXPECT_GT(jobs.back().selected.boxes.size(), 2900);
+  EXPECT_GT(selected.back().boxes.size(), 2900);
 }
 
 TEST_F(Kernel, SelectionTellsWhetherEveryRowIsOverTheThreshold) {
@@ -159,23 +160,23 @@ TEST_F(Kernel, SelectionTellsWhetherEveryRowIsOverTheThreshold) {
   std::vector<float>& rows = output.tensors[0];
   for (std::size_t score = 4; score < rows.size(); score += 6) rows[score] = 0.5F;
   rows[rows.size() - 2] = 0.25F;
-  const std::vector<Job> jobs = select(output, {{{}, {1, 1, 1}}, {{}, {0, 0, 0}}, {{}, {1, 1, 1}}});
-  EXPECT_TRUE(jobs[0].selected.fills_rows);
-  EXPECT_TRUE(jobs[1].selected.fills_rows);
-  EXPECT_FALSE(jobs[2].selected.fills_rows);
+  const std::vector<CpuSelection> selected = select(output, {{{}, {1, 1, 1}}, {{}, {0, 0, 0}}, {{}, {1, 1, 1}}});
+  EXPECT_TRUE(selected[0].all_rows_pass);
+  EXPECT_TRUE(selected[1].all_rows_pass);
+  EXPECT_FALSE(selected[2].all_rows_pass);
 }
 
 TEST_F(Kernel, SelectionHasRoomForOneBoxMoreThanIsEverReported) {
   const SampleOutput output("yolov8", 1, 12000, 3, 1);
-  EXPECT_EQ(select(output, {{{0, 1, kMostSelected}, {1, 1, 1}}})[0].selected.boxes.size(), kMostDetections + 1);
+  EXPECT_EQ(select(output, {{{0, 1, kMaxSelected}, {1, 1, 1}}})[0].boxes.size(), kMaxDetections + 1);
 }
 
 TEST_F(Kernel, SelectionReportsNanForItsImageAlone) {
   SampleOutput output("yolov8", 2, 300, 3, 1);
   output.tensors[0].back() = NAN;
-  const std::vector<Job> jobs = select(output, {2, {{}, {1, 1, 1}}});
-  EXPECT_FALSE(jobs[0].selected.not_a_number);
-  EXPECT_TRUE(jobs[1].selected.not_a_number);
+  const std::vector<CpuSelection> selected = select(output, {2, {{}, {1, 1, 1}}});
+  EXPECT_FALSE(selected[0].not_a_number);
+  EXPECT_TRUE(selected[1].not_a_number);
 }
 
 std::vector<Detection> crowd(Size size, int count) {

@@ -39,24 +39,16 @@ inline auto refuses_with(const std::string& text) {
   return testing::ThrowsMessage<Error>(testing::HasSubstr(text));
 }
 
-inline auto is_object(const std::string& label, Rect box, float tolerance) {
+inline auto is_box(Rect box, float tolerance) {
   const auto near = [&](int value) { return testing::FloatNear(static_cast<float>(value), tolerance); };
-  const auto place =
-      testing::AllOf(testing::Field("left", &Box::left, near(box.x)), testing::Field("top", &Box::top, near(box.y)),
-                     testing::Property("width", &Box::width, near(box.width)),
-                     testing::Property("height", &Box::height, near(box.height)));
-  return testing::AllOf(testing::Field("label", &Detection::label, label),
-                        testing::Field("box", &Detection::box, place));
+  return testing::AllOf(testing::Field("left", &Box::left, near(box.x)), testing::Field("top", &Box::top, near(box.y)),
+                        testing::Property("width", &Box::width, near(box.width)),
+                        testing::Property("height", &Box::height, near(box.height)));
 }
 
-inline Detection object_at(std::string label, std::optional<int> class_id, float confidence, float x, float y,
-                           float width, float height, std::optional<std::uint64_t> track_id = std::nullopt) {
-  Detection object{.label = std::move(label),
-                   .class_id = class_id,
-                   .confidence = confidence,
-                   .box = Box::from_xywh(x, y, width, height)};
-  if (track_id) object.track = TrackInfo{track_id};
-  return object;
+inline auto is_object(const std::string& label, Rect box, float tolerance) {
+  return testing::AllOf(testing::Field("label", &Detection::label, label),
+                        testing::Field("box", &Detection::box, is_box(box, tolerance)));
 }
 
 class TempFolder {

@@ -108,6 +108,7 @@ void write_all(const std::filesystem::path& folder) {
   const auto v8_with = [&](const std::string& fields) {
     return torch::jit::ExtraFilesMap{{"config.txt", R"({"imgsz": [128, 128], )" + fields + ", " + names + "}"}};
   };
+  const torch::jit::ExtraFilesMap colour_in_fours = v8_with(R"("task": "colour", "batch": 4)");
   const std::string corners =
       "torch.cat([boxes[:, :, :2] - boxes[:, :, 2:] / 2, boxes[:, :, :2] + boxes[:, :, 2:] / 2], 2)";
   const std::string rows =
@@ -172,6 +173,13 @@ void write_all(const std::filesystem::path& folder) {
       {"convolves-every-way", kConvolveEveryWay, v8},
       {"top-half", "return v8 * (cy < 64).unsqueeze(1)", v8},
       {"classifier", "return scores.amax([1])", {}},
+      {"colour-task", "return scores.amax([1]), mask", v8_with(R"("task": "colour")")},
+      {"colour-task-rolls-dice", "return scores.amax([1]), mask * torch.rand_like(mask)",
+       v8_with(R"("task": "colour")")},
+      {"colour-task-batch-four", "return scores.amax([1]).reshape(4, 3), mask", colour_in_fours},
+      {"colour-task-first-mask-only", "return scores.amax([1]).reshape(4, 3), mask[:1].expand_as(mask)",
+       colour_in_fours},
+      {"segment-rolls-dice", "return torch.cat([v8, v8 * torch.rand_like(v8)], 1)", v8_with(R"("task": "segment")")},
       {"needs-an-operator", "return ops.acme.warp(v8)", v8},
       {"v8", "return v8", v8},
       {"v8-half", "return v8", v8, at::kHalf},

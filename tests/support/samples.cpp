@@ -117,7 +117,7 @@ SampleOutput::SampleOutput(const std::string& layout, int images, int candidates
   const bool has_logits = layout == "detr" || layout == "rtdetr";
   const std::vector<Shape> shapes = shapes_for(layout, candidates, classes);
   const Size input = has_logits ? Size{1, 1} : Size{96, 64};
-  plan = settle_layout(std::array{layout}, {filled(shapes, 0), input, classes}).second;
+  mapping = match_layout(std::array{layout}, {filled(shapes, 0), input, classes}).second;
   std::mt19937 random(seed);
   const auto step = [&](unsigned steps) { return static_cast<float>(random() % steps); };
   // Scores in sixty-fourths and boxes in whole pixels, which every device computes with exactly.
@@ -127,7 +127,7 @@ SampleOutput::SampleOutput(const std::string& layout, int images, int candidates
   }
   if (layout == "yolox") return;
   for (std::size_t i = 5; layout == "end2end" && i < tensors[0].size(); i += 6) tensors[0][i] = step(classes);
-  const TablePlan& boxes = plan.boxes;
+  const TableLocation& boxes = mapping.boxes;
   for (int image = 0; image < images; ++image) {
     for (int row = 0; row < candidates; ++row) {
       for (int column = 0; column < 4; ++column) {
@@ -138,10 +138,10 @@ SampleOutput::SampleOutput(const std::string& layout, int images, int candidates
   }
 }
 
-Head<Space::host> SampleOutput::head() const {
+DetectionTables<Space::host> SampleOutput::tables() const {
   Outputs<Space::host> outputs;
   for (const std::vector<float>& tensor : tensors) outputs.emplace_back(tensor.data());
-  return plan.bind(outputs);
+  return mapping.bind(outputs);
 }
 
 }  // namespace gsttorch::test

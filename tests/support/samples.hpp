@@ -1,4 +1,4 @@
-// Frames and model outputs for the tests that compare a fast routine with its plain twin.
+// Frames and model outputs for the tests that compare a fast routine with its reference implementation.
 #pragma once
 
 #include <random>
@@ -62,9 +62,9 @@ std::vector<PlainTensor> filled(const std::vector<Shape>& shapes, float value = 
 struct SampleOutput {
   SampleOutput(const std::string& layout, int images, int candidates, int classes, unsigned seed);
 
-  Head<Space::host> head() const;
+  DetectionTables<Space::host> tables() const;
 
-  HeadPlan plan;
+  OutputMapping mapping;
   std::vector<std::vector<float>> tensors;
 };
 

@@ -2,6 +2,7 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 
+#include "cuda/portable/boxes.hpp"
 #include "engine/backends/libtorch/graph_passes.hpp"
 #include "engine/backends/libtorch/own_operators.hpp"
 #include "engine/model/torchscript/torchvision.hpp"
@@ -27,7 +28,7 @@ at::Tensor nms(const at::Tensor& corners, const at::Tensor& scores, double iou_t
   std::vector<Candidate> kept;
   std::vector<std::int64_t> indices;
   for (std::int64_t i = 0; i < sorted.size(0); ++i) {
-    const Candidate candidate{box[i][0], box[i][1], box[i][2], box[i][3]};
+    const Candidate candidate{{box[i][0], box[i][1], box[i][2], box[i][3]}};
     const auto hides_it = [&](const Candidate& surer) {
       return suppresses(surer, candidate, static_cast<float>(iou_threshold));
     };

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "cuda/portable/boxes.hpp"
+
 namespace gsttorch {
 namespace {
 
@@ -49,7 +51,7 @@ bool takes_list(const torch::jit::Module& module) {
 }
 
 Description describe_torchvision(const torch::jit::Module& module) {
-  Description description{.layouts = {"torchvision"}, .channels = 3};
+  Description description{.layout = "torchvision", .channels = 3};
   description.labels.resize(class_count(module._ivalue()));
   const auto sides = [&](const char* name) { return sides_in(attribute(module._ivalue(), {"transform", name})); };
   if (const std::vector<int> fixed = sides("fixed_size"); fixed.size() == 2) {
@@ -67,7 +69,7 @@ std::int64_t most_boxes(const torch::jit::Module& module) {
   constexpr std::int64_t kIfUnknown = 1000;
   for (const c10::IValue& count : {attribute(module._ivalue(), {"detections_per_img"}),
                                    attribute(module._ivalue(), {"roi_heads", "detections_per_img"})}) {
-    if (count.isInt()) return std::clamp<std::int64_t>(count.toInt(), 1, kMostDetections);
+    if (count.isInt()) return std::clamp<std::int64_t>(count.toInt(), 1, kMaxDetections);
   }
   return kIfUnknown;
 }

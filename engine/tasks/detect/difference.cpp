@@ -3,61 +3,143 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
+#include <utility>
+
+#include "engine/model/output_difference.hpp"
 
 namespace gsttorch {
 namespace {
 
-int score_columns(const HeadRules& rules) {
-  if (rules.scoring == Scoring::given) return 1;
-  return rules.classes + (rules.scoring == Scoring::objectness || rules.scoring == Scoring::softmax ? 1 : 0);
+using Column = std::vector<float>;
+using Columns = std::vector<Column>;
+
+int score_columns(const DetectionFormat& format) {
+  if (format.scoring == Scoring::given) return 1;
+  return format.classes + (format.scoring == Scoring::objectness || format.scoring == Scoring::softmax ? 1 : 0);
 }
 
-std::vector<double> column_of(const std::vector<PlainTensor>& outputs, const TablePlan& table, int column, int rows) {
-  std::vector<double> values(rows);
-  const std::vector<float>& all = outputs.at(table.output).values;
-  for (int row = 0; row < rows; ++row)
-    values[row] = all.at(table.offset + row * table.row_stride + column * table.column_stride);
-  return values;
-}
+// Some columns of a table, from both runs.
+struct ColumnGroup {
+  Columns found;
+  Columns expected;
+};
+
+class RunComparison {
+ public:
+  RunComparison(const OutputMapping& mapping, const std::vector<PlainTensor>& found,
+                const std::vector<PlainTensor>& expected)
+      : mapping_(mapping),
+        found_(found),
+        expected_(expected),
+        rows_(mapping.format.candidates /
+              (mapping.format.scoring == Scoring::sigmoid_pairs ? mapping.format.classes : 1)),
+        // A model that needs no NMS ranks its candidates, and rounding reorders them.
+        is_ranked_(!mapping.format.suppress || mapping.format.scoring == Scoring::given) {}
+
+  double worst() const {
+    // A box's position depends mostly on its grid cell, which would hide an error in its size.
+    double worst = std::max({difference_of(group(mapping_.boxes, 0, 2)), difference_of(group(mapping_.boxes, 2, 4)),
+                             difference_of(group(mapping_.scores, 0, score_columns(mapping_.format)))});
+    for (const ColumnGroup& further : further_groups()) {
+      const double by_column = difference_of(further);
+      // One row that enters or leaves a top-k can shift a whole sorted column of class ids, so rows get a say too.
+      const bool pairs_rows = is_ranked_ && by_column > 0 && std::isfinite(by_column + worst);
+      worst = std::max(worst, pairs_rows ? std::min(by_column, paired_difference_of(further)) : by_column);
+    }
+    return worst;
+  }
+
+ private:
+  void add_column(ColumnGroup& group, const TableLocation& table, int column) const {
+    const auto read = [&](const std::vector<PlainTensor>& outputs) {
+      const std::vector<float>& all = outputs.at(table.output).values;
+      Column values(rows_);
+      for (int row = 0; row < rows_; ++row)
+        values[row] = all.at(table.offset + row * table.row_stride + column * table.column_stride);
+      return values;
+    };
+    group.found.push_back(read(found_));
+    group.expected.push_back(read(expected_));
+  }
+
+  ColumnGroup group(const TableLocation& table, int first, int end) const {
+    ColumnGroup columns;
+    for (int column = first; column < end; ++column) add_column(columns, table, column);
+    return columns;
+  }
+
+  // The columns after the scores: class ids, fractions such as a keypoint's visibility, and all others.
+  std::array<ColumnGroup, 3> further_groups() const {
+    std::array<ColumnGroup, 3> groups;
+    if (mapping_.boxes.output != mapping_.scores.output) return groups;
+    auto& [ids, fractions, others] = groups;
+    const int first = 4 + score_columns(mapping_.format);
+    const auto end = static_cast<int>(expected_.at(mapping_.boxes.output).values.size() / rows_);
+    for (int column = first; column < end; ++column) {
+      const bool is_id = column == first && mapping_.format.scoring == Scoring::given;
+      const bool is_fraction = std::ranges::all_of(group(mapping_.boxes, column, column + 1).expected.front(),
+                                                   [](float value) { return value >= 0 && value <= 1; });
+      ColumnGroup& by_scale = is_fraction ? fractions : others;
+      add_column(is_id ? ids : by_scale, mapping_.boxes, column);
+    }
+    return groups;
+  }
+
+  double difference_of(ColumnGroup group) const {
+    RelativeError error;
+    for (std::size_t i = 0; i < group.found.size(); ++i) {
+      if (!all_finite(group.found[i])) return INFINITY;
+      if (is_ranked_) {
+        std::ranges::sort(group.found[i]);
+        std::ranges::sort(group.expected[i]);
+      }
+      error.add(group.found[i], group.expected[i]);
+    }
+    return error.value();
+  }
+
+  static double squared_distance(const ColumnGroup& group, int found_row, int expected_row) {
+    double sum = 0;
+    for (std::size_t i = 0; i < group.found.size(); ++i)
+      sum += std::pow(group.found[i][found_row] - group.expected[i][expected_row], 2);
+    return sum;
+  }
+
+  // Pairs each row that is not padding with the found row that has the nearest box, and gives the median difference.
+  double paired_difference_of(const ColumnGroup& further) const {
+    constexpr int kMaxRankChange = 300;
+    const ColumnGroup boxes = group(mapping_.boxes, 0, 4);
+    const Column scores = group(mapping_.scores, 0, 1).expected.front();
+    std::vector<double> distances;
+    for (int row = 0; row < rows_; ++row) {
+      if (scores[row] <= 0) continue;
+      // One box may have several rows, each with another class.
+      std::pair<double, double> nearest{INFINITY, INFINITY};
+      for (int other = std::max(0, row - kMaxRankChange); other < std::min(rows_, row + kMaxRankChange); ++other) {
+        const double apart = squared_distance(boxes, other, row);
+        if (apart <= nearest.first) nearest = std::min(nearest, {apart, squared_distance(further, other, row)});
+      }
+      distances.push_back(nearest.second);
+    }
+    if (distances.empty()) return 0;
+    std::ranges::sort(distances);
+    double spread = RelativeError::kMinSpread;
+    for (const Column& column : further.expected) spread += RelativeError::spread_of(column) / rows_;
+    return std::sqrt(distances[distances.size() / 2] / spread);
+  }
+
+  const OutputMapping& mapping_;
+  const std::vector<PlainTensor>& found_;
+  const std::vector<PlainTensor>& expected_;
+  int rows_;
+  bool is_ranked_;
+};
 
 }  // namespace
 
-double difference(const HeadPlan& head, const std::vector<PlainTensor>& found,
-                  const std::vector<PlainTensor>& expected) {
-  const int rows = head.rules.candidates / (head.rules.scoring == Scoring::sigmoid_pairs ? head.rules.classes : 1);
-  const auto over = [&](const TablePlan& table, int first, int end) -> double {
-    double apart = 0;
-    double spread = 1e-12;
-    for (int column = first; column < end; ++column) {
-      std::vector<double> ours = column_of(found, table, column, rows);
-      std::vector<double> theirs = column_of(expected, table, column, rows);
-      if (!std::isfinite(std::reduce(ours.begin(), ours.end()))) return INFINITY;
-      // A model that needs no suppression ranks its candidates, and rounding reorders them.
-      if (!head.rules.suppress || head.rules.scoring == Scoring::given) {
-        std::ranges::sort(ours);
-        std::ranges::sort(theirs);
-      }
-      const double mean = std::reduce(theirs.begin(), theirs.end()) / rows;
-      for (std::size_t row = 0; row < ours.size(); ++row) {
-        apart += std::pow(ours[row] - theirs[row], 2);
-        spread += std::pow(theirs[row] - mean, 2) + std::pow(mean / 10, 2);  // A column may hardly vary.
-      }
-    }
-    return std::sqrt(apart / spread);
-  };
-  // Where a box is depends mostly on its cell, which would hide an error in its size.
-  return std::max({over(head.boxes, 0, 2), over(head.boxes, 2, 4), over(head.scores, 0, score_columns(head.rules))});
-}
-
-double typical_difference(const HeadPlan& head, const Trial& found, const Trial& expected, double enough) {
-  std::array<double, 7> differences{};
-  for (int picture = 0; picture < std::ssize(differences); ++picture) {
-    const double apart = differences[picture] = difference(head, found(picture), expected(picture));
-    if (!std::isfinite(apart) || (picture == 0 && apart <= enough)) return apart;
-  }
-  std::ranges::sort(differences);
-  return differences[differences.size() / 2];
+double detection_difference(const OutputMapping& mapping, const std::vector<PlainTensor>& found,
+                            const std::vector<PlainTensor>& expected) {
+  return RunComparison(mapping, found, expected).worst();
 }
 
 }  // namespace gsttorch

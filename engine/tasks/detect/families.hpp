@@ -1,4 +1,5 @@
-// The families, a file for each, and the parts that they are made of. A new one is listed here and in layout.cpp.
+// The detector families, and the helpers that they share. Each has a file in families/, and is listed here and in
+// layout.cpp.
 #pragma once
 
 #include "engine/tasks/detect/layout.hpp"
@@ -20,10 +21,10 @@ inline constexpr Normalisation kImageNet{.mean = {123.675F, 116.28F, 103.53F}, .
 
 // An output of [1, rows, columns].
 struct Matrix {
-  Matrix(const Evidence& evidence, int index);
+  Matrix(const ProbeOutputs& probe, int index);
 
   Matrix transposed() const;
-  TablePlan from_column(int column) const;
+  TableLocation from_column(int column) const;
   float at(int row, int column) const;
   // Whether no value in these columns lies outside the range. NaN does not, since it has an error of its own.
   bool lies_within(int first_column, int count, float low, float high) const;
@@ -33,7 +34,7 @@ struct Matrix {
   bool holds_unit_boxes() const;
 
   std::span<const float> values;
-  TablePlan table;
+  TableLocation table;
   int rows = 0;
   int columns = 0;
 };
@@ -46,13 +47,13 @@ bool fills_grids(int rows, Size input, int anchors);
 bool is_relative_to_grid(const Matrix& boxes, Size input);
 
 // Rows of a box, then scores that are all probabilities, then perhaps masks or keypoints.
-std::optional<Reading> read_dense(const Matrix& matrix, Scoring scoring, const Evidence& evidence);
+std::optional<LayoutMatch> read_dense(const Matrix& matrix, Scoring scoring, const ProbeOutputs& probe);
 // Rows of a box, a probability and a class id, then perhaps masks or keypoints.
-std::optional<Reading> read_selected(const Matrix& matrix, const Evidence& evidence);
+std::optional<LayoutMatch> read_selected(const Matrix& matrix, const ProbeOutputs& probe);
 // Logits and unit boxes, in two outputs. `boxes_first` decides only where the shapes and values do not.
-std::optional<Reading> read_queries(const Evidence& evidence, Scoring scoring, bool boxes_first);
+std::optional<LayoutMatch> read_queries(const ProbeOutputs& probe, Scoring scoring, bool boxes_first);
 
 // For boxes that are fractions of the input.
-void use_unit_boxes(HeadRules& rules, Size input);
+void use_unit_boxes(DetectionFormat& format, Size input);
 
 }  // namespace gsttorch

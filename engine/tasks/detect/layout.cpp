@@ -14,42 +14,42 @@ namespace {
 constexpr std::array kLayouts{&kYoloV5, &kYoloV8, &kYoloV8Transposed, &kYoloX,      &kEndToEnd, &kUltralyticsRtDetr,
                               &kDetr,   &kRtDetr, &kRfDetr,           &kTorchvision};
 
-std::optional<Reading> read_as(const Layout& layout, const Evidence& evidence) {
-  if (evidence.outputs.empty()) return std::nullopt;
-  const auto& [shape, values] = evidence.outputs.front();
+std::optional<LayoutMatch> match_as(const Layout& layout, const ProbeOutputs& probe) {
+  if (probe.outputs.empty()) return std::nullopt;
+  const auto& [shape, values] = probe.outputs.front();
   if (shape.size() != 3 || shape[0] != 1 || values.empty()) return std::nullopt;
-  return layout.read(evidence);
+  return layout.read(probe);
 }
 
-std::string what_it_gives(const Evidence& evidence) {
+std::string describe_outputs(const ProbeOutputs& probe) {
   constexpr std::size_t kShown = 6;
   std::vector<std::string> shapes;
-  for (const PlainTensor& output : evidence.outputs.first(std::min(kShown, evidence.outputs.size()))) {
+  for (const PlainTensor& output : probe.outputs.first(std::min(kShown, probe.outputs.size()))) {
     shapes.push_back(concat('[', join(output.shape, ","), ']'));
   }
-  if (evidence.outputs.size() > kShown) shapes.emplace_back("more");
+  if (probe.outputs.size() > kShown) shapes.emplace_back("more");
   return concat("The model gives ", shapes.empty() ? "no tensor" : join(shapes, " and "), " for one ",
-                to_string(evidence.input), " picture");
+                to_string(probe.input), " picture");
 }
 
-[[noreturn]] void refuse(std::span<const std::string> names, const Evidence& evidence) {
-  const Shape shape = evidence.outputs.empty() ? Shape() : evidence.outputs.front().shape;
+[[noreturn]] void refuse(std::span<const std::string> names, const ProbeOutputs& probe) {
+  const Shape shape = probe.outputs.empty() ? Shape() : probe.outputs.front().shape;
   // Six numbers may as well be one box, without its batch.
   const bool lists_boxes = !names.empty() && shape.size() == 2 && shape[1] == 6;
   if (lists_boxes || std::ranges::count(shape, 0) > 0) {
     throw Error(Error::Kind::bad_file,
-                concat(what_it_gives(evidence),
+                concat(describe_outputs(probe),
                        ", so its number of boxes varies. Export it without its NMS, or pad the boxes to [B,N,6]."));
   }
   if (shape.size() >= 2 && shape.size() != 3 && shape[0] == 1 &&
-      std::cmp_equal(shape[1], evidence.outputs.front().values.size())) {
+      std::cmp_equal(shape[1], probe.outputs.front().values.size())) {
     throw Error(Error::Kind::bad_file,
-                concat(what_it_gives(evidence), ", so it is a classifier, and finds no boxes. ", kGetADetector));
+                concat(describe_outputs(probe), ", so it is a classifier, and finds no boxes. ", kGetADetector));
   }
   std::vector<std::string> fitting;
   for (const Layout* layout : kLayouts) {
-    const std::optional<Reading> reading = read_as(*layout, evidence);
-    if (reading && reading->fit != Reading::Fit::possible) fitting.push_back(concat("layout=", layout->name));
+    const std::optional<LayoutMatch> match = match_as(*layout, probe);
+    if (match && match->fit != LayoutMatch::Fit::possible) fitting.push_back(concat("layout=", layout->name));
   }
   const std::string problem = names.empty() ? "and its file does not say how to read that"
                                             : concat("which is not the ", names.front(), " layout");
@@ -60,7 +60,7 @@ std::string what_it_gives(const Evidence& evidence) {
       fitting.empty() ? concat("No layout fits those shapes and their values; there are ", join(layout_names(), ", "),
                                ". Export it with its boxes decoded and its metadata, as gst-torch-export-model does.")
                       : concat("Set the one that is its family: ", join(fitting, " or "), '.', for_raw_rows);
-  throw Error(Error::Kind::bad_file, concat(what_it_gives(evidence), ", ", problem, ". ", remedy));
+  throw Error(Error::Kind::bad_file, concat(describe_outputs(probe), ", ", problem, ". ", remedy));
 }
 
 }  // namespace
@@ -81,23 +81,23 @@ const Layout& layout_named(std::string_view name) {
                      ". YOLO11 is yolov8, YOLOv10 and YOLO26 are end2end, and D-FINE is rtdetr."));
 }
 
-std::pair<const Layout*, HeadPlan> settle_layout(std::span<const std::string> names, const Evidence& evidence) {
+std::pair<const Layout*, OutputMapping> match_layout(std::span<const std::string> names, const ProbeOutputs& probe) {
   std::vector<const Layout*> candidates(kLayouts.begin(), kLayouts.end());
   if (!names.empty()) candidates.clear();
   for (const std::string& name : names) candidates.push_back(&layout_named(name));
 
   std::string miscount;
   for (const Layout* layout : candidates) {
-    const std::optional<Reading> reading = read_as(*layout, evidence);
-    if (!reading || (names.empty() && reading->fit != Reading::Fit::typical)) continue;
-    const int classes = reading->plan.rules.classes;
-    if (evidence.named_classes == 0 || evidence.named_classes == classes) return {layout, reading->plan};
+    const std::optional<LayoutMatch> match = match_as(*layout, probe);
+    if (!match || (names.empty() && match->fit != LayoutMatch::Fit::typical)) continue;
+    const int classes = match->mapping.format.classes;
+    if (probe.named_classes == 0 || probe.named_classes == classes) return {layout, match->mapping};
     if (!miscount.empty()) continue;
-    miscount = concat("The model names ", evidence.named_classes, " classes, but its output holds ", classes,
+    miscount = concat("The model names ", probe.named_classes, " classes, but its output holds ", classes,
                       " when read as ", layout->name, ". Set layout= to the model's family, or export it again.");
   }
   if (!miscount.empty()) throw Error(Error::Kind::bad_file, miscount);
-  refuse(names, evidence);
+  refuse(names, probe);
 }
 
 }  // namespace gsttorch

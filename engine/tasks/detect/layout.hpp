@@ -1,11 +1,13 @@
 // Detector families: how each wants its input, and where the numbers lie in its output.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "cuda/portable/boxes.hpp"
@@ -14,8 +16,8 @@
 
 namespace gsttorch {
 
-// A Table before there is data: a place within one of the model's contiguous outputs.
-struct TablePlan {
+// Where a Table lies within one of the model's contiguous outputs.
+struct TableLocation {
   int output = 0;
   std::ptrdiff_t offset = 0;
   std::ptrdiff_t image_stride = 0;
@@ -23,50 +25,52 @@ struct TablePlan {
   std::ptrdiff_t column_stride = 0;
 };
 
-struct HeadPlan {
-  HeadRules rules;
-  TablePlan boxes;
-  TablePlan scores;
+// Where a model's boxes and scores lie in its outputs, and what they mean.
+struct OutputMapping {
+  DetectionFormat format;
+  TableLocation boxes;
+  TableLocation scores;
   bool has_extras = false;  // Masks or keypoints, which are not read.
 
-  // The outputs from the first to the last that is read. Any after those are left alone.
+  // The number of outputs up to the last one that is read.
   int outputs_used() const { return std::max(boxes.output, scores.output) + 1; }
 
   template <Space S>
-  Head<S> bind(const Outputs<S>& outputs) const {
-    const auto table = [&](const TablePlan& plan) {
-      return Table<S>{outputs.at(plan.output) + plan.offset, plan.image_stride, plan.row_stride, plan.column_stride};
+  DetectionTables<S> bind(const Outputs<S>& outputs) const {
+    const auto table = [&](const TableLocation& place) {
+      return Table<S>{outputs.at(place.output) + place.offset, place.image_stride, place.row_stride,
+                      place.column_stride};
     };
-    return {rules, table(boxes), table(scores)};
+    return {format, table(boxes), table(scores)};
   }
 };
 
-// What a model gave for one picture, and what its file says of that.
-struct Evidence {
+// A model's outputs for one sample image, and what its file says about them.
+struct ProbeOutputs {
   std::span<const PlainTensor> outputs;
   Size input;
   int named_classes = 0;    // 0 if it names none.
   bool has_extras = false;  // Further columns follow the classes.
 };
 
-// The classes allowed for where a model gives ids, and nothing tells how many there are.
-inline constexpr int kOpenClasses = 4096;
+// The number of classes to assume if a model gives class ids, and nothing says how many there are.
+inline constexpr int kAssumedClasses = 4096;
 
-struct Reading {
+struct LayoutMatch {
   enum class Fit : std::uint8_t {
-    possible,   // Only if it is asked for.
-    plausible,  // Worth suggesting.
-    typical,    // Of this family and no other, so a file with no metadata is taken for one.
+    possible,   // It is used only if the user asks for it.
+    plausible,  // An error message suggests it.
+    typical,    // No other family gives such outputs, so it is chosen for a file without metadata.
   };
-  HeadPlan plan;
+  OutputMapping mapping;
   Fit fit = Fit::plausible;
 };
 
 struct Layout {
   std::string_view name;
   Preprocessing preprocessing;
-  // How this family would read the outputs, if it can have them. The first is [1, rows, columns], and not empty.
-  std::optional<Reading> (*read)(const Evidence& evidence);
+  // Nothing if this family cannot give such outputs. The first output is [1, rows, columns], and not empty.
+  std::optional<LayoutMatch> (*read)(const ProbeOutputs& probe);
 };
 
 inline constexpr const char* kGetADetector =
@@ -76,8 +80,8 @@ inline constexpr const char* kGetADetector =
 const Layout& layout_named(std::string_view name);
 std::vector<std::string_view> layout_names();
 
-// Settles on the first of `names` that fits or, if there are none, on the layout of which the outputs are typical.
+// Chooses the first of `names` that fits or, if there are no names, the layout of which the outputs are typical.
 // Throws Error.
-std::pair<const Layout*, HeadPlan> settle_layout(std::span<const std::string> names, const Evidence& evidence);
+std::pair<const Layout*, OutputMapping> match_layout(std::span<const std::string> names, const ProbeOutputs& probe);
 
 }  // namespace gsttorch

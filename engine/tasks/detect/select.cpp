@@ -4,24 +4,25 @@
 
 namespace gsttorch {
 
-Selected select_on_cpu(const Head<Space::host>& head, int image, const Filter& filter) {
-  const Limits& limits = filter.limits;
+CpuSelection select_on_cpu(const DetectionTables<Space::host>& tables, int image, const BoxFilter& filter) {
+  const BoxLimits& limits = filter.limits;
   const HostPointer<const std::uint8_t> wanted(filter.wanted.data());
-  Selected selected{.fills_rows = head.rules.scoring == Scoring::given};
+  CpuSelection selected{.all_rows_pass = tables.format.scoring == Scoring::given};
   std::vector<Candidate> candidates;
-  for (int row = 0; row < head.rules.candidates; ++row) {
+  for (int row = 0; row < tables.format.candidates; ++row) {
     Candidate candidate;
-    const Verdict verdict = read_candidate(head, image, row, limits.threshold, wanted, candidate);
-    if (verdict == Verdict::accepted) candidates.push_back(candidate);
-    if (verdict == Verdict::not_a_number) selected.not_a_number = true;
-    selected.fills_rows = selected.fills_rows && candidate.score > limits.threshold;
+    const CandidateStatus status = read_candidate(tables, image, row, limits.threshold, wanted, candidate);
+    if (status == CandidateStatus::accepted) candidates.push_back(candidate);
+    if (status == CandidateStatus::not_a_number) selected.not_a_number = true;
+    selected.all_rows_pass = selected.all_rows_pass && candidate.score > limits.threshold;
   }
-  const float most_iou = std::min(limits.iou_threshold, head.rules.most_iou);
+  const float max_iou = std::min(limits.iou_threshold, tables.format.max_iou);
   std::ranges::sort(candidates, outranks);
   for (const Candidate& candidate : candidates) {
     if (std::ssize(selected.boxes) >= limits.max_detections) break;
-    const auto hides_it = [&](const Candidate& kept) { return suppresses(kept, candidate, most_iou); };
-    if (!head.rules.suppress || std::ranges::none_of(selected.boxes, hides_it)) selected.boxes.push_back(candidate);
+    const auto suppresses_it = [&](const Candidate& kept) { return suppresses(kept, candidate, max_iou); };
+    if (!tables.format.suppress || std::ranges::none_of(selected.boxes, suppresses_it))
+      selected.boxes.push_back(candidate);
   }
   return selected;
 }

@@ -1,28 +1,32 @@
+// Thresholding, ranking and NMS on the CPU.
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "cuda/portable/boxes.hpp"
 
 namespace gsttorch {
 
-// One more than is ever reported, which shows whether any was left out.
-inline constexpr int kMostSelected = kMostDetections + 1;
+// One box more than is ever reported, which shows whether any was left out.
+inline constexpr int kMaxSelected = kMaxDetections + 1;
 
-// One element's own choice of boxes.
-struct Filter {
-  Limits limits;
+struct BoxFilter {
+  BoxLimits limits;
   std::vector<std::uint8_t> wanted;  // A byte for each of the model's classes.
-  int reported = kMostDetections;    // Boxes past this many are surplus.
 };
 
-struct Selected {
-  std::vector<Candidate> boxes;  // Best first.
-  bool not_a_number = false;     // The model's output held NaN.
-  bool fills_rows = false;       // Its rows come with a class, and each is over the threshold, wanted or not.
+// `Boxes` owns the boxes on the CPU, and views them where a GPU has written them.
+template <class Boxes>
+struct SelectedBoxes {
+  Boxes boxes;                 // Best first.
+  bool not_a_number = false;   // The model's output held NaN.
+  bool all_rows_pass = false;  // The rows come with a class id, and each is over the threshold, wanted or not.
 };
 
-// Thresholds, ranks and suppresses the boxes of one image. The twin of cuda::select_boxes.
-Selected select_on_cpu(const Head<Space::host>& head, int image, const Filter& filter);
+using CpuSelection = SelectedBoxes<std::vector<Candidate>>;
+
+// Selects the boxes of one image. cuda::select_boxes gives the same result on a GPU.
+CpuSelection select_on_cpu(const DetectionTables<Space::host>& tables, int image, const BoxFilter& filter);
 
 }  // namespace gsttorch

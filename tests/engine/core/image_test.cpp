@@ -22,15 +22,15 @@ TEST(Geometry, FitsAsEachFamilyDoes) {
 
 TEST(Geometry, ClipsBoxesThatReachIntoThePadding) {
   const Letterbox box = fit({{0, 0, 1920, 1080}}, {640, 640}, Resize::letterbox);
-  EXPECT_THAT(to_frame({100, 200, 150, 300}, box), Optional(is_object("", {300, 180, 150, 300}, 0.01F)));
-  EXPECT_THAT(to_frame({-9, 100, 10, 150}, box), Optional(is_object("", {0, 0, 30, 30}, 0.01F)));
-  EXPECT_THAT(to_frame({630, 490, 700, 600}, box), Optional(is_object("", {1890, 1050, 30, 30}, 0.01F)));
+  EXPECT_THAT(to_frame({100, 200, 150, 300}, box), Optional(is_box({300, 180, 150, 300}, 0.01F)));
+  EXPECT_THAT(to_frame({-9, 100, 10, 150}, box), Optional(is_box({0, 0, 30, 30}, 0.01F)));
+  EXPECT_THAT(to_frame({630, 490, 700, 600}, box), Optional(is_box({1890, 1050, 30, 30}, 0.01F)));
   EXPECT_FALSE(to_frame({10, 10, 50, 130}, box)) << "nothing of it is in the picture";
 }
 
 TEST(Geometry, MapsBackToARectangleOfTheFrame) {
   const Letterbox box = fit({{100, 50, 320, 320}}, {640, 640}, Resize::letterbox);
-  EXPECT_THAT(to_frame({20, 40, 700, 60}, box), Optional(is_object("", {110, 70, 310, 10}, 0.01F)));
+  EXPECT_THAT(to_frame({20, 40, 700, 60}, box), Optional(is_box({110, 70, 310, 10}, 0.01F)));
 }
 
 TEST(Geometry, KeepsTheShownProportions) {
@@ -40,8 +40,8 @@ TEST(Geometry, KeepsTheShownProportions) {
 }
 
 // Where the input shows a rectangle that was drawn in a frame, as a perfect detector would give it.
-Candidate bright_part(const std::vector<float>& values, Size input) {
-  Candidate box{INFINITY, INFINITY, 0, 0};
+Box bright_part(const std::vector<float>& values, Size input) {
+  Box box{INFINITY, INFINITY, 0, 0};
   for (int y = 0; y < input.height; ++y) {
     for (int x = 0; x < input.width; ++x) {
       if (values[std::size_t{3} * (y * input.width + x)] < 0.5F) continue;
@@ -74,7 +74,7 @@ TEST(Geometry, MapsBackWhateverTheLetterboxShows) {
     letterbox_on_cpu(picture.frame(), box, {.padding = 0}, input, HostPointer<float>(values.data()));
     // Half an input pixel for sampling, and one for the rounding of the target's size.
     const float tolerance = 1.5F / std::min(box.scale_x, box.scale_y);
-    EXPECT_THAT(to_frame(bright_part(values, input), box), Optional(is_object("", drawn, tolerance))) << trial;
+    EXPECT_THAT(to_frame(bright_part(values, input), box), Optional(is_box(drawn, tolerance))) << trial;
   }
 }
 

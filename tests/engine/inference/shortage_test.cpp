@@ -9,14 +9,14 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-class CrampedLane final : public Lane {
+class CrampedLane final : public BatchExecutor {
  public:
   CrampedLane(const std::atomic<int>& room, std::vector<int>& tried) : room_(room), tried_(tried) {}
 
-  void run(Jobs jobs, int run_size) override {
+  void run(BatchSlots slots, int run_size) override {
     tried_.push_back(run_size);
     if (run_size > room_) throw OutOfGpuMemory(0, 700, 30);
-    for (Job* job : jobs) job->selected.boxes.emplace_back();
+    for (BatchSlot* slot : slots) slot->analysis.objects.emplace_back();
   }
   bool replays_graphs() const override { return false; }
   std::string graph_obstacle() const override { return {}; }
@@ -28,15 +28,15 @@ class CrampedLane final : public Lane {
 
 class Shortage : public testing::Test {
  protected:
-  std::vector<Job> run(int jobs, const std::atomic<int>& room) {
+  std::vector<BatchSlot> run(int jobs, const std::atomic<int>& room) {
     Scheduler scheduler;
     Scheduler::Queue queue(scheduler, {8, {}, false});
     std::vector<std::unique_ptr<Scheduler::Ticket>> tickets(jobs);
-    for (auto& ticket : tickets) ticket = queue.submit({});
+    for (auto& ticket : tickets) ticket = queue.submit({.slots = {{}}});
     const Worker worker(scheduler, running, graph_sizes(8), [&] { return std::make_unique<CrampedLane>(room, tried); });
-    std::vector<Job> ended;
+    std::vector<BatchSlot> ended;
     ended.reserve(jobs);
-    for (const auto& ticket : tickets) ended.push_back(*ticket->wait());
+    for (const auto& ticket : tickets) ended.push_back(ticket->wait()->slots.at(0));
     return ended;
   }
 
@@ -45,14 +45,14 @@ class Shortage : public testing::Test {
 };
 
 TEST_F(Shortage, SplitsTheBatchAndKeepsLaterOnesSmall) {
-  const std::vector<Job> jobs = run(12, 2);
+  const std::vector<BatchSlot> jobs = run(12, 2);
   EXPECT_THAT(tried, ElementsAre(8, 4, 2, 2, 2, 2, 2, 2));
-  for (const Job& job : jobs) EXPECT_TRUE(!job.failure && job.selected.boxes.size() == 1);
+  for (const BatchSlot& job : jobs) EXPECT_TRUE(!job.failure && job.analysis.objects.size() == 1);
   EXPECT_EQ(jobs[0].shortage, "cuda:0 has too little free memory: 700 more bytes are needed, and 30 bytes are free");
 }
 
 TEST_F(Shortage, FailsAJobOnlyIfItDoesNotFitAlone) {
-  for (const Job& job : run(2, 0)) EXPECT_THROW(std::rethrow_exception(job.failure), OutOfGpuMemory);
+  for (const BatchSlot& job : run(2, 0)) EXPECT_THROW(std::rethrow_exception(job.failure), OutOfGpuMemory);
   EXPECT_THAT(tried, ElementsAre(2, 1, 1, 1, 1));
 }
 
@@ -62,11 +62,11 @@ TEST_F(Shortage, AJobThatDoesNotFitWaitsForAnotherLanesMemory) {
   Scheduler::Queue queue(scheduler, {1, {}, false});
   std::atomic<int> room = 0;
   const Worker worker(scheduler, running, {1}, [&] { return std::make_unique<CrampedLane>(room, tried); });
-  const auto ticket = queue.submit({});
+  const auto ticket = queue.submit({.slots = {{}}});
   std::this_thread::sleep_for(std::chrono::milliseconds(50));
   room = 1;
   other_batch.unlock();
-  EXPECT_FALSE(ticket->wait()->failure);
+  EXPECT_FALSE(ticket->wait()->slots.at(0).failure);
 }
 
 TEST(ShortageText, GivesLibTorchsFigureInBytes) {

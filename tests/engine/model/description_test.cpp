@@ -1,4 +1,5 @@
 #include "engine/model/description.hpp"
+#include "engine/tasks/detect/metadata.hpp"
 #include "tests/support/common.hpp"
 
 namespace gsttorch::test {
@@ -12,42 +13,44 @@ using testing::Optional;
 constexpr const char* kVersionOne = R"({"version":1,"layout":"detr","input":{"width":800,"height":448,
     "resize":"stretch","channels":"rgb","pad":114,"mean":[1,2,3],"std":[4,5,6]},"labels":["N/A","person"]})";
 
-ArchiveNotes changed(const std::string& from, const std::string& to) {
+ArchiveMetadata changed(const std::string& from, const std::string& to) {
   std::string text = kVersionOne;
   return {text.replace(text.find(from), from.size(), to), ""};
 }
 
 TEST(Description, ReadsVersionOne) {
   const Description description = describe({kVersionOne, ""});
-  EXPECT_THAT(description.layouts, ElementsAre("detr"));
+  const DetectMetadata detection = read_detect_metadata(description);
+  EXPECT_THAT(detection.layouts, ElementsAre("detr"));
   EXPECT_EQ(description.input, (Size{800, 448}));
   const auto normalisation = FieldsAre(ElementsAre(1, 2, 3), ElementsAre(4, 5, 6), 114, false);
   EXPECT_THAT(description.preprocessing, Optional(FieldsAre(Resize::stretch, normalisation, false)));
   EXPECT_THAT(description.labels, ElementsAre("N/A", "person"));
-  EXPECT_FALSE(description.any_size || description.has_extras);
-  EXPECT_EQ(description.most_iou, 1);
+  EXPECT_FALSE(description.any_size || detection.has_extras);
+  EXPECT_EQ(detection.max_iou, 1);
 }
 
 TEST(Description, ReadsTheOptionalKeysOfVersionOne) {
   const Description description =
       describe(changed("\"labels\"", R"("nms_iou":0.5,"task":"pose","pytorch":"2.9","labels")"));
-  EXPECT_THAT(std::tie(description.most_iou, description.has_extras, description.pytorch), FieldsAre(0.5, true, "2.9"));
+  const DetectMetadata detection = read_detect_metadata(description);
+  EXPECT_THAT(std::tie(detection.max_iou, detection.has_extras, description.pytorch), FieldsAre(0.5, true, "2.9"));
   EXPECT_THAT(describe(changed("rgb", "grey")).preprocessing, Optional(testing::Field(&Preprocessing::grey, true)));
 }
 
 TEST(Description, RefusesNewerAndDamagedMetadata) {
   EXPECT_THAT([] { describe(changed("\"version\":1", "\"version\":2")); }, refuses_with("Update gst-torch"));
-  for (const ArchiveNotes& notes :
+  for (const ArchiveMetadata& metadata :
        {changed("800", "-8"), changed("800", "\"800\""), changed("stretch", "crop"), changed("rgb", "yuv"),
-        changed("[4,", "[0,"), changed("[1,2,3]", "[1]"), changed("labels", "names"), ArchiveNotes{"{", ""}}) {
-    EXPECT_THAT([&] { describe(notes); }, refuses_with("Export the model again")) << notes.own;
+        changed("[4,", "[0,"), changed("[1,2,3]", "[1]"), changed("labels", "names"), ArchiveMetadata{"{", ""}}) {
+    EXPECT_THAT([&] { describe(metadata); }, refuses_with("Export the model again")) << metadata.gst_torch_json;
   }
 }
 
 auto facts(const std::string& config) {
   const Description description = describe({"", config});
-  return std::tuple(description.layouts.at(0), description.input, description.labels, description.any_size,
-                    description.own_batch);
+  return std::tuple(read_detect_metadata(description).layouts.at(0), description.input, description.labels,
+                    description.any_size, description.traced_batch);
 }
 
 TEST(Description, ReadsUltralyticsSizesHeightFirst) {
@@ -59,7 +62,7 @@ TEST(Description, ReadsUltralyticsSizesHeightFirst) {
 
 TEST(Description, KnowsUltralyticsHeadsAndTasks) {
   const auto with = [](const std::string& field) {
-    return describe({"", R"({"imgsz":[1,1],"names":{},)" + field + "}"});
+    return read_detect_metadata(describe({"", R"({"imgsz":[1,1],"names":{},)" + field + "}"}));
   };
   EXPECT_THAT([&] { with(R"("task":"classify")"); }, refuses_with("classifier"));
   EXPECT_THAT([&] { with(R"("task":"obb")"); }, refuses_with("\"obb\""));
@@ -74,15 +77,16 @@ TEST(Description, TakesTheShapeOfATracesExample) {
   using namespace std::string_literals;
   const std::string pickle = "cpuq\x06J\x00\xEC\x07\x00tQq\x07K\x00(K\x04K\x01K\x60M\xA0\x01t(K\x01"s;
   const Description description = describe({"", "", pickle});
-  EXPECT_THAT(std::tie(description.own_batch, description.channels, description.input), FieldsAre(4, 1, Size{416, 96}));
+  EXPECT_THAT(std::tie(description.traced_batch, description.channels, description.input),
+              FieldsAre(4, 1, Size{416, 96}));
   for (std::size_t length = 0; length < pickle.rfind("t("); ++length) {
     EXPECT_EQ(describe({"", "", pickle.substr(0, length)}).input, std::nullopt) << length;
   }
 }
 
-TEST(Description, IgnoresAStrangersConfig) {
+TEST(Description, IgnoresAnotherExportersConfig) {
   for (const char* text : {"", "lr=0.1", "[1]", R"({"names":["a"]})"})
-    EXPECT_TRUE(describe({"", text}).layouts.empty());
+    EXPECT_TRUE(read_detect_metadata(describe({"", text})).layouts.empty());
 }
 
 }  // namespace

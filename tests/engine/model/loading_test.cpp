@@ -19,32 +19,43 @@ TEST(Loading, NeedsToBeToldWhatABareFileIs) {
   EXPECT_THAT([] { load("bare"); }, refuses_with("Set input-size="));
   EXPECT_THAT([] { load("bare", {.input_size = Size{128, 128}}); },
               AllOf(refuses_with("[1,7,3]"), refuses_with("layout=yolov8")));
-  EXPECT_THAT(load("bare", {.layout = "yolov8", .input_size = Size{128, 128}}).labels, ElementsAre("0", "1", "2"));
-  EXPECT_FALSE(load("bare-end2end", {.layout = "end2end", .input_size = Size{128, 128}}).counts_classes);
+  EXPECT_THAT(load("bare", {.layout = "yolov8", .input_size = Size{128, 128}}).task->info().labels,
+              ElementsAre("0", "1", "2"));
+  EXPECT_FALSE(load("bare-end2end", {.layout = "end2end", .input_size = Size{128, 128}}).task->info().counts_classes);
 }
 
 TEST(Loading, FindsOutWhatAFileDoesNotTell) {
-  EXPECT_EQ(load("bare-batch-four", {.layout = "yolov8", .input_size = Size{128, 128}}).least_batch, 4);
-  EXPECT_TRUE(keeps_state(*load("writes-a-buffer").program));
-  EXPECT_FALSE(keeps_state(*load("v8").program));
+  EXPECT_EQ(load("bare-batch-four", {.layout = "yolov8", .input_size = Size{128, 128}}).network->info().batch.min, 4);
+  EXPECT_TRUE(load("writes-a-buffer").network->has_state());
+  EXPECT_FALSE(load("v8").network->has_state());
+}
+
+TEST(Loading, NamesTheInputAndTheOutputsThatAreRead) {
+  const Model model = load("segment");
+  EXPECT_THAT(model.network->info().input, FieldsAre("images", ElementsAre(1, 3, 128, 128)));
+  EXPECT_THAT(model.network->info().outputs, ElementsAre(FieldsAre("output0", ElementsAre(1, 14, 3))));
 }
 
 TEST(Loading, PlansForTheCpuWhereThatGains) {
   for (const char* toy : {"v8", "grey", "batch-four-only", "in-a-dict"}) {
     const Model model = load(toy);
-    EXPECT_GT(model.coverage.planned, 0) << toy;
+    EXPECT_GT(model.network->coverage().planned, 0) << toy;
     EXPECT_THAT(model.warnings, ElementsAre()) << toy;
   }
   for (const Model& model : {load("v8", {.optimize = false}), load("writes-a-buffer"), load("strides-by-three")}) {
-    EXPECT_EQ(model.coverage.planned, 0);
+    EXPECT_EQ(model.network->coverage().planned, 0);
     EXPECT_THAT(model.warnings, ElementsAre());
   }
 }
 
 TEST(Loading, APlanThatDiffersFromLibTorchIsNotUsed) {
-  const Model model = load("rolls-dice");
-  EXPECT_EQ(model.coverage.planned, 0);
-  EXPECT_THAT(model.warnings, ElementsAre(testing::HasSubstr("plan failed its check: its results differ")));
+  for (const char* toy : {"rolls-dice", "segment-rolls-dice"}) {
+    const Model model = load(toy);
+    const std::size_t other_warnings = toy == "rolls-dice"s ? 0 : 1;  // That the masks are unused.
+    EXPECT_EQ(model.network->coverage().planned, 0);
+    ASSERT_EQ(model.warnings.size(), other_warnings + 1) << toy;
+    EXPECT_THAT(model.warnings.back(), testing::HasSubstr("plan failed its check: its results differ"));
+  }
 }
 
 TEST(Loading, RefusesModelsThatCannotDetectHere) {
@@ -56,7 +67,7 @@ TEST(Loading, RefusesModelsThatCannotDetectHere) {
               AllOf(refuses_with("for 128x128"), refuses_with("--size 64x32")));
 }
 
-TEST(Loading, TellsWhatAFileIsAndTheCommandThatMendsIt) {
+TEST(Loading, TellsWhatAFileIsAndTheCommandThatFixesIt) {
   const TempFolder folder;
   const std::string whole = read_file(toy_model("v8"));
   const std::vector<std::array<std::string, 3>> files{

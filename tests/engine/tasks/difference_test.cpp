@@ -2,32 +2,45 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
+#include <random>
 
-namespace gsttorch {
+#include "engine/model/planning.hpp"
+
+namespace gsttorch::test::difference {
 namespace {
 
-// Two boxes of one class.
-constexpr HeadPlan kHead{.rules = {.candidates = 2, .classes = 1},
-                         .boxes = {.row_stride = 5, .column_stride = 1},
-                         .scores = {.offset = 4, .row_stride = 5, .column_stride = 1}};
+// A task with one output, which it compares in the default way.
+class BareTask final : public Task {
+ public:
+  const TaskInfo& info() const override { return info_; }
+  std::shared_ptr<const TaskConfig> configure(const std::any& /*options*/,
+                                              const std::vector<std::string>& /*labels*/) const override {
+    return nullptr;
+  }
+  std::unique_ptr<Decoder<Space::host>> make_cpu_decoder() const override { return nullptr; }
+
+ private:
+  TaskInfo info_;
+};
 
 std::vector<PlainTensor> with_score_off_by(float error) {
-  return {{{1, 2, 5}, {10, 10, 5, 5, 0.2F + error, 50, 50, 20, 20, 0.8F}}};
+  return {{{1, 2}, {0.2F + error, 0.8F}}};
 }
 
-// Of a model that is off by `usual`, except on the pictures named.
+// Of a model that is off by `usual`, except on the images named.
 double typical(float usual, const std::map<int, float>& odd = {}) {
-  const auto found = [&](int picture) { return with_score_off_by(odd.contains(picture) ? odd.at(picture) : usual); };
-  return typical_difference(kHead, found, [](int /*picture*/) { return with_score_off_by(0); }, kRoundingDifference);
+  const auto found = [&](int image) { return with_score_off_by(odd.contains(image) ? odd.at(image) : usual); };
+  return typical_difference(BareTask(), found, [](int /*image*/) { return with_score_off_by(0); }, kRoundingDifference);
 }
 
-TEST(TypicalDifference, ForgivesTheOddPicture) {
+TEST(TypicalDifference, ForgivesTheOddImage) {
   EXPECT_LT(typical(0.001F, {{0, 0.3F}, {3, 0.3F}, {4, 0.3F}}), kRoundingDifference);
 }
 
-TEST(TypicalDifference, DoesNotForgiveMostPictures) {
+TEST(TypicalDifference, DoesNotForgiveMostImages) {
   EXPECT_GT(typical(0.3F, {{1, 0}, {3, 0}, {4, 0}}), kRoundingDifference);
 }
 
@@ -36,15 +49,60 @@ TEST(TypicalDifference, DoesNotForgiveOneNotANumber) {
   EXPECT_EQ(typical(0, {{0, 0.3F}, {5, NAN}}), INFINITY);
 }
 
-TEST(TypicalDifference, RunsOnePictureIfThatAgrees) {
+TEST(TypicalDifference, RunsOneImageIfThatAgrees) {
   int runs = 0;
-  const auto counted = [&](int /*picture*/) {
+  const auto counted = [&](int /*image*/) {
     ++runs;
     return with_score_off_by(0);
   };
-  EXPECT_EQ(typical_difference(kHead, counted, counted, kRoundingDifference), 0);
+  EXPECT_EQ(typical_difference(BareTask(), counted, counted, kRoundingDifference), 0);
   EXPECT_EQ(runs, 2);
 }
 
+// Each row has a box, a score, a second score or a class id, and a keypoint's x, y and visibility.
+constexpr int kRows = 100;
+constexpr int kColumns = 9;
+
+OutputMapping mapping_for(Scoring scoring) {
+  return {.format = {.scoring = scoring, .candidates = kRows, .classes = 2},
+          .boxes = {.row_stride = kColumns, .column_stride = 1},
+          .scores = {.offset = 4, .row_stride = kColumns, .column_stride = 1}};
+}
+
+std::vector<PlainTensor> random_rows(Scoring scoring) {
+  std::mt19937 random(1);
+  const auto below = [&](unsigned limit) { return static_cast<float>(random() % limit); };
+  std::vector<float> values;
+  for (int row = 0; row < kRows; ++row) {
+    values.insert(values.end(),
+                  {below(640), below(640), below(99), below(99), 1 - static_cast<float>(row) / kRows,
+                   scoring == Scoring::given ? below(80) : below(99) / 99, below(640), below(640), below(99) / 99});
+  }
+  return {{{1, kRows, kColumns}, values}};
+}
+
+TEST(DetectionDifference, SeesAnErrorInAnyColumn) {
+  for (const Scoring scoring : {Scoring::probabilities, Scoring::given}) {
+    const std::vector<PlainTensor> expected = random_rows(scoring);
+    EXPECT_EQ(detection_difference(mapping_for(scoring), expected, expected), 0);
+    for (int column = 0; column < kColumns; ++column) {
+      std::vector<PlainTensor> found = expected;
+      for (int row = 0; row < kRows; ++row) found[0].values[row * kColumns + column] *= 0.8F;
+      EXPECT_GT(detection_difference(mapping_for(scoring), found, expected), kRoundingDifference) << column;
+      found[0].values[column] = NAN;
+      EXPECT_EQ(detection_difference(mapping_for(scoring), found, expected), INFINITY) << column;
+    }
+  }
+}
+
+TEST(DetectionDifference, ForgivesRankedRowsThatSwapOrChangeTheirClass) {
+  const std::vector<PlainTensor> expected = random_rows(Scoring::given);
+  std::vector<PlainTensor> found = expected;
+  std::vector<float>& values = found[0].values;
+  std::ranges::rotate(values, values.begin() + std::ptrdiff_t{3} * kColumns);
+  for (int row = 0; row < kRows; row += 10) values[row * kColumns + 5] = 0;
+  EXPECT_LT(detection_difference(mapping_for(Scoring::given), found, expected), kReorderingDifference);
+}
+
 }  // namespace
-}  // namespace gsttorch
+}  // namespace gsttorch::test::difference

@@ -14,15 +14,15 @@ using PlainTensors = std::vector<PlainTensor>;
 
 constexpr Size kSquare{640, 640};
 
-Selected select(const std::string& layout, const PlainTensors& tensors, Size input = {800, 400}, int classes = 0) {
-  const HeadPlan plan = settle_layout(Names{layout}, {tensors, input, classes}).second;
+CpuSelection select(const std::string& layout, const PlainTensors& tensors, Size input = {800, 400}, int classes = 0) {
+  const OutputMapping mapping = match_layout(Names{layout}, {tensors, input, classes}).second;
   Outputs<Space::host> outputs;
   for (const PlainTensor& tensor : tensors) outputs.emplace_back(tensor.values.data());
-  return select_on_cpu(plan.bind(outputs), 0, {{}, std::vector<std::uint8_t>(plan.rules.classes, 1)});
+  return select_on_cpu(mapping.bind(outputs), 0, {{}, std::vector<std::uint8_t>(mapping.format.classes, 1)});
 }
 
 auto is_middle(float score, int class_id) {
-  return FieldsAre(200, 150, 600, 250, FloatEq(score), class_id, testing::_);
+  return FieldsAre(Box{200, 150, 600, 250}, FloatEq(score), class_id, testing::_);
 }
 
 TEST(Families, DetrIsSoftmaxWithoutSuppression) {
@@ -62,9 +62,11 @@ TEST(Families, YoloxIsRelativeToItsGridUnlessDecoded) {
   // 64x32 has 32 cells of 8 pixels, 8 of 16 and 2 of 32. Row 38 is the third in the second line of the second grid.
   PlainTensors outputs = filled({{1, 42, 6}}, 0);
   std::ranges::copy(std::array{0.5F, 0.25F, 0.0F, 0.0F, 0.5F, 0.8F}, outputs[0].values.begin() + 38L * 6);
-  EXPECT_THAT(select("yolox", outputs, {64, 32}).boxes, ElementsAre(FieldsAre(32, 12, 48, 28, FloatEq(0.4F), 0, 38)));
+  EXPECT_THAT(select("yolox", outputs, {64, 32}).boxes,
+              ElementsAre(FieldsAre(Box{32, 12, 48, 28}, FloatEq(0.4F), 0, 38)));
   for (std::size_t row = 0; row < 42; ++row) std::fill_n(&outputs[0].values[row * 6], 4, 20);
-  EXPECT_THAT(select("yolox", outputs, {64, 32}).boxes, ElementsAre(FieldsAre(10, 10, 30, 30, FloatEq(0.4F), 0, 38)));
+  EXPECT_THAT(select("yolox", outputs, {64, 32}).boxes,
+              ElementsAre(FieldsAre(Box{10, 10, 30, 30}, FloatEq(0.4F), 0, 38)));
 }
 
 // Rows that begin with a box in pixels.
@@ -75,8 +77,8 @@ PlainTensors in_pixels(const Shape& shape, float rest = 0.5F) {
 }
 
 auto guess(const PlainTensors& outputs, Size input = kSquare) {
-  const auto [layout, plan] = settle_layout({}, {outputs, input});
-  return std::tuple(layout->name, plan.rules.classes, plan.has_extras);
+  const auto [layout, mapping] = match_layout({}, {outputs, input});
+  return std::tuple(layout->name, mapping.format.classes, mapping.has_extras);
 }
 
 TEST(Layout, IsGuessedFromTypicalShapes) {
@@ -99,7 +101,7 @@ TEST(Families, YoloV8MayBeTransposedOrInFractionsOfTheInput) {
   EXPECT_THAT(select("yolov8-transposed", {{{1, 1, 6}, {400, 200, 400, 100, 0, 0.5F}}}).boxes,
               ElementsAre(is_middle(0.5F, 1)));
   EXPECT_THAT(select("yolov8", filled({{1, 5, 42}}), {64, 32}).boxes,
-              ElementsAre(FieldsAre(16, 8, 48, 24, 0.5F, 0, 0)));
+              ElementsAre(FieldsAre(Box{16, 8, 48, 24}, 0.5F, 0, 0)));
 }
 
 TEST(Families, DetrIsFoundBehindHiddenStatesAndReportsOverflow) {
@@ -134,7 +136,7 @@ TEST(Layout, RefusesWhatItWouldMisread) {
 
 TEST(Layout, IsTheFirstOfAFilesCandidatesThatFits) {
   const auto settled = [](const PlainTensors& outputs) {
-    return settle_layout(Names{"yolov8", "rtdetr-ultralytics", "end2end"}, {outputs, kSquare, 80}).first->name;
+    return match_layout(Names{"yolov8", "rtdetr-ultralytics", "end2end"}, {outputs, kSquare, 80}).first->name;
   };
   EXPECT_EQ(settled(filled({{1, 84, 8400}})), "yolov8");
   EXPECT_EQ(settled(filled({{1, 300, 84}})), "rtdetr-ultralytics");

@@ -11,13 +11,13 @@ using testing::FloatEq;
 using testing::IsEmpty;
 
 // Rows of centre, size, objectness and two class scores.
-Selected select_rows(const std::vector<float>& rows, const Filter& filter) {
-  const HeadPlan plan =
-      settle_layout(std::array{std::string("yolov5")}, {filled({{1, std::ssize(rows) / 7, 7}}), {640, 640}}).second;
-  return select_on_cpu(plan.bind(Outputs<Space::host>{HostPointer<const float>(rows.data())}), 0, filter);
+CpuSelection select_rows(const std::vector<float>& rows, const BoxFilter& filter) {
+  const OutputMapping mapping =
+      match_layout(std::array{std::string("yolov5")}, {filled({{1, std::ssize(rows) / 7, 7}}), {640, 640}}).second;
+  return select_on_cpu(mapping.bind(Outputs<Space::host>{HostPointer<const float>(rows.data())}), 0, filter);
 }
 
-std::vector<int> rows_of(const Selected& selected) {
+std::vector<int> rows_of(const CpuSelection& selected) {
   std::vector<int> rows;
   rows.reserve(selected.boxes.size());
   for (const Candidate& box : selected.boxes) rows.push_back(box.row);
@@ -33,9 +33,9 @@ std::vector<float> crowd() {
 }
 
 TEST(Select, SuppressesWithinAClassOnly) {
-  const Selected selected = select_rows(crowd(), {{}, {1, 1}});
+  const CpuSelection selected = select_rows(crowd(), {{}, {1, 1}});
   EXPECT_THAT(rows_of(selected), ElementsAre(1, 2, 4));
-  EXPECT_THAT(selected.boxes.back(), FieldsAre(290, 45, 310, 55, FloatEq(0.4F), 0, 4));
+  EXPECT_THAT(selected.boxes.back(), FieldsAre(Box{290, 45, 310, 55}, FloatEq(0.4F), 0, 4));
 }
 
 TEST(Select, ObeysEachLimit) {
@@ -53,14 +53,14 @@ TEST(Select, TellsNanFromAnEmptyScene) {
   for (int column = 0; column < 7; ++column) {
     std::vector<float> row{9, 9, 9, 9, 1, 1, 0};
     row[column] = NAN;
-    const Selected selected = select_rows(row, {{}, {1, 1}});
+    const CpuSelection selected = select_rows(row, {{}, {1, 1}});
     EXPECT_TRUE(selected.not_a_number) << column;
     EXPECT_THAT(selected.boxes, IsEmpty());
   }
 }
 
 // The textbook way: take the best box left, and strike out those of its class that overlap it too much.
-std::vector<int> plain_nms(const std::vector<float>& rows, const Limits& limits) {
+std::vector<int> plain_nms(const std::vector<float>& rows, const BoxLimits& limits) {
   const auto at = [&](int row, int column) { return static_cast<double>(rows[row * 7 + column]); };
   const auto score = [&](int row) { return at(row, 4) * std::max(at(row, 5), at(row, 6)); };
   const auto overlap = [&](int a, int b, int axis) {
@@ -86,15 +86,16 @@ std::vector<int> plain_nms(const std::vector<float>& rows, const Limits& limits)
 TEST(Select, MatchesThePlainWayOnRandomCrowds) {
   for (int seed = 0; seed < 200; ++seed) {
     const SampleOutput output("yolov5", 1, 1 + seed * 3, 2, seed);
-    const Limits limits{static_cast<float>(seed % 7) / 8, static_cast<float>(seed % 9) / 8, 1 + seed % 5 * 70};
-    EXPECT_EQ(rows_of(select_on_cpu(output.head(), 0, {limits, {1, 1}})), plain_nms(output.tensors[0], limits)) << seed;
+    const BoxLimits limits{static_cast<float>(seed % 7) / 8, static_cast<float>(seed % 9) / 8, 1 + seed % 5 * 70};
+    EXPECT_EQ(rows_of(select_on_cpu(output.tables(), 0, {limits, {1, 1}})), plain_nms(output.tensors[0], limits))
+        << seed;
   }
 }
 
 TEST(Select, KeepsAModelsOwnLimitOnOverlap) {
   SampleOutput output("yolov5", 1, 300, 2, 1);
-  output.plan.rules.most_iou = 0.25F;
-  EXPECT_EQ(rows_of(select_on_cpu(output.head(), 0, {{}, {1, 1}})),
+  output.mapping.format.max_iou = 0.25F;
+  EXPECT_EQ(rows_of(select_on_cpu(output.tables(), 0, {{}, {1, 1}})),
             plain_nms(output.tensors[0], {.iou_threshold = 0.25F}));
 }
 

@@ -4,17 +4,17 @@
 namespace gsttorch {
 namespace {
 
-std::optional<Reading> read_end_to_end(const Evidence& evidence) {
-  std::optional<Reading> reading = read_selected(Matrix(evidence, 0), evidence);
-  if (reading) reading->plan.rules.form = BoxForm::corners;
-  return reading;
+std::optional<LayoutMatch> read_end_to_end(const ProbeOutputs& probe) {
+  std::optional<LayoutMatch> match = read_selected(Matrix(probe, 0), probe);
+  if (match) match->mapping.format.form = BoxForm::corners;
+  return match;
 }
 
-// The back end turns its dicts into such rows, and tells of it.
-std::optional<Reading> read_torchvision(const Evidence& evidence) {
-  std::optional<Reading> reading = read_end_to_end(evidence);
-  if (reading) reading->fit = Reading::Fit::possible;
-  return reading;
+// The TorchScript front end turns torchvision's dicts into such rows, and names this layout itself.
+std::optional<LayoutMatch> read_torchvision(const ProbeOutputs& probe) {
+  std::optional<LayoutMatch> match = read_end_to_end(probe);
+  if (match) match->fit = LayoutMatch::Fit::possible;
+  return match;
 }
 
 }  // namespace

@@ -5,16 +5,16 @@
 namespace gsttorch {
 namespace {
 
-std::optional<Reading> read_rtdetr_rows(const Evidence& evidence) {
-  const Matrix matrix(evidence, 0);
+std::optional<LayoutMatch> read_rtdetr_rows(const ProbeOutputs& probe) {
+  const Matrix matrix(probe, 0);
   if (matrix.columns < 5 || !matrix.holds_unit_boxes()) return std::nullopt;
   if (!std::isnan(matrix.at(0, 0)) && matrix.lies_within(0, 4, 0, 0)) return std::nullopt;  // An empty list of boxes.
-  std::optional<Reading> reading = matrix.columns == 6 ? read_selected(matrix, evidence) : std::nullopt;
-  if (!reading) reading = read_dense(matrix, Scoring::probabilities, evidence);
-  if (!reading) return std::nullopt;
-  use_unit_boxes(reading->plan.rules, evidence.input);
-  reading->plan.rules.suppress = false;
-  return reading;
+  std::optional<LayoutMatch> match = matrix.columns == 6 ? read_selected(matrix, probe) : std::nullopt;
+  if (!match) match = read_dense(matrix, Scoring::probabilities, probe);
+  if (!match) return std::nullopt;
+  use_unit_boxes(match->mapping.format, probe.input);
+  match->mapping.format.suppress = false;
+  return match;
 }
 
 }  // namespace

@@ -4,12 +4,12 @@
 namespace gsttorch {
 namespace {
 
-std::optional<Reading> read_yolov5(const Evidence& evidence) {
-  const Matrix matrix(evidence, 0);
-  std::optional<Reading> reading = read_dense(matrix, Scoring::objectness, evidence);
-  if (!reading || is_relative_to_grid(matrix, evidence.input)) return std::nullopt;
-  if (fills_grids(matrix.rows, evidence.input, 3)) reading->fit = Reading::Fit::typical;
-  return reading;
+std::optional<LayoutMatch> read_yolov5(const ProbeOutputs& probe) {
+  const Matrix matrix(probe, 0);
+  std::optional<LayoutMatch> match = read_dense(matrix, Scoring::objectness, probe);
+  if (!match || is_relative_to_grid(matrix, probe.input)) return std::nullopt;
+  if (fills_grids(matrix.rows, probe.input, 3)) match->fit = LayoutMatch::Fit::typical;
+  return match;
 }
 
 }  // namespace

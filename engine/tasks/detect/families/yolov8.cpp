@@ -4,26 +4,26 @@
 namespace gsttorch {
 namespace {
 
-std::optional<Reading> read_rows(const Matrix& matrix, const Evidence& evidence, Reading::Fit on_grids,
-                                 Reading::Fit otherwise) {
-  std::optional<Reading> reading = read_dense(matrix, Scoring::probabilities, evidence);
-  if (!reading) return std::nullopt;
-  const bool fills = fills_grids(matrix.rows, evidence.input, 1);
-  reading->fit = fills ? on_grids : otherwise;
-  if (fills && matrix.holds_unit_boxes()) use_unit_boxes(reading->plan.rules, evidence.input);
-  return reading;
+std::optional<LayoutMatch> read_rows(const Matrix& matrix, const ProbeOutputs& probe, LayoutMatch::Fit on_grids,
+                                     LayoutMatch::Fit otherwise) {
+  std::optional<LayoutMatch> match = read_dense(matrix, Scoring::probabilities, probe);
+  if (!match) return std::nullopt;
+  const bool fills = fills_grids(matrix.rows, probe.input, 1);
+  match->fit = fills ? on_grids : otherwise;
+  if (fills && matrix.holds_unit_boxes()) use_unit_boxes(match->mapping.format, probe.input);
+  return match;
 }
 
-std::optional<Reading> read_yolov8(const Evidence& evidence) {
-  const Matrix matrix = Matrix(evidence, 0).transposed();
+std::optional<LayoutMatch> read_yolov8(const ProbeOutputs& probe) {
+  const Matrix matrix = Matrix(probe, 0).transposed();
   const bool likelier_selected = matrix.rows == 6;
-  return read_rows(matrix, evidence, Reading::Fit::typical,
-                   likelier_selected ? Reading::Fit::possible : Reading::Fit::plausible);
+  return read_rows(matrix, probe, LayoutMatch::Fit::typical,
+                   likelier_selected ? LayoutMatch::Fit::possible : LayoutMatch::Fit::plausible);
 }
 
 // [batch, candidates, 4 + classes]
-std::optional<Reading> read_transposed(const Evidence& evidence) {
-  return read_rows(Matrix(evidence, 0), evidence, Reading::Fit::plausible, Reading::Fit::possible);
+std::optional<LayoutMatch> read_transposed(const ProbeOutputs& probe) {
+  return read_rows(Matrix(probe, 0), probe, LayoutMatch::Fit::plausible, LayoutMatch::Fit::possible);
 }
 
 }  // namespace

@@ -4,17 +4,17 @@
 namespace gsttorch {
 namespace {
 
-// Decoded, it is not typical: YOLOv6 gives the same, and wants other preprocessing.
-std::optional<Reading> read_yolox(const Evidence& evidence) {
-  const Matrix matrix(evidence, 0);
-  std::optional<Reading> reading = read_dense(matrix, Scoring::objectness, evidence);
-  if (!reading || !fills_grids(matrix.rows, evidence.input, 1)) return std::nullopt;
-  if (is_relative_to_grid(matrix, evidence.input)) {
-    reading->fit = Reading::Fit::typical;
-    reading->plan.rules.form = BoxForm::grid;
-    reading->plan.rules.grid_extent = evidence.input;
+// A decoded output is not typical of YOLOX: YOLOv6 gives the same, and needs other preprocessing.
+std::optional<LayoutMatch> read_yolox(const ProbeOutputs& probe) {
+  const Matrix matrix(probe, 0);
+  std::optional<LayoutMatch> match = read_dense(matrix, Scoring::objectness, probe);
+  if (!match || !fills_grids(matrix.rows, probe.input, 1)) return std::nullopt;
+  if (is_relative_to_grid(matrix, probe.input)) {
+    match->fit = LayoutMatch::Fit::typical;
+    match->mapping.format.form = BoxForm::grid;
+    match->mapping.format.grid_extent = probe.input;
   }
-  return reading;
+  return match;
 }
 
 }  // namespace

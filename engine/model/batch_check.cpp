@@ -1,10 +1,9 @@
-#include "engine/model/batching.hpp"
+#include "engine/model/batch_check.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-
-#include "engine/backends/cuda/planned_network.hpp"
-#include "engine/device/gpu_fault.hpp"
+#include <vector>
 
 namespace gsttorch {
 namespace {
@@ -27,41 +26,25 @@ bool agrees(const Values& together, const Values& alone, const Values& other) {
   const double apart = distance(together, alone);
   if (!std::isfinite(apart + distance(alone, other))) return false;
   if (apart <= std::max(distance(alone, other) / 4, 1e-3 * distance(alone, Values(alone.size())))) return true;
-  // In a model that ranks its candidates, rounding also reorders rows.
+  // In a model that sorts its rows, rounding also changes their order.
   const Values ranked = sorted(alone);
   return distance(sorted(together), ranked) < distance(ranked, sorted(other)) / 2;
-}
-
-bool finds_nothing(const Model& model, const std::vector<PlainTensor>& outputs) {
-  const TablePlan& scores = model.head.scores;
-  for (int row = 0; row < model.head.rules.candidates; ++row) {
-    if (outputs[scores.output].values[scores.offset + row * scores.row_stride] > 0) return false;
-  }
-  return true;
-}
-
-std::array<std::vector<PlainTensor>, 2> try_ends(const Model& model, int picture, int batch) {
-#if GSTTORCH_CUDA
-  if (model.planned)
-    return explaining_faults(model.device.gpu.value_or(0), [&] { return model.planned->try_batch(picture, batch); });
-#endif
-  return try_batch(*model.program, picture, batch, model.output_shapes);
 }
 
 }  // namespace
 
 bool is_right_in_batches_of(const Model& model, int batch) {
-  if (batch == 1 || (model.program && runs_pictures_singly(*model.program))) return true;
-  if (model.is_compiled) return batch <= model.trusted_batch;
+  const Network& network = *model.network;
+  const int exported_batch = network.info().batch.exported;
+  if (batch == 1 || network.runs_images_singly()) return true;
+  if (network.is_compiled()) return batch <= exported_batch;
   try {
-    const std::array alone{try_ends(model, 0, 1)[0], try_ends(model, 1, 1)[0]};
-    // An empty slot looks just like one that was never filled.
-    const bool proves_nothing =
-        model.head.rules.scoring == Scoring::given && finds_nothing(model, alone[0]) && finds_nothing(model, alone[1]);
-    if (proves_nothing && batch > model.trusted_batch) return false;
+    const std::array alone{network.run_samples(0, 1)[0], network.run_samples(1, 1)[0]};
+    const bool proves_nothing = model.task->is_padding(alone[0]) && model.task->is_padding(alone[1]);
+    if (proves_nothing && batch > exported_batch) return false;
     for (const int first : {0, 1}) {
-      const auto ends = try_ends(model, first, batch);
-      for (int i = 0; i < model.head.outputs_used(); ++i) {
+      const BatchEnds ends = network.run_samples(first, batch);
+      for (std::size_t i = 0; i < network.info().outputs.size(); ++i) {
         const Values& own = alone[first].at(i).values;
         const Values& other = alone[1 - first].at(i).values;
         if (own.size() != other.size()) return false;

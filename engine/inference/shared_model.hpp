@@ -1,25 +1,29 @@
 #pragma once
 
-#include <filesystem>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
+#include <string>
+#include <vector>
 
-#include "engine/inference/placement.hpp"
+#include "engine/inference/inference_device.hpp"
 #include "engine/inference/worker.hpp"
 
 namespace gsttorch {
 
-// One copy of a model with its workers, which any number of streams share. Thread-safe.
-class Detector {
+// One copy of a model with its scheduler and workers, which any number of streams share. Thread-safe.
+class SharedModel {
  public:
   struct Readiness {
-    int batch = 0;  // The largest that it runs.
+    int batch = 0;  // The largest size that it runs.
     bool graphs = false;
     std::vector<std::string> warnings;
   };
+  using DeviceFactory = std::function<std::unique_ptr<InferenceDevice>(const Model&, const Device&, bool graphs)>;
 
-  // The model may be on the CPU while the other stages are on `device`.
-  Detector(Model model, const Device& device, bool graphs);
+  // The network may be on the CPU while the other stages are on `device`.
+  SharedModel(Model model, const Device& device, bool graphs, const DeviceFactory& make_device = make_inference_device);
 
   // Warms up for batches of up to `wanted`, or of an automatic size if that is 0. It settles for less if the
   // model or the memory allows no more. Streams that are running go on meanwhile. Throws.
@@ -27,7 +31,7 @@ class Detector {
 
   const Model& model() const { return model_; }
   const Device& device() const { return device_; }
-  Placement& placement() { return *placement_; }
+  InferenceDevice& inference_device() { return *inference_device_; }
   Scheduler& scheduler() { return scheduler_; }
 
  private:
@@ -36,7 +40,7 @@ class Detector {
 
   const Model model_;
   const Device device_;
-  const std::unique_ptr<Placement> placement_;
+  const std::unique_ptr<InferenceDevice> inference_device_;
   Scheduler scheduler_;
   std::shared_mutex running_;
 

@@ -1,0 +1,23 @@
+// From a detector's outputs to objects in pixels of the frame.
+#pragma once
+
+#include <memory>
+
+#include "engine/tasks/detect/layout.hpp"
+#include "engine/tasks/detect/select.hpp"
+#include "engine/tasks/task.hpp"
+
+namespace gsttorch {
+
+struct DetectConfig : TaskConfig {
+  BoxFilter filter;
+  int reported = kMaxDetections;  // Boxes past this many are surplus.
+  bool model_caps_boxes = false;  // More objects may exist when every row of the output is filled.
+};
+
+// Each slot's config must be a DetectConfig.
+std::unique_ptr<Decoder<Space::host>> make_cpu_box_decoder(const OutputMapping& mapping);
+std::unique_ptr<Decoder<Space::device>> make_gpu_box_decoder(const OutputMapping& mapping, int max_batch,
+                                                             StreamHandle stream);
+
+}  // namespace gsttorch

@@ -1,0 +1,41 @@
+#include "engine/tasks/detect/gpu_select.hpp"
+
+#include <algorithm>
+
+namespace gsttorch {
+
+GpuBoxSelector::GpuBoxSelector(const DetectionFormat& format, std::size_t max_batch, StreamHandle stream)
+    : format_(format),
+      stream_(stream),
+      capacity_(std::min(format.candidates, kMaxSelected)),
+      limits_(max_batch),
+      wanted_(max_batch * format.classes),
+      scratch_(max_batch * format.candidates),
+      ranked_(scratch_.size()),
+      scratch_counts_(max_batch),
+      kept_(max_batch * capacity_),
+      kept_counts_(max_batch) {}
+
+void GpuBoxSelector::set_filter(std::size_t image, const BoxFilter& filter) {
+  limits_.host.span()[image] = filter.limits;
+  std::ranges::copy(filter.wanted, wanted_.host.span().subspan(image * format_.classes).begin());
+}
+
+void GpuBoxSelector::run(const DetectionTables<Space::device>& tables, std::size_t images) {
+  limits_.upload(images, stream_);
+  wanted_.upload(images * format_.classes, stream_);
+  // The kernel writes straight to host memory, so that only final boxes cross the bus.
+  cuda::select_boxes(tables, static_cast<int>(images),
+                     {limits_.device.data(), wanted_.device.data(), scratch_.data(), ranked_.data(),
+                      scratch_counts_.data(), kept_.mapped(), kept_counts_.mapped(), capacity_},
+                     stream_);
+  done_.drain(stream_);
+}
+
+GpuSelection GpuBoxSelector::result(std::size_t image) const {
+  const cuda::BoxCounts counts = kept_counts_.span()[image];
+  return {kept_.span().subspan(image * capacity_, counts.count), counts.not_a_number != 0,
+          counts.rows_over_threshold == format_.candidates};
+}
+
+}  // namespace gsttorch

@@ -1,0 +1,42 @@
+// Thresholding, ranking and NMS on a GPU.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "cuda/memory.hpp"
+#include "cuda/runtime.hpp"
+#include "cuda/select_boxes.hpp"
+#include "engine/tasks/detect/select.hpp"
+
+namespace gsttorch {
+
+using GpuSelection = SelectedBoxes<std::span<const Candidate>>;
+
+// Owns the buffers of cuda::select_boxes. It allocates only when it is made.
+class GpuBoxSelector {
+ public:
+  GpuBoxSelector(const DetectionFormat& format, std::size_t max_batch, StreamHandle stream);
+
+  void set_filter(std::size_t image, const BoxFilter& filter);
+  // Selects the boxes of the first `images` images, and waits for the stream.
+  void run(const DetectionTables<Space::device>& tables, std::size_t images);
+  // The boxes are valid until the next run.
+  GpuSelection result(std::size_t image) const;
+
+ private:
+  DetectionFormat format_;
+  StreamHandle stream_;
+  int capacity_;
+  cuda::Mirror<BoxLimits> limits_;
+  cuda::Mirror<std::uint8_t> wanted_;
+  cuda::DeviceArray<Candidate> scratch_;
+  cuda::DeviceArray<Candidate> ranked_;
+  cuda::DeviceArray<cuda::BoxCounts> scratch_counts_;
+  cuda::PinnedArray<Candidate> kept_;
+  cuda::PinnedArray<cuda::BoxCounts> kept_counts_;
+  cuda::Event done_;
+};
+
+}  // namespace gsttorch

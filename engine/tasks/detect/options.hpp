@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cuda/portable/boxes.hpp"
+#include "engine/labels/class_choice.hpp"
+
+namespace gsttorch {
+
+// What Stream::configure() takes for a detection model.
+struct DetectOptions {
+  BoxLimits limits;
+  ClassChoice classes = ClassChoice();
+  bool keep_surplus = false;  // Also return the objects past max_detections, up to kMaxDetections in all.
+};
+
+}  // namespace gsttorch
