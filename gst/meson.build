@@ -15,6 +15,7 @@ gst_common = static_library('gsttorch-common',
 # Each element's folder adds its own.
 plugin_sources = files('plugin.cpp')
 plugin_deps = []
+subdir('base/inference')
 subdir('av1')
 subdir('camera')
 subdir('detect')

@@ -1,6 +1,7 @@
 #include "engine/device/gpu_fault.hpp"
 
 #include <regex>
+#include <utility>
 
 #include "cuda/health.hpp"
 #include "cuda/runtime.hpp"
@@ -9,22 +10,12 @@
 namespace gsttorch {
 namespace {
 
-constexpr const char* kRemedy = ". Free some, or set device=cpu.";
-
 std::optional<std::size_t> free_on([[maybe_unused]] int gpu) {
 #if GSTTORCH_CUDA
   return cuda::free_memory(gpu);
 #else
   return std::nullopt;
 #endif
-}
-
-std::string describe_shortage(int gpu, std::optional<std::size_t> needed, std::optional<std::size_t> free) {
-  // CUDA does not say how much it wanted for itself, as when it opens the GPU.
-  return concat(
-      "cuda:", gpu, " has too little free memory: ",
-      needed ? concat(*needed, " more bytes are needed") : "CUDA needs several hundred million bytes for itself",
-      free ? concat(", and ", *free, " bytes are free") : "");
 }
 
 std::optional<std::size_t> bytes_tried(const std::string& text) {
@@ -38,14 +29,16 @@ std::optional<std::size_t> bytes_tried(const std::string& text) {
 
 }  // namespace
 
-OutOfGpuMemory::OutOfGpuMemory(int gpu, std::optional<std::size_t> needed, std::optional<std::size_t> free,
-                               std::string detail)
-    : Error(Kind::device, describe_shortage(gpu, needed, free) + kRemedy, std::move(detail)) {}
-
-std::string OutOfGpuMemory::shortage() const {
-  const std::string text = what();
-  return text.substr(0, text.rfind(kRemedy));
+std::string GpuMemoryShortage::describe() const {
+  return concat(
+      "cuda:", gpu, " has too little free memory: ",
+      needed ? concat(*needed, " more bytes are needed") : "CUDA needs several hundred million bytes for itself",
+      free ? concat(", and ", *free, " bytes are free") : "");
 }
+
+OutOfGpuMemory::OutOfGpuMemory(const GpuMemoryShortage& shortage, std::string detail)
+    : Error(Kind::device, shortage.describe() + ". Free some, or set device=cpu.", std::move(detail)),
+      shortage_(shortage) {}
 
 std::optional<OutOfGpuMemory> shortage_in(int gpu, const std::string& text) {
   const bool says_so =
@@ -57,7 +50,7 @@ std::optional<OutOfGpuMemory> shortage_in(int gpu, const std::string& text) {
   constexpr std::size_t kScarce = std::size_t{256} << 20;
   const std::optional<std::size_t> free = free_on(gpu);
   if (!says_so && free.value_or(kScarce) >= kScarce) return std::nullopt;
-  return OutOfGpuMemory(gpu, bytes_tried(text), free, text);
+  return OutOfGpuMemory({gpu, bytes_tried(text), free}, text);
 }
 
 void check_gpu([[maybe_unused]] int gpu, [[maybe_unused]] const std::string& detail) {
@@ -76,7 +69,7 @@ void rethrow_explained(int gpu) {
   try {
     throw;
   } catch (const cuda::OutOfMemory& shortage) {
-    throw OutOfGpuMemory(gpu, shortage.needed, shortage.free ? shortage.free : free_on(gpu), shortage.what());
+    throw OutOfGpuMemory({gpu, shortage.needed, shortage.free ? shortage.free : free_on(gpu)}, shortage.what());
   } catch (const OutOfGpuMemory&) {
     throw;
   } catch (const std::exception& problem) {

@@ -1,4 +1,4 @@
-// Tells the two ways in which a GPU lets a running program down, in words that a user can act on.
+// Turns the two GPU faults of a running program, out of memory and a sticky CUDA error, into errors with a remedy.
 #pragma once
 
 #include <cstddef>
@@ -10,23 +10,34 @@
 
 namespace gsttorch {
 
-// Smaller batches or the CPU may still do.
-class OutOfGpuMemory : public Error {
- public:
-  // Both are in bytes.
-  OutOfGpuMemory(int gpu, std::optional<std::size_t> needed, std::optional<std::size_t> free, std::string detail = {});
+struct GpuMemoryShortage {
+  int gpu = 0;
+  std::optional<std::size_t> needed;  // In bytes. CUDA does not say how much it wanted for its own context.
+  std::optional<std::size_t> free;    // In bytes.
+  bool operator==(const GpuMemoryShortage&) const = default;
 
-  // what() without its remedy or a full stop.
-  std::string shortage() const;
+  // A clause with no full stop, to be used inside a sentence.
+  std::string describe() const;
 };
 
-// The shortage that LibTorch or a library under it reports with this text, if that is what it reports.
+// The work may still succeed in smaller batches or on the CPU.
+class OutOfGpuMemory : public Error {
+ public:
+  explicit OutOfGpuMemory(const GpuMemoryShortage& shortage, std::string detail = {});
+
+  const GpuMemoryShortage& shortage() const { return shortage_; }
+
+ private:
+  GpuMemoryShortage shortage_;
+};
+
+// Classifies an error text of LibTorch, cuDNN or cuBLAS. Returns nothing unless it means that GPU memory ran out.
 std::optional<OutOfGpuMemory> shortage_in(int gpu, const std::string& text);
 
-// Throws Error if the GPU has failed for the rest of the process.
+// Throws Error if the GPU has a sticky error, which lasts for the rest of the process.
 void check_gpu(int gpu, const std::string& detail = {});
 
-// For a catch block. Throws what was caught, or the fault of the GPU that lies behind it.
+// Call it in a catch block. It throws the GPU fault that caused the exception, or else the exception itself.
 [[noreturn]] void rethrow_explained(int gpu);
 
 template <class Work>

@@ -4,13 +4,14 @@
 #include <chrono>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <span>
-#include <string>
 #include <variant>
 #include <vector>
 
 #include "cuda/portable/sampling.hpp"
 #include "engine/core/frame_analysis.hpp"
+#include "engine/device/gpu_fault.hpp"
 
 namespace gsttorch {
 
@@ -36,7 +37,7 @@ struct BatchSlot {
   FrameAnalysis analysis;     // In pixels of the frame.
   bool not_a_number = false;  // The outputs for this slot held NaN or infinity.
   std::exception_ptr failure;
-  std::string shortage;  // Describes the lack of GPU memory, if the slot's batch had to be split.
+  std::optional<GpuMemoryShortage> shortage;  // Set if the slot's batch had to be split.
 };
 
 using BatchSlots = std::span<BatchSlot* const>;

@@ -121,7 +121,7 @@ std::optional<JobResult> Stream::collect(const Ticket& ticket) const {
     analysis.kind = has_run ? FrameAnalysis::Kind::inferred : FrameAnalysis::Kind::skipped;
     if (has_run) analysis.searched = box_around(slot.letterbox.source);
     analysis.vocabulary = job->config->vocabulary;
-    if (!slot.shortage.empty()) result.shortage = slot.shortage;
+    if (slot.shortage) result.shortage = slot.shortage;
   }
   return result;
 }

@@ -19,7 +19,7 @@ struct JobResult {
   std::vector<FrameAnalysis> regions;
   bool expired = false;  // Some regions or all were dropped.
   JobTiming timing;
-  std::string shortage;  // Describes the lack of GPU memory, if a batch had to be split.
+  std::optional<GpuMemoryShortage> shortage;  // Set if a batch had to be split.
 };
 
 // One element's handle on a shared model, with its own labels and options. Thread-safe.

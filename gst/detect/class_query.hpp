@@ -13,7 +13,7 @@ inline bool is_class_query(GstQuery* query) {
   return fields != nullptr && gst_structure_has_name(fields, kClassQuery) != FALSE;
 }
 
-// A field for each detector. It lists the labels, each after + if it is reported and - if not.
+// Each detector adds a field that lists the labels, each after + if it is reported and - if not.
 inline void answer_class_query(GstQuery* query, const Vocabulary& vocabulary) {
   gchar** entries = g_new0(gchar*, vocabulary.labels.size() + 1);
   for (std::size_t i = 0; i < vocabulary.labels.size(); ++i) {
@@ -26,7 +26,7 @@ inline void answer_class_query(GstQuery* query, const Vocabulary& vocabulary) {
   gst_structure_take_value(fields, name.get(), &value);
 }
 
-// Nearest first. Empty if the objects come from elsewhere.
+// The nearest detector comes first. The list is empty if the objects come from another vendor's element.
 inline std::vector<Vocabulary> query_classes(GstPad* sink_pad) {
   const QueryPtr query(gst_query_new_custom(GST_QUERY_CUSTOM, gst_structure_new_empty(kClassQuery)));
   gst_pad_peer_query(sink_pad, query.get());

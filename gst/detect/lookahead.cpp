@@ -1,6 +1,8 @@
 #include "gst/detect/lookahead.hpp"
 
+#include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "engine/labels/class_choice.hpp"
 #include "gst/meta/metadata.hpp"
@@ -8,10 +10,10 @@
 namespace gsttorch {
 namespace {
 
-constexpr std::size_t kMostHeldEvents = 64;  // After one frame.
+constexpr std::size_t kMaxHeldEvents = 64;  // After one frame.
 // A file's frames may be slow to come because the machine is busy, which should not change the result.
-constexpr std::chrono::seconds kFileSilence(3);
-constexpr std::chrono::milliseconds kBlockedFileSilence(50);
+constexpr std::chrono::seconds kFileHoldTimeout(3);
+constexpr std::chrono::milliseconds kBlockedFileHoldTimeout(50);
 
 Clock::duration as_duration(double seconds) {
   return std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
@@ -47,10 +49,11 @@ void mark_skipped(GstBuffer* buffer, Size size) {
 
 }  // namespace
 
-// A file that keeps stopping would take hours if it got the full time in each gap, so it gets that ever more rarely.
-Clock::duration Lookahead::patience(const Rules& rules) const {
+// A file that keeps stalling would take hours with the full timeout in each gap, so that timeout backs off
+// exponentially.
+Clock::duration Lookahead::timeout(const Rules& rules) const {
   if (rules.live) return rules.bound;
-  return std::has_single_bit(stalls_ + 1) ? kFileSilence : kBlockedFileSilence;
+  return std::has_single_bit(stalls_ + 1) ? kFileHoldTimeout : kBlockedFileHoldTimeout;
 }
 
 bool Lookahead::can_bridge(const Anchor& next, const Rules& rules) const {
@@ -60,8 +63,8 @@ bool Lookahead::can_bridge(const Anchor& next, const Rules& rules) const {
          before.searched.iou(next.analysis->searched) == 1 && *before.vocabulary == *next.analysis->vocabulary;
 }
 
-Lookahead::Ready Lookahead::inferred(BufferPtr buffer, const VideoFormat& format,
-                                     std::shared_ptr<const FrameAnalysis> analysis, const Rules& rules) {
+OutputItems Lookahead::inferred(BufferPtr buffer, const VideoFormat& format,
+                                std::shared_ptr<const FrameAnalysis> analysis, const Rules& rules) {
   const StreamClock::Tick tick = clock_.tick(buffer.get(), format.info);
   now_ = tick.seconds;
   Anchor next{std::move(analysis), format.size_of(buffer.get()), now_};
@@ -72,61 +75,61 @@ Lookahead::Ready Lookahead::inferred(BufferPtr buffer, const VideoFormat& format
   }
   if (bridge) stalls_ = 0;
   delay_ = {};
-  Ready ready = release(bridge ? &*bridge : nullptr);
+  OutputItems ready = release(bridge ? &*bridge : nullptr);
   bridge_ = std::move(bridge);
   anchor_ = can_anchor(*next.analysis) ? std::move(next) : Anchor();
   ready.emplace_back(std::move(buffer));
   return ready;
 }
 
-Lookahead::Ready Lookahead::skipped(BufferPtr buffer, const VideoFormat& format, const Rules& rules) {
+OutputItems Lookahead::skipped(BufferPtr buffer, const VideoFormat& format, const Rules& rules) {
   const StreamClock::Tick tick = clock_.tick(buffer.get(), format.info);
   now_ = tick.seconds;
   const Size size = format.size_of(buffer.get());
   held_bytes_ += std::max(gst_buffer_get_size(buffer.get()), format.info.size);
-  if (anchor_.analysis && !tick.restarted && size == anchor_.size && held_bytes_ <= kMostHeldBytes &&
+  if (anchor_.analysis && !tick.restarted && size == anchor_.size && held_bytes_ <= FrameProcessor::kMaxHeldBytes &&
       as_duration(now_ - anchor_.seconds) < rules.bound) {
     live_ = rules.live;
-    if (!live_ || held_.empty()) deadline_ = Clock::now() + patience(rules);
+    if (!live_ || held_.empty()) deadline_ = Clock::now() + timeout(rules);
     held_.push_back({safe_to_hold(std::move(buffer)), size, now_});
     return {};
   }
-  Ready ready = give_up();
+  OutputItems ready = flush();
   mark_skipped(buffer.get(), size);
   ready.emplace_back(std::move(buffer));
   return ready;
 }
 
-Lookahead::Ready Lookahead::event(EventPtr event) {
+OutputItems Lookahead::event(EventPtr event) {
   clock_.follow(event.get());
   const GstEventType type = GST_EVENT_TYPE(event.get());
   const bool scene_goes_on = type == GST_EVENT_TAG || type == GST_EVENT_CUSTOM_DOWNSTREAM ||
                              type == GST_EVENT_CUSTOM_DOWNSTREAM_STICKY || type == GST_EVENT_CUSTOM_BOTH;
-  if (scene_goes_on && !held_.empty() && held_.back().events.size() < kMostHeldEvents) {
+  if (scene_goes_on && !held_.empty() && held_.back().events.size() < kMaxHeldEvents) {
     held_.back().events.push_back(std::move(event));
     return {};
   }
-  Ready ready = scene_goes_on && held_.empty() ? Ready() : give_up();
+  OutputItems ready = scene_goes_on && held_.empty() ? OutputItems() : flush();
   ready.emplace_back(std::move(event));
   return ready;
 }
 
-Lookahead::Ready Lookahead::give_up() {
-  Ready ready = release(nullptr);
+OutputItems Lookahead::flush() {
+  OutputItems ready = release(nullptr);
   anchor_ = {};
   bridge_.reset();
   return ready;
 }
 
-Lookahead::Ready Lookahead::lull() {
+OutputItems Lookahead::idle() {
   if (!live_ && !held_.empty() && Clock::now() >= deadline_) ++stalls_;
-  return give_up();
+  return flush();
 }
 
-Lookahead::Ready Lookahead::release(const Bridge* bridge) {
+OutputItems Lookahead::release(const Bridge* bridge) {
   if (!held_.empty()) delay_ = as_duration(now_ - held_.front().seconds);
   held_bytes_ = 0;
-  Ready ready;
+  OutputItems ready;
   for (Held& frame : std::exchange(held_, {})) {
     if (bridge != nullptr) {
       FrameAnalysis analysis{

@@ -1,43 +1,40 @@
-// Holds skipped frames until the next inferred one, so that redaction knows where objects went and who has come.
+// Holds skipped frames until the next inferred one, so that redaction can interpolate objects between the two.
 #pragma once
 
-#include <variant>
+#include <memory>
+#include <optional>
 #include <vector>
 
-#include "engine/inference/job.hpp"
 #include "engine/render/redaction/bridge.hpp"
+#include "gst/base/inference/processor.hpp"
 #include "gst/base/stream_clock.hpp"
 
 namespace gsttorch {
 
-// Attaches each frame's analysis, and gives back what may go downstream now, in order. For one thread.
+// Attaches each frame's analysis, and returns what may be pushed now, in order. For one thread only.
 class Lookahead {
  public:
-  using Ready = std::vector<std::variant<BufferPtr, EventPtr>>;
-
-  static constexpr std::size_t kMostHeldBytes = std::size_t{1} << 30;
-
   struct Rules {
-    Clock::duration bound{};  // Between two inferred frames, in the stream's time. With none, no frame is held.
+    Clock::duration bound{};  // The longest gap between inferred frames, in stream time. Zero holds no frame.
     bool live = false;
   };
 
   // The buffer must be writable, and already have `analysis`.
-  Ready inferred(BufferPtr buffer, const VideoFormat& format, std::shared_ptr<const FrameAnalysis> analysis,
-                 const Rules& rules);
+  OutputItems inferred(BufferPtr buffer, const VideoFormat& format, std::shared_ptr<const FrameAnalysis> analysis,
+                       const Rules& rules);
   // The buffer must be writable.
-  Ready skipped(BufferPtr buffer, const VideoFormat& format, const Rules& rules);
-  Ready event(EventPtr event);
-  // Lets all go unbridged. No more are held until after the next inferred frame.
-  Ready give_up();
-  // Likewise, when nothing more is coming for now.
-  Ready lull();
+  OutputItems skipped(BufferPtr buffer, const VideoFormat& format, const Rules& rules);
+  OutputItems event(EventPtr event);
+  // Releases all held frames as skipped. No more are held until after the next inferred frame.
+  OutputItems flush();
+  // Flushes because the input has paused.
+  OutputItems idle();
 
-  // When to give up if nothing more has come. Upstream may be waiting for a branch that waits for these frames.
+  // When idle() is due. Upstream may be blocked on another branch that waits for the held frames.
   std::optional<Clock::time_point> deadline() const { return held_.empty() ? std::nullopt : std::optional(deadline_); }
-  // How long frames were held when some last left, in the stream's time.
+  // How long the frames were held that left last, in stream time.
   Clock::duration delay() const { return delay_; }
-  // Whether a file has stopped for these frames time after time.
+  // Whether a file has stalled repeatedly while frames were held.
   bool blocks_upstream() const { return stalls_ >= 2; }
 
  private:
@@ -45,7 +42,7 @@ class Lookahead {
     BufferPtr buffer;
     Size size;
     double seconds = 0;
-    std::vector<EventPtr> events;  // Those that came after it.
+    std::vector<EventPtr> events;  // The events that followed this frame.
   };
 
   struct Anchor {
@@ -54,20 +51,20 @@ class Lookahead {
     double seconds = 0;
   };
 
-  Ready release(const Bridge* bridge);
-  Clock::duration patience(const Rules& rules) const;
+  OutputItems release(const Bridge* bridge);
+  Clock::duration timeout(const Rules& rules) const;
   bool can_bridge(const Anchor& next, const Rules& rules) const;
 
   StreamClock clock_;
   Anchor anchor_;                 // The last inferred frame. It has no analysis if nothing can be bridged from it.
-  std::optional<Bridge> bridge_;  // That which ended there.
+  std::optional<Bridge> bridge_;  // The bridge that ended at the anchor.
   std::vector<Held> held_;
   std::size_t held_bytes_ = 0;
   double now_ = 0;
   Clock::time_point deadline_;
   Clock::duration delay_{};
   bool live_ = false;
-  unsigned stalls_ = 0;  // A file's, since the last bridge.
+  unsigned stalls_ = 0;  // How often a file has stalled since the last bridge.
 };
 
 }  // namespace gsttorch

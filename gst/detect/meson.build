@@ -1,10 +1,6 @@
 plugin_sources += files(
   'detect.cpp',
-  'fifo.cpp',
-  'flow.cpp',
   'lookahead.cpp',
-  'model_slot.cpp',
-  'report.cpp',
+  'processor.cpp',
   'settings.cpp',
-  'stats_timer.cpp',
 )

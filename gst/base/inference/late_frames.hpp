@@ -1,13 +1,14 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <vector>
 
-#include "gst/detect/fifo.hpp"
+#include "gst/base/inference/pending_frame.hpp"
 
 namespace gsttorch {
 
-// Frames that have left without their results, and that a batch may still be reading. Thread-safe.
+// Keeps frames mapped that were pushed without their results, since a batch may still be reading them. Thread-safe.
 class LateFrames {
  public:
   void keep(std::unique_ptr<PendingFrame> frame) {
@@ -15,9 +16,9 @@ class LateFrames {
     frames_.push_back(std::move(frame));
   }
 
-  void release_unread() {
+  void release_finished() {
     const std::scoped_lock lock(mutex_);
-    std::erase_if(frames_, [](const auto& frame) { return !frame->ticket->is_running(); });
+    std::erase_if(frames_, [](const auto& frame) { return !frame->inference || !frame->inference->is_running(); });
   }
 
   // Waits for their batches.

@@ -1,26 +1,27 @@
-#include "gst/detect/report.hpp"
+#include "gst/base/inference/stats.hpp"
 
 #include "engine/core/text.hpp"
 #include "gst/base/stream_label.hpp"
 
 namespace gsttorch {
 
-void Report::describe(const std::string& file, const ModelLease& grant) {
-  const Model& model = grant.shared->model();
+void InferenceStats::set_model(const std::string& file, const ModelLease& lease) {
+  const Model& model = lease.shared->model();
+  const Network& network = *model.network;
   const std::scoped_lock lock(mutex_);
   model_ = file;
-  device_ = grant.shared->device().name();
-  model_device_ = model.network->device().name();
-  device_reason_ = grant.device_reason;
-  precision_ = name_of(model.network->precision());
+  device_ = lease.shared->device().name();
+  model_device_ = network.device().name();
+  device_reason_ = lease.device_reason;
+  precision_ = name_of(network.precision());
   layout_ = model.task->info().layout;
-  input_size_ = to_string(model.network->input_size());
-  batch_size_ = grant.readiness.batch;
-  graphs_ = grant.readiness.graphs;
-  coverage_ = model.network->coverage();
+  input_size_ = to_string(network.input_size());
+  batch_size_ = lease.readiness.batch;
+  graphs_ = lease.readiness.graphs;
+  coverage_ = network.coverage();
 }
 
-std::string Report::summary() const {
+std::string InferenceStats::summary() const {
   const std::scoped_lock lock(mutex_);
   return concat("Running a ", input_size_, ' ', layout_, " model on ", model_device_,
                 device_reason_.empty() ? "" : concat(" (", device_reason_, ')'), " at ", precision_,
@@ -29,12 +30,13 @@ std::string Report::summary() const {
                 graphs_ ? ", as CUDA graphs." : ".");
 }
 
-GstStructure* Report::stats(GstElement* element) const {
+GstStructure* InferenceStats::to_structure(GstElement* element) const {
   const TextPtr stream = StreamLabel::of(element);
+  const std::string name = concat(GST_OBJECT_NAME(gst_element_get_factory(element)), "-stats");
   const FrameStats::Summary frames = frames_.summary();
   const std::scoped_lock lock(mutex_);
   // clang-format off
-  return gst_structure_new("torchdetect-stats",
+  return gst_structure_new(name.c_str(),
       "stream", G_TYPE_STRING, stream.get(),
       "model", G_TYPE_STRING, model_.c_str(),
       "device", G_TYPE_STRING, device_.c_str(),

@@ -1,4 +1,4 @@
-#include "gst/detect/stats_timer.hpp"
+#include "gst/base/inference/stats_timer.hpp"
 
 #include <mutex>
 
@@ -7,10 +7,10 @@
 
 namespace gsttorch {
 
-// The clock shares it, since a call may begin even after it was unscheduled.
+// The clock shares ownership, since its callback may begin even after it was unscheduled.
 class StatsTimer::Poster {
  public:
-  Poster(GstElement* element, std::shared_ptr<Report> report) : element_(element), report_(std::move(report)) {}
+  Poster(GstElement* element, std::shared_ptr<InferenceStats> stats) : element_(element), stats_(std::move(stats)) {}
 
   void post() {
     const std::scoped_lock lock(mutex_);
@@ -18,7 +18,7 @@ class StatsTimer::Poster {
     const ObjectPtr<GstElement> element(GST_ELEMENT(gst_object_ref(element_)));
     guarded(element.get(), [&] {
       gst_element_post_message(element.get(),
-                               gst_message_new_element(GST_OBJECT(element.get()), report_->stats(element.get())));
+                               gst_message_new_element(GST_OBJECT(element.get()), stats_->to_structure(element.get())));
     });
   }
 
@@ -30,11 +30,11 @@ class StatsTimer::Poster {
  private:
   std::recursive_mutex mutex_;  // A bus handler may stop the element.
   GstElement* element_;
-  std::shared_ptr<Report> report_;
+  std::shared_ptr<InferenceStats> stats_;
 };
 
-StatsTimer::StatsTimer(GstElement* element, std::shared_ptr<Report> report, int milliseconds)
-    : poster_(std::make_shared<Poster>(element, std::move(report))) {
+StatsTimer::StatsTimer(GstElement* element, std::shared_ptr<InferenceStats> stats, int milliseconds)
+    : poster_(std::make_shared<Poster>(element, std::move(stats))) {
   using Share = std::shared_ptr<Poster>;
   auto share = std::make_unique<Share>(poster_);
   const ObjectPtr<GstClock> clock(gst_system_clock_obtain());

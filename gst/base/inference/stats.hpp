@@ -1,9 +1,10 @@
-// What torchdetect tells an application about itself.
+// The contents of an inference element's `stats` property: the model in use, frame counts and latency.
 #pragma once
 
 #include <gst/gst.h>
 
 #include <mutex>
+#include <string>
 
 #include "engine/inference/frame_stats.hpp"
 #include "engine/inference/registry.hpp"
@@ -11,17 +12,17 @@
 namespace gsttorch {
 
 // It holds no model, so it can be kept after the element has stopped. Thread-safe.
-class Report {
+class InferenceStats {
  public:
-  // Takes note of the model in use. The counts go on.
-  void describe(const std::string& file, const ModelLease& grant);
+  // The frame counts continue across models.
+  void set_model(const std::string& file, const ModelLease& lease);
 
   FrameStats& frames() { return frames_; }
 
-  // One sentence on what runs where.
+  // One sentence that says which model runs where.
   std::string summary() const;
-  // The value of the `stats` property. The caller owns it.
-  GstStructure* stats(GstElement* element) const;
+  // The caller owns the result.
+  GstStructure* to_structure(GstElement* element) const;
 
  private:
   mutable std::mutex mutex_;

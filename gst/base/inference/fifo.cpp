@@ -1,10 +1,10 @@
-#include "gst/detect/fifo.hpp"
+#include "gst/base/inference/fifo.hpp"
 
 namespace gsttorch {
 namespace {
 
-// Bounds a flood of events, such as gaps, while downstream is blocked.
-constexpr std::size_t kMostItems = 1024;
+// This bounds a flood of events, such as gaps, while downstream is blocked.
+constexpr std::size_t kMaxItems = 1024;
 
 bool is_frame(const Fifo::Item& item) {
   return std::holds_alternative<std::unique_ptr<PendingFrame>>(item);
@@ -37,7 +37,7 @@ GstFlowReturn Fifo::wait_until_drained() {
 
 bool Fifo::push(Item item) {
   std::unique_lock lock(mutex_);
-  left_.wait(lock, [&] { return flushing_ || items_.size() < kMostItems; });
+  left_.wait(lock, [&] { return flushing_ || items_.size() < kMaxItems; });
   if (flushing_) return false;
   if (is_frame(item)) ++frames_;
   if (is_restart(item)) {
@@ -53,9 +53,9 @@ std::optional<Fifo::Item> Fifo::pop(std::optional<Clock::time_point> deadline) {
   std::unique_lock lock(mutex_);
   consumer_busy_ = false;
   if (items_.empty()) left_.notify_one();
-  const auto has_news = [&] { return flushing_ || !items_.empty(); };
-  if (deadline && !arrived_.wait_until(lock, *deadline, has_news)) items_.emplace_back(Lull());
-  arrived_.wait(lock, has_news);
+  const auto can_pop = [&] { return flushing_ || !items_.empty(); };
+  if (deadline && !arrived_.wait_until(lock, *deadline, can_pop)) items_.emplace_back(Idle());
+  arrived_.wait(lock, can_pop);
   if (flushing_) return std::nullopt;
   std::optional<Item> item(std::move(items_.front()));
   items_.pop_front();

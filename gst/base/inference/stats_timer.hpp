@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "gst/detect/report.hpp"
+#include "gst/base/inference/stats.hpp"
 
 namespace gsttorch {
 
@@ -10,12 +10,12 @@ namespace gsttorch {
 // system clock's thread, which all elements share.
 class StatsTimer {
  public:
-  StatsTimer(GstElement* element, std::shared_ptr<Report> report, int milliseconds);
+  StatsTimer(GstElement* element, std::shared_ptr<InferenceStats> stats, int milliseconds);
   ~StatsTimer();
   StatsTimer(const StatsTimer&) = delete;
   StatsTimer& operator=(const StatsTimer&) = delete;
 
-  // Waits for a message that is under way: the bins that pass it on may be freed once the element has stopped.
+  // Waits for a message that is being posted, since the bins that pass it on may be freed once the element has stopped.
   void stop();
 
  private:

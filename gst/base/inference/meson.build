@@ -1,0 +1,12 @@
+plugin_sources += files(
+  'buffer_mapper.cpp',
+  'element.cpp',
+  'fifo.cpp',
+  'notices.cpp',
+  'run.cpp',
+  'settings.cpp',
+  'source_task.cpp',
+  'stats.cpp',
+  'stats_timer.cpp',
+  'submitter.cpp',
+)

@@ -1,0 +1,64 @@
+// What torchdetect does with each frame: thresholds and classes on the way in; metadata, drawing and the look-ahead
+// for redaction on the way out.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "gst/base/box_painter.hpp"
+#include "gst/base/element.hpp"
+#include "gst/base/inference/processor.hpp"
+#include "gst/base/redaction_query.hpp"
+#include "gst/detect/lookahead.hpp"
+#include "gst/detect/settings.hpp"
+
+namespace gsttorch {
+
+class DetectProcessor final : public FrameProcessor {
+ public:
+  DetectProcessor(const Element& element, const Settings<DetectSettings>& settings);
+
+  const InferenceSettings& settings() const override { return current_; }
+  void begin_frame(Stream& stream) override;
+  void model_changed(LoadedModel& model) override;
+  std::span<const View> regions(GstBuffer* buffer, const VideoFormat& format) override;
+  Completion completion() override;
+
+  Clock::duration planned_hold(const GstVideoInfo& info) const override;
+  Clock::duration last_hold() const override { return lookahead_.delay(); }
+  std::optional<Clock::time_point> hold_deadline() const override { return lookahead_.deadline(); }
+  OutputItems pass_event(EventPtr event) override { return lookahead_.event(std::move(event)); }
+  OutputItems release_held() override;
+  void drop_held() override { lookahead_ = {}; }
+
+ private:
+  // The settings that applied when a frame arrived.
+  struct FrameOptions {
+    bool overlay = false;
+    Clock::duration redaction_wait{};
+  };
+
+  void apply(DetectSettings settings, Stream& stream, bool is_new_model);
+  void configure(Stream& stream, const ClassChoice& classes) const;
+  void poll_redaction(Stream& stream);
+  OutputItems annotate(FinishedFrame frame, const FrameOptions& options);
+
+  const Element& element_;
+  const Settings<DetectSettings>& settings_;
+
+  // Only the streaming thread uses these.
+  std::uint64_t seen_settings_ = 0;
+  DetectSettings current_;
+  ClassChoice classes_;  // The last choice that the model accepted.
+  View view_;
+  RedactionNeeds redaction_;
+  int frames_until_redaction_query_ = 0;
+
+  // Only the source task uses these.
+  BoxPainter painter_;
+  Lookahead lookahead_;
+  bool warned_of_cap_ = false;
+  bool warned_of_queues_ = false;
+};
+
+}  // namespace gsttorch
