@@ -89,7 +89,7 @@ int cpu_budget() {
     cpu_set_t allowed;
     int cores = static_cast<int>(std::thread::hardware_concurrency());
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-    // Rounded down: a team that overruns its quota is stopped as a whole until the next period.
+    // Rounded down, since a process that exceeds its quota is throttled as a whole until the next period.
     if (const auto quota = cpu_quota(contents("/proc/self/cgroup"), "/sys/fs/cgroup")) {
       cores = std::min(cores, static_cast<int>(*quota));
     }

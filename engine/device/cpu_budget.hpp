@@ -15,8 +15,8 @@ std::optional<double> cpu_quota(std::string_view membership, const std::filesyst
 // The cores that this process may use, by its affinity and its quota.
 int cpu_budget();
 
-// Runs `work` on the process's one compute thread, first come first served, and passes on what it throws. Every
-// thread that calls LibTorch gets a team of its own, so several models on their own threads would overrun the budget.
+// Runs `work` on the process's one compute thread, first come first served, and rethrows its exception. Every
+// thread that calls LibTorch gets its own OpenMP thread pool, so a thread for each model would exceed the budget.
 void on_compute_thread(const std::function<void()>& work);
 
 }  // namespace gsttorch

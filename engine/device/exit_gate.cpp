@@ -16,9 +16,9 @@ std::shared_timed_mutex& gate() {
 }
 
 void close_gate() {
-  // Bounded, in case exit() was called from the very work that it waits for, as a signal handler can do.
-  constexpr std::chrono::seconds kPatience(20);
-  if (!exiting.exchange(true)) const std::unique_lock all_done(gate(), kPatience);
+  // The wait is bounded, in case exit() was called from the very work that it waits for, as a signal handler can do.
+  constexpr std::chrono::seconds kExitTimeout(20);
+  if (!exiting.exchange(true)) const std::unique_lock all_done(gate(), kExitTimeout);
 }
 
 }  // namespace

@@ -41,15 +41,15 @@ OutOfGpuMemory::OutOfGpuMemory(const GpuMemoryShortage& shortage, std::string de
       shortage_(shortage) {}
 
 std::optional<OutOfGpuMemory> shortage_in(int gpu, const std::string& text) {
-  const bool says_so =
+  const bool is_explicit =
       mentions(text, "out of memory") || mentions(text, "ALLOC_FAILED") || mentions(text, "ALLOCATION_FAILED");
   // cuDNN and cuBLAS give other reasons when they cannot load a kernel or get a workspace.
-  const bool may_mean_it =
+  const bool is_possible =
       mentions(text, "CUDNN_STATUS") || mentions(text, "CUBLAS_STATUS") || mentions(text, "unable to find an engine");
-  if (!says_so && !may_mean_it) return std::nullopt;
-  constexpr std::size_t kScarce = std::size_t{256} << 20;
+  if (!is_explicit && !is_possible) return std::nullopt;
+  constexpr std::size_t kLowMemory = std::size_t{256} << 20;
   const std::optional<std::size_t> free = free_on(gpu);
-  if (!says_so && free.value_or(kScarce) >= kScarce) return std::nullopt;
+  if (!is_explicit && free.value_or(kLowMemory) >= kLowMemory) return std::nullopt;
   return OutOfGpuMemory({gpu, bytes_tried(text), free}, text);
 }
 

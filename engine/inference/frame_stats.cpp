@@ -7,7 +7,7 @@
 namespace gsttorch {
 namespace {
 
-constexpr std::chrono::milliseconds kMarkSpacing(250);
+constexpr std::chrono::milliseconds kCheckpointSpacing(250);
 
 double milliseconds(Clock::duration time) {
   return std::chrono::duration<double, std::milli>(time).count();
@@ -15,10 +15,10 @@ double milliseconds(Clock::duration time) {
 
 }  // namespace
 
-void FrameStats::mark_unlocked(Clock::time_point now) {
-  if (marks_.empty() || now - marks_.back().time >= kMarkSpacing)
-    marks_.push_back({now, inferred_ + skipped_, inferred_});
-  while (now - marks_.front().time > kRateSpan) marks_.pop_front();
+void FrameStats::checkpoint_unlocked(Clock::time_point now) {
+  if (checkpoints_.empty() || now - checkpoints_.back().time >= kCheckpointSpacing)
+    checkpoints_.push_back({now, inferred_ + skipped_, inferred_});
+  while (now - checkpoints_.front().time > kRateSpan) checkpoints_.pop_front();
 }
 
 void FrameStats::count_inferred(int batch, const Stages& stages, Clock::time_point now) {
@@ -27,21 +27,21 @@ void FrameStats::count_inferred(int batch, const Stages& stages, Clock::time_poi
   batches_ += 1.0 / batch;
   latest_.push_back(stages);
   if (latest_.size() > kWindow) latest_.pop_front();
-  mark_unlocked(now);
+  checkpoint_unlocked(now);
 }
 
 void FrameStats::count_skipped(bool overloaded, Clock::time_point now) {
   const std::scoped_lock lock(mutex_);
   ++skipped_;
   overloaded_ += overloaded ? 1 : 0;
-  mark_unlocked(now);
+  checkpoint_unlocked(now);
 }
 
 FrameStats::Summary FrameStats::summary(Clock::time_point now) const {
   std::unique_lock lock(mutex_);
   Summary summary{inferred_, skipped_, overloaded_};
-  const auto since = std::ranges::lower_bound(marks_, now - kRateSpan, {}, &Mark::time);
-  if (since != marks_.end() && now > since->time) {
+  const auto since = std::ranges::lower_bound(checkpoints_, now - kRateSpan, {}, &Checkpoint::time);
+  if (since != checkpoints_.end() && now > since->time) {
     const double seconds = milliseconds(now - since->time) / 1000;
     summary.frame_rate = static_cast<double>(inferred_ + skipped_ - since->frames) / seconds;
     summary.inference_rate = static_cast<double>(inferred_ - since->inferred) / seconds;

@@ -19,7 +19,7 @@ class FrameStats {
   struct Summary {
     std::uint64_t inferred = 0;
     std::uint64_t skipped = 0;
-    std::uint64_t overloaded = 0;  // Of those skipped.
+    std::uint64_t overloaded = 0;  // The skipped frames that would have exceeded max-latency.
     double mean_batch = 0;
     // Over the latest kWindow inferred frames.
     double median_ms = 0;
@@ -38,13 +38,13 @@ class FrameStats {
   Summary summary(Clock::time_point now = Clock::now()) const;
 
  private:
-  struct Mark {
+  struct Checkpoint {
     Clock::time_point time;
     std::uint64_t frames = 0;
     std::uint64_t inferred = 0;
   };
 
-  void mark_unlocked(Clock::time_point now);
+  void checkpoint_unlocked(Clock::time_point now);
 
   mutable std::mutex mutex_;
   std::uint64_t inferred_ = 0;
@@ -52,7 +52,7 @@ class FrameStats {
   std::uint64_t overloaded_ = 0;
   double batches_ = 0;  // Each frame counts for its share of its batch.
   std::deque<Stages> latest_;
-  std::deque<Mark> marks_;  // The counts now and then, from which rates follow.
+  std::deque<Checkpoint> checkpoints_;  // Recent counts, from which the rates are computed.
 };
 
 }  // namespace gsttorch

@@ -112,12 +112,19 @@ bool ModelSlot::try_replacing(ModelSource& source) {
 
 std::shared_ptr<LoadedModel> ModelSlot::fall_back_to_fp32(const std::shared_ptr<LoadedModel>& failed) {
   if (failed->fp32_fallback) return failed->fp32_fallback;
+  // An earlier frame found no memory for fp32. The other frames in flight should not each wait for the same failure.
+  if (failed->fp32_shortage) throw OutOfGpuMemory(*failed->fp32_shortage);
   ModelRequest request = failed->spec.request;
   request.device = failed->stream.lease().shared->device();
   request.model.precision = Precision::fp32;
   Log(LogTopic::model).info("fp32 fallback: ", request.file, " overflowed fp16");
   notify_(notice::Fp32Fallback{});
-  failed->fp32_fallback = std::make_shared<LoadedModel>(failed->spec, failed->labels_file, loader_(request));
+  try {
+    failed->fp32_fallback = std::make_shared<LoadedModel>(failed->spec, failed->labels_file, loader_(request));
+  } catch (const OutOfGpuMemory& error) {
+    if (failed->allows_cpu_fallback) failed->fp32_shortage = error.shortage();
+    throw;
+  }
   promote(failed, failed->fp32_fallback);
   return failed->fp32_fallback;
 }

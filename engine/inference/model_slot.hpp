@@ -27,6 +27,7 @@ struct LoadedModel {
   // ModelSlot loads each of these once, and all frames in flight then use it.
   std::shared_ptr<LoadedModel> fp32_fallback;
   std::shared_ptr<LoadedModel> cpu_fallback;
+  std::optional<GpuMemoryShortage> fp32_shortage;  // Set if the fp32 fallback did not fit on the GPU.
 };
 
 // Thread-safe.

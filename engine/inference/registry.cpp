@@ -7,6 +7,7 @@
 
 #include "cuda/runtime.hpp"
 #include "engine/core/error.hpp"
+#include "engine/core/log.hpp"
 #include "engine/core/text.hpp"
 #include "engine/device/exit_gate.hpp"
 #include "engine/device/gpu_fault.hpp"
@@ -27,12 +28,12 @@ struct Entry {
   ModelOptions options;
   bool graphs = true;
   std::weak_ptr<SharedModel> shared;
-  std::string gpu_failure;  // Set if device=auto came here because the GPU failed.
+  std::string gpu_failure;  // Set if device=auto chose the CPU because the GPU failed.
   Clock::time_point next_gpu_try;
 };
 
-// Options with all that was left open filled in, as the loaded model has it.
-ModelOptions settled(ModelOptions options, const Entry& entry, const Model& model) {
+// Resolves automatic options as the loaded model did, so that an automatic and an explicit request compare equal.
+ModelOptions resolved_options(ModelOptions options, const Entry& entry, const Model& model) {
   if (!options.precision)
     options.precision =
         entry.options.precision ? preferred_precision(model.network->device()) : model.network->precision();
@@ -50,10 +51,10 @@ class Registry {
     if (!choice.device.gpu) return on_cpu(request, choice.reason, choice.passed_over_gpu);
     if (request.device) return on_gpu(request, choice.device);
 
-    // The elements of one pipeline should not each wait for the same failure, but memory may come free.
+    // The elements of one pipeline should not each wait for the same failure. Memory may come free later, though.
     if (const Entry* fallback = find(request, Device{}).first;
         fallback != nullptr && Clock::now() < fallback->next_gpu_try)
-      return instead_of_gpu(request, std::string(fallback->gpu_failure));
+      return cpu_fallback(request, std::string(fallback->gpu_failure));
     std::string failure;
     try {
       return on_gpu(request, choice.device);
@@ -63,30 +64,31 @@ class Registry {
     } catch (const std::exception& problem) {
       failure = problem.what();
     }
-    ModelLease grant = instead_of_gpu(request, failure);
+    Log(LogTopic::model).info("CPU fallback for ", request.file, ", which failed to load on the GPU: ", failure);
+    ModelLease lease = cpu_fallback(request, failure);
     if (Entry* entry = find(request, Device{}).first) {
       entry->gpu_failure = failure;
       entry->next_gpu_try = Clock::now() + std::chrono::seconds(2);
     }
-    return grant;
+    return lease;
   }
 
  private:
   ModelLease on_cpu(const ModelRequest& request, const std::string& reason, bool passed_over_gpu) {
-    ModelLease grant = share_or_load(request, Device{});
-    grant.device_reason = reason;
+    ModelLease lease = share_or_load(request, Device{});
+    lease.device_reason = reason;
     if (passed_over_gpu) {
-      grant.readiness.warnings.push_back(
+      lease.readiness.warnings.push_back(
           concat("Running on the CPU although this machine has a GPU (", reason, "). Set device=cpu to silence this."));
     }
-    return grant;
+    return lease;
   }
 
-  ModelLease instead_of_gpu(const ModelRequest& request, const std::string& failure) {
+  ModelLease cpu_fallback(const ModelRequest& request, const std::string& failure) {
     try {
       return on_cpu(request, failure, true);
     } catch (const Error& error) {
-      // A package for the GPU cannot run on the CPU, which is not what went wrong.
+      // A package for the GPU cannot run on the CPU, but the user needs to hear of the GPU's failure.
       if (error.kind() == Error::Kind::device) throw Error(Error::Kind::device, failure, error.what());
       throw;
     }
@@ -95,45 +97,47 @@ class Registry {
   ModelLease on_gpu(const ModelRequest& request, const Device& device) {
     const int gpu = device.gpu.value_or(0);
     check_gpu(gpu);
-    ModelLease grant = explaining_faults(gpu, [&] {
+    ModelLease lease = explaining_faults(gpu, [&] {
 #if GSTTORCH_CUDA
-      cuda::primary_context(gpu);  // Before a long load, since this is where memory most often lacks.
+      cuda::primary_context(gpu);  // Memory most often runs out here, so this comes before the long load.
 #endif
       return share_or_load(request, device);
     });
-    const std::string obstacle = grant.shared->model().network->device().gpu ? "" : gpu_model_obstacle();
-    grant.device_reason = obstacle;
+    const std::string obstacle = lease.shared->model().network->device().gpu ? "" : gpu_model_obstacle();
+    lease.device_reason = obstacle;
     if (!obstacle.empty()) {
-      grant.readiness.warnings.push_back(concat("The model runs on the CPU, and only the other stages on ",
+      lease.readiness.warnings.push_back(concat("The model runs on the CPU, and only the other stages on ",
                                                 device.name(), ", since ", obstacle,
                                                 ". Build it against a CUDA LibTorch."));
     }
-    return grant;
+    return lease;
   }
 
   std::pair<Entry*, std::shared_ptr<SharedModel>> find(const ModelRequest& request, const Device& device) {
     const FileIdentity file = identify(request.file);
     for (Entry& entry : entries_) {
       if (entry.file != file || (device.gpu && entry.graphs != request.graphs)) continue;
-      const std::shared_ptr<SharedModel> detector = entry.shared.lock();
-      if (!detector || detector->device() != device) continue;
-      const Model& model = detector->model();
-      if (settled(request.model, entry, model) == settled(entry.options, entry, model)) return {&entry, detector};
+      const std::shared_ptr<SharedModel> shared = entry.shared.lock();
+      if (!shared || shared->device() != device) continue;
+      const Model& model = shared->model();
+      if (resolved_options(request.model, entry, model) == resolved_options(entry.options, entry, model))
+        return {&entry, shared};
     }
     return {};
   }
 
   ModelLease share_or_load(const ModelRequest& request, const Device& device) {
     if (const std::shared_ptr<SharedModel> shared = find(request, device).second) {
+      Log(LogTopic::model).info("Sharing ", request.file, ", which is already loaded on ", device.name());
       return {shared, shared->prepare(request.batch), {}};
     }
     const FileIdentity file = identify(request.file);
-    const auto detector =
+    const auto shared =
         std::make_shared<SharedModel>(load_model(request.file, device, request.model), device, request.graphs);
-    ModelLease grant{detector, detector->prepare(request.batch), {}};
+    ModelLease lease{shared, shared->prepare(request.batch), {}};
     arm_exit_gate();
-    entries_.push_back({file, request.model, request.graphs, detector, {}});
-    return grant;
+    entries_.push_back({file, request.model, request.graphs, shared, {}});
+    return lease;
   }
 
   std::mutex mutex_;
@@ -144,11 +148,12 @@ class Registry {
 
 ModelLease acquire_model(const ModelRequest& request) {
   static auto* const registry = new Registry;  // Never destroyed: an element may start while the process exits.
-  ModelLease grant;
-  // LibTorch gives each calling thread a team of threads and a current GPU. The caller's thread keeps its own.
-  const auto load = [&] { std::async(std::launch::async, [&] { grant = registry->acquire(request); }).get(); };
+  ModelLease lease;
+  // LibTorch gives each calling thread a thread pool and a current GPU. Loading on a new thread leaves the caller's
+  // alone.
+  const auto load = [&] { std::async(std::launch::async, [&] { lease = registry->acquire(request); }).get(); };
   if (!unless_exiting(load)) throw Error(Error::Kind::device, "Cannot load a model while the process exits.");
-  return grant;
+  return lease;
 }
 
 }  // namespace gsttorch

@@ -1,4 +1,4 @@
-// Finds or loads the detector that an element asks for.
+// The process's loaded models. Streams that ask for the same model share it, and so share its batches.
 #pragma once
 
 #include <filesystem>
@@ -18,12 +18,12 @@ struct ModelRequest {
 
 struct ModelLease {
   std::shared_ptr<SharedModel> shared;
-  SharedModel::Readiness readiness;  // Its warnings include a GPU that was passed over.
+  SharedModel::Readiness readiness;  // Its warnings also say if a GPU could not be used.
   std::string device_reason;         // Why the model is not on a GPU, unless the CPU was asked for.
 };
 
-// Requests that come to the same file, device and options share a detector for as long as any holds it. A file that
-// has been rewritten is another file. Thread-safe; loads take turns. Throws.
+// Requests for the same file, device and options share one model for as long as any lease holds it. A file that has
+// been rewritten counts as another file. Thread-safe, and only one model loads at a time. Throws.
 ModelLease acquire_model(const ModelRequest& request);
 
 }  // namespace gsttorch

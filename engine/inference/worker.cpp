@@ -5,33 +5,35 @@
 #include <algorithm>
 #include <future>
 
+#include "engine/core/log.hpp"
 #include "engine/device/exit_gate.hpp"
 #include "engine/device/gpu_fault.hpp"
 
 namespace gsttorch {
 namespace {
 
-// Runs batches on a lane, and smaller ones for as long as memory is short.
-class Shift {
+// Runs batches, and splits them when GPU memory runs out. Full batches are tried again after a minute.
+class BatchSplitter {
  public:
-  Shift(BatchExecutor& lane, std::shared_mutex& running, std::span<const int> sizes)
-      : lane_(lane), running_(running), all_(sizes), fitting_(sizes) {}
+  BatchSplitter(BatchExecutor& executor, std::shared_mutex& running, std::span<const int> sizes)
+      : executor_(executor), running_(running), all_(sizes), fitting_(sizes) {}
 
   std::span<const int> sizes() {
     if (Clock::now() > retry_at_) fitting_ = all_;
     return fitting_;
   }
 
-  // Gives each job its boxes or its failure.
+  // Gives each slot its result or its failure.
   void run(BatchSlots slots, int run_size) {
     try {
-      const std::shared_lock beside_others(running_);
-      lane_.run(slots, run_size);
+      const std::shared_lock shared(running_);
+      executor_.run(slots, run_size);
       return;
     } catch (const OutOfGpuMemory& error) {
       if (run_size == all_.front()) return run_alone(slots, run_size);
       fitting_ = {all_.begin(), std::ranges::lower_bound(all_, run_size)};
       retry_at_ = Clock::now() + std::chrono::minutes(1);
+      Log(LogTopic::batch).info("Batches shrink to ", fitting_.back(), ", since ", error.shortage().describe());
       for (BatchSlot* slot : slots) slot->shortage = error.shortage();
     } catch (...) {
       return fail(slots);
@@ -44,11 +46,11 @@ class Shift {
   }
 
  private:
-  // What it lacked may be in another lane's batch.
+  // Another worker's batch may hold the memory that was lacking, so this waits until no other runs.
   void run_alone(BatchSlots slots, int run_size) {
     try {
       const std::scoped_lock alone(running_);
-      lane_.run(slots, run_size);
+      executor_.run(slots, run_size);
     } catch (...) {
       fail(slots);
     }
@@ -58,40 +60,40 @@ class Shift {
     for (BatchSlot* slot : slots) slot->failure = std::current_exception();
   }
 
-  BatchExecutor& lane_;
+  BatchExecutor& executor_;
   std::shared_mutex& running_;
   std::span<const int> all_;
   std::span<const int> fitting_;
   Clock::time_point retry_at_;
 };
 
-void serve(Scheduler& scheduler, Shift shift, const std::stop_token& stop) {
+void run_worker_loop(Scheduler& scheduler, BatchSplitter splitter, const std::stop_token& stop) {
   for (;;) {
-    const Scheduler::Batch batch = scheduler.take(shift.sizes(), stop);
+    const Scheduler::Batch batch = scheduler.take(splitter.sizes(), stop);
     if (batch.slots.empty()) return;
-    scheduler.finish(batch, unless_exiting([&] { shift.run(batch.slots, batch.run_size); }));
+    scheduler.finish(batch, unless_exiting([&] { splitter.run(batch.slots, batch.run_size); }));
   }
 }
 
 }  // namespace
 
 Worker::Worker(Scheduler& scheduler, std::shared_mutex& running, std::vector<int> sizes,
-               const std::function<std::unique_ptr<BatchExecutor>()>& make_lane) {
+               const std::function<std::unique_ptr<BatchExecutor>()>& make_executor) {
   std::promise<void> made;
   std::future<void> ready = made.get_future();
   thread_ = std::jthread([&, made = std::move(made), sizes = std::move(sizes)](const std::stop_token& stop) mutable {
     pthread_setname_np(pthread_self(), "torch-worker");
-    std::unique_ptr<BatchExecutor> lane;
+    std::unique_ptr<BatchExecutor> executor;
     try {
-      lane = make_lane();
-      replays_graphs_ = lane->replays_graphs();
-      graph_obstacle_ = lane->graph_obstacle();
+      executor = make_executor();
+      replays_graphs_ = executor->replays_graphs();
+      graph_obstacle_ = executor->graph_obstacle();
     } catch (...) {
       made.set_exception(std::current_exception());
       return;
     }
     made.set_value();
-    serve(scheduler, {*lane, running, sizes}, stop);
+    run_worker_loop(scheduler, {*executor, running, sizes}, stop);
   });
   ready.get();
 }

@@ -9,13 +9,13 @@
 
 namespace gsttorch {
 
-// A thread that takes batches from the scheduler and runs them on its lane. It never calls into a stream.
+// A thread that takes batches from the scheduler and runs them on its executor. It never calls into a stream.
 class Worker {
  public:
-  // Returns once the lane is made and warm, or throws what making it threw. Workers that draw on the same memory
+  // Returns once the executor is made and warmed up, and rethrows if that fails. Workers that use the same memory
   // share `running`.
   Worker(Scheduler& scheduler, std::shared_mutex& running, std::vector<int> sizes,
-         const std::function<std::unique_ptr<BatchExecutor>()>& make_lane);
+         const std::function<std::unique_ptr<BatchExecutor>()>& make_executor);
 
   bool replays_graphs() const { return replays_graphs_; }
   const std::string& graph_obstacle() const { return graph_obstacle_; }

@@ -8,6 +8,7 @@ engine_tests += files(
   'device/device_test.cpp',
   'inference/regions_test.cpp',
   'inference/scheduling_test.cpp',
+  'inference/session_test.cpp',
   'inference/shared_model_test.cpp',
   'inference/shortage_test.cpp',
   'labels/labels_test.cpp',

@@ -4,6 +4,7 @@ gst_tests += files(
   'detect/flow_test.cpp',
   'detect/formats_test.cpp',
   'detect/live_test.cpp',
+  'detect/log_test.cpp',
   'detect/properties_test.cpp',
   'detect/swap_test.cpp',
   'detect/views_test.cpp',

@@ -222,14 +222,13 @@ TEST_F(Scheduling, AnIdleWorkerStops) {
   EXPECT_THAT(worker.get().slots, IsEmpty());
 }
 
-TEST(LatencyAllowance, RisesAtOnceAndFallsAfterAQuietStretch) {
+TEST(LatencyAllowance, RisesAtOnceAndFallsAfterAWindowOfFastFrames) {
   LatencyAllowance allowance;
   EXPECT_TRUE(allowance.note(40ms));
   for (int i = 0; i < 100; ++i) EXPECT_FALSE(allowance.note(i % 2 == 0 ? 30ms : 48ms));
   EXPECT_TRUE(allowance.note(2s));
   EXPECT_EQ(allowance.value(), 2500ms);
-  for (int i = 1; i <= LatencyAllowance::kStretch; ++i)
-    EXPECT_EQ(allowance.note(40ms), i == LatencyAllowance::kStretch);
+  for (int i = 1; i <= LatencyAllowance::kWindow; ++i) EXPECT_EQ(allowance.note(40ms), i == LatencyAllowance::kWindow);
   EXPECT_EQ(allowance.value(), 50ms);
 }
 
