@@ -36,7 +36,8 @@ check_machine() {
 }
 
 install_packages() {
-  conda_forge "$1" create "$2" "${files[@]/#/--file=$ROOT/}" || return
+  # Python compiles the few modules that it imports. Compiling them all would take most of the set-up's time.
+  conda_forge "$1" create "$2" --no-pyc "${files[@]/#/--file=$ROOT/}" || return
   ((${#no_deps[@]} == 0)) || conda_forge "$1" install "$2" --no-deps "${no_deps[@]}"
 }
 

@@ -3,6 +3,7 @@
 import json
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 from PIL import Image
 from torch import nn
@@ -48,7 +49,9 @@ def seed(model: Model, pictures: Pictures) -> None:
 
 def export(folder: Path, model: Model, **options: object) -> str:
     model.model.pt_path = str(folder / "model.pt")
-    return model.export(format="torchscript", device="cpu", **options)
+    # The tracer's own check would trace and run the model twice more, and the file is the same without it.
+    with mock.patch("torch.jit.trace", partial(torch.jit.trace, check_trace=False)):
+        return model.export(format="torchscript", device="cpu", **options)
 
 
 def predict(model: Model, batch: int, size: int | list[int], pictures: Pictures) -> list[list[Box]]:
