@@ -51,6 +51,16 @@ inline auto is_object(const std::string& label, Rect box, float tolerance) {
                         testing::Field("box", &Detection::box, is_box(box, tolerance)));
 }
 
+inline Detection object_at(std::string label, std::optional<int> class_id, float confidence, float x, float y,
+                           float width, float height, std::optional<std::uint64_t> track_id = std::nullopt) {
+  Detection object{.label = std::move(label),
+                   .class_id = class_id,
+                   .confidence = confidence,
+                   .box = Box::from_xywh(x, y, width, height)};
+  if (track_id) object.track = TrackInfo{track_id};
+  return object;
+}
+
 class TempFolder {
  public:
   TempFolder() {
