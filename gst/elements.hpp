@@ -4,15 +4,15 @@
 
 namespace gsttorch {
 
+extern const ElementKind kCameraSourceElement;
 extern const ElementKind kDetectElement;
+extern const ElementKind kFileSourceElement;
 extern const ElementKind kOverlayElement;
 extern const ElementKind kPublishElement;
 extern const ElementKind kTrackElement;
 extern const ElementKind kZonesElement;
 
-// These are no filters, so not ElementKinds.
+// The decoder derives from GstVideoDecoder, so it has no ElementKind.
 bool register_av1_decoder(GstPlugin* plugin);
-bool register_camera_source(GstPlugin* plugin);
-bool register_file_source(GstPlugin* plugin);
 
 }  // namespace gsttorch

@@ -7,14 +7,14 @@ namespace {
 gboolean plugin_init(GstPlugin* plugin) {
   using namespace gsttorch;
   forward_engine_log();
-  for (const ElementKind* kind :
-       {&kDetectElement, &kOverlayElement, &kPublishElement, &kTrackElement, &kZonesElement}) {
+  for (const ElementKind* kind : {&kCameraSourceElement, &kDetectElement, &kFileSourceElement, &kOverlayElement,
+                                  &kPublishElement, &kTrackElement, &kZonesElement}) {
     if (!register_element(plugin, *kind)) return FALSE;
   }
 #if GSTTORCH_AV1
   if (!register_av1_decoder(plugin)) return FALSE;
 #endif
-  return register_camera_source(plugin) && register_file_source(plugin) ? TRUE : FALSE;
+  return TRUE;
 }
 
 }  // namespace

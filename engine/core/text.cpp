@@ -2,6 +2,7 @@
 
 #include <glib.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <memory>
@@ -30,7 +31,7 @@ std::string_view trim(std::string_view text) {
 
 std::string lower_case(std::string_view text) {
   std::string out(text);
-  for (char& letter : out) letter = std::tolower(letter, std::locale::classic());
+  std::ranges::transform(out, out.begin(), g_ascii_tolower);
   return out;
 }
 
@@ -77,9 +78,7 @@ std::optional<float> parse_number(std::string_view text) {
 
 std::string shell_word(const std::string& text) {
   if (text.find_first_of(" \t\n\"'\\$`&|;<>()*?[]{}#~!") == std::string::npos) return text;
-  std::string word = "'";
-  for (const char letter : text) word += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return word + '\'';
+  return OwnedText(g_shell_quote(text.c_str()), g_free).get();
 }
 
 }  // namespace gsttorch

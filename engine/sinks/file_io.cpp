@@ -40,14 +40,14 @@ std::string FileDescriptor::read_at(off_t offset, std::size_t bytes) const {
 }
 
 int FileDescriptor::write_whole(std::string_view text) const {
-  const WriteSignalShield shield;
+  const WriteSignalBlocker blocker;
   for (off_t done = 0; done < std::ssize(text);) {
     const ssize_t written = ::write(number_, text.data() + done, text.size() - done);
     const int code = errno;
     if (written >= 0) {
       done += written;
     } else if (code != EINTR) {
-      shield.discard_signal();
+      blocker.discard_signal();
       const off_t end = lseek(number_, 0, SEEK_CUR);
       if (done > 0 && end == status().st_size && ftruncate(number_, end - done) == 0) lseek(number_, 0, SEEK_END);
       return code;
@@ -61,25 +61,25 @@ FileLock::FileLock(const FileDescriptor& file, Purpose purpose, Mode mode) : pur
   if (code != EAGAIN && code != EACCES) descriptor_ = file.get();
 }
 
-// Closing the file would not do, since a child of the host process may have inherited it.
+// Closing the file would not release the lock if a child of the host process has inherited it.
 FileLock::~FileLock() {
   if (descriptor_ >= 0) set_byte_lock(descriptor_, purpose_, F_UNLCK);
 }
 
-WriteSignalShield::WriteSignalShield() {
-  sigemptyset(&shielded_);
-  sigaddset(&shielded_, SIGPIPE);
-  sigaddset(&shielded_, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &shielded_, &before_);
+WriteSignalBlocker::WriteSignalBlocker() {
+  sigemptyset(&blocked_);
+  sigaddset(&blocked_, SIGPIPE);
+  sigaddset(&blocked_, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &blocked_, &before_);
 }
 
-WriteSignalShield::~WriteSignalShield() {
+WriteSignalBlocker::~WriteSignalBlocker() {
   pthread_sigmask(SIG_SETMASK, &before_, nullptr);
 }
 
-void WriteSignalShield::discard_signal() const {
+void WriteSignalBlocker::discard_signal() const {
   const timespec at_once{};
-  sigtimedwait(&shielded_, nullptr, &at_once);
+  sigtimedwait(&blocked_, nullptr, &at_once);
 }
 
 }  // namespace gsttorch

@@ -28,11 +28,11 @@ class FileDescriptor {
   int get() const { return number_; }
   explicit operator bool() const { return number_ >= 0; }
 
-  // All zeros if the system cannot tell.
+  // Returns all zeros if fstat fails.
   struct stat status() const;
   // Whether `path` leads to this file now.
   bool is_at(const std::string& path) const;
-  // Fewer bytes at the end of the file, or if it cannot be read.
+  // Returns fewer bytes at the end of the file, or after an error.
   std::string read_at(off_t offset, std::size_t bytes) const;
   // Writes all of `text` or, on a full disk, leaves none of it. Returns 0 or the errno.
   int write_whole(std::string_view text) const;
@@ -41,16 +41,16 @@ class FileDescriptor {
   int number_;
 };
 
-// An advisory lock that belongs to an open file, so it also parts the threads of one process. The kernel releases it
-// when the process dies. The descriptor must outlive it.
+// An advisory lock on an open file description, so it also excludes other threads of this process. The kernel releases
+// it when the process dies. The descriptor must outlive it.
 class FileLock {
  public:
-  // A file has two locks, which are independent.
-  enum class Purpose : std::uint8_t { claim, turn };
+  // A file has two independent locks: one is held while the file is in use, and one while a line is appended.
+  enum class Purpose : std::uint8_t { ownership, append };
   enum class Mode : std::uint8_t { shared, exclusive };
 
   FileLock() = default;
-  // Does not wait. It succeeds on a file system that has no locks.
+  // This does not wait. It succeeds on a file system that has no locks.
   FileLock(const FileDescriptor& file, Purpose purpose, Mode mode);
   FileLock(FileLock&& other) noexcept { *this = std::move(other); }
   FileLock& operator=(FileLock&& other) noexcept {
@@ -64,23 +64,23 @@ class FileLock {
 
  private:
   int descriptor_ = -1;
-  Purpose purpose_ = Purpose::claim;
+  Purpose purpose_ = Purpose::ownership;
 };
 
-// A closed pipe or a limit on file sizes would end the host process with a signal, and how the process handles signals
-// is not a plugin's to change. While this lives, the thread's writes fail instead.
-class WriteSignalShield {
+// Blocks SIGPIPE and SIGXFSZ in this thread, so that a write fails instead of ending the host process. A plugin must
+// not change the process's signal handlers.
+class WriteSignalBlocker {
  public:
-  WriteSignalShield();
-  ~WriteSignalShield();
-  WriteSignalShield(const WriteSignalShield&) = delete;
-  WriteSignalShield& operator=(const WriteSignalShield&) = delete;
+  WriteSignalBlocker();
+  ~WriteSignalBlocker();
+  WriteSignalBlocker(const WriteSignalBlocker&) = delete;
+  WriteSignalBlocker& operator=(const WriteSignalBlocker&) = delete;
 
-  // To be called after a write that failed.
+  // Call this after a write has failed.
   void discard_signal() const;
 
  private:
-  sigset_t shielded_{};
+  sigset_t blocked_{};
   sigset_t before_{};
 };
 

@@ -1,8 +1,8 @@
 sources = files(
   'dispatcher.cpp',
   'file/line_writer.cpp',
-  'file/own_lines.cpp',
   'file/results_file.cpp',
+  'file/results_format.cpp',
   'file/stream_writer.cpp',
   'file_io.cpp',
   'json_line.cpp',

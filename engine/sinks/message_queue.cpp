@@ -4,11 +4,12 @@
 
 namespace gsttorch {
 
-void MessageQueue::push(std::string payload, Worth worth, SpoolTicket ticket) {
-  const Message message{next_id_++, worth, std::make_shared<const std::string>(std::move(payload)), std::move(ticket)};
+void MessageQueue::push(std::string payload, MessagePriority priority, SpoolEntry spool_entry) {
+  const Message message{next_id_++, priority, std::make_shared<const std::string>(std::move(payload)),
+                        std::move(spool_entry)};
   waiting_like(message).emplace(message.id, message);
   ++size_;
-  if (message.ticket) ++spooled_;
+  if (message.spool_entry) ++spooled_;
   bytes_ += message.size();
 }
 
@@ -32,7 +33,7 @@ std::optional<MessageQueue::Message> MessageQueue::take_oldest(const Test& suits
     if (found != messages.end() && (oldest == nullptr || found->first < oldest->id)) oldest = &found->second;
   }
   if (oldest == nullptr) return std::nullopt;
-  return under_way_.insert(waiting_like(*oldest).extract(oldest->id)).position->second;
+  return in_flight_.insert(waiting_like(*oldest).extract(oldest->id)).position->second;
 }
 
 std::optional<MessageQueue::Message> MessageQueue::take() {
@@ -48,19 +49,19 @@ std::optional<MessageQueue::Message> MessageQueue::take_smaller(std::size_t size
   return take_oldest([&](const Message& message) { return message.id >= first_id && message.size() <= largest; });
 }
 
-void MessageQueue::settle(std::uint64_t id) {
-  if (const auto settled = under_way_.extract(id)) forget(settled.mapped());
+void MessageQueue::remove(std::uint64_t id) {
+  if (const auto settled = in_flight_.extract(id)) forget(settled.mapped());
 }
 
-void MessageQueue::take_back() {
-  for (const auto& [id, message] : under_way_) waiting_like(message).emplace(id, message);
-  under_way_.clear();
+void MessageQueue::requeue() {
+  for (const auto& [id, message] : in_flight_) waiting_like(message).emplace(id, message);
+  in_flight_.clear();
 }
 
 void MessageQueue::forget(const Message& message) {
-  message.ticket.strike();
+  message.spool_entry.mark_done();
   --size_;
-  if (message.ticket) --spooled_;
+  if (message.spool_entry) --spooled_;
   bytes_ -= message.size();
 }
 

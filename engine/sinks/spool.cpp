@@ -10,10 +10,10 @@
 namespace gsttorch {
 namespace {
 
-// A healthy broker has confirmed an event by then, which spares the disk.
-constexpr std::chrono::milliseconds kBeforeSync(500);
-// Each stays open until its events are delivered.
-constexpr std::size_t kMostAdoptedFiles = 24;
+// A healthy broker has acknowledged an event by then, which saves the disk write.
+constexpr std::chrono::milliseconds kSyncDelay(500);
+// Each file stays open until its events are delivered.
+constexpr std::size_t kMaxRecoveredFiles = 24;
 
 [[noreturn]] void refuse_spool(const std::filesystem::path& folder, const std::error_code& code) {
   throw Error(Error::Kind::output, concat("Cannot use the spool ", folder, ": ", code.message(),
@@ -22,6 +22,7 @@ constexpr std::size_t kMostAdoptedFiles = 24;
 
 }  // namespace
 
+// g_get_user_state_dir() would accept a relative path, and would keep its first answer when the variable changes.
 std::filesystem::path Spool::default_root() {
   const char* chosen = g_getenv("XDG_STATE_HOME");
   const bool is_chosen = chosen != nullptr && g_path_is_absolute(chosen) != FALSE;
@@ -36,10 +37,10 @@ void Spool::require_usable(const std::filesystem::path& root) {
 
 Spool::~Spool() {
   syncer_ = {};
-  rmdir(folder_.c_str());  // Only if it is empty.
+  rmdir(folder_.c_str());  // This fails unless the folder is empty.
 }
 
-SpoolTicket Spool::add(std::string_view payload) try {
+SpoolEntry Spool::add(std::string_view payload) try {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<SpoolFile> file = current_.lock();
   std::optional<off_t> offset = file ? file->append(payload) : std::nullopt;
@@ -56,25 +57,25 @@ SpoolTicket Spool::add(std::string_view payload) try {
   refuse_spool(folder_, problem.code());
 }
 
-Spool::Leftovers Spool::adopt(std::size_t room) try {
-  Leftovers found;
-  std::vector<std::shared_ptr<SpoolFile>> adopted;
+Spool::Recovered Spool::recover(std::size_t room) try {
+  Recovered found;
+  std::vector<std::shared_ptr<SpoolFile>> recovered;
   for (const std::filesystem::path& path : list_files()) {
     const std::shared_ptr<SpoolFile> file = SpoolFile::take_over(path);
     if (!file) continue;
     SpoolFile::Contents contents = file->load();
     std::size_t bytes = 0;
     for (const SpoolFile::Record& record : contents.waiting) bytes += record.payload.size();
-    found.has_more = !adopted.empty() && (bytes > room || adopted.size() == kMostAdoptedFiles);
+    found.has_more = !recovered.empty() && (bytes > room || recovered.size() == kMaxRecoveredFiles);
     if (found.has_more) break;
     room -= std::min(room, bytes);
     found.damaged += contents.damaged;
     for (auto& [offset, payload] : contents.waiting) found.events.push_back({std::move(payload), {file, offset}});
-    if (!contents.waiting.empty()) adopted.push_back(file);
+    if (!contents.waiting.empty()) recovered.push_back(file);
   }
-  // Going on in the last file keeps a process that restarts again and again from leaving one each time.
+  // New events go into the last recovered file, so that a process in a restart loop does not leave a file each time.
   const std::scoped_lock lock(mutex_);
-  if (!adopted.empty() && current_.expired()) current_ = adopted.back();
+  if (!recovered.empty() && current_.expired()) current_ = recovered.back();
   return found;
 } catch (const std::system_error& problem) {
   refuse_spool(folder_, problem.code());
@@ -82,7 +83,7 @@ Spool::Leftovers Spool::adopt(std::size_t room) try {
 
 std::vector<std::filesystem::path> Spool::list_files() const {
   std::vector<std::filesystem::path> files;
-  // A folder that cannot be opened holds nothing of ours, and add() tells why.
+  // A folder that cannot be opened counts as empty, and add() reports the cause.
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(folder_, ignored)) {
     if (entry.path().extension() == SpoolFile::kSuffix && entry.is_regular_file(ignored)) files.push_back(entry.path());
@@ -94,7 +95,7 @@ std::vector<std::filesystem::path> Spool::list_files() const {
 void Spool::sync_until(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (written_.wait(lock, stop, [&] { return !unsynced_.empty(); })) {
-    written_.wait_for(lock, stop, kBeforeSync, [] { return false; });
+    written_.wait_for(lock, stop, kSyncDelay, [] { return false; });
     const std::vector<std::weak_ptr<SpoolFile>> due = std::exchange(unsynced_, {});
     lock.unlock();
     for (const std::weak_ptr<SpoolFile>& each : due) {

@@ -7,16 +7,16 @@
 
 namespace gsttorch {
 
-// An event's place on disk. The event stays there, for the next start, unless it is struck out.
-class SpoolTicket {
+// An event's record in a spool file. The event stays there for the next start, unless it is marked as done.
+class SpoolEntry {
  public:
-  SpoolTicket() = default;
-  SpoolTicket(std::shared_ptr<SpoolFile> file, off_t offset) : file_(std::move(file)), offset_(offset) {}
+  SpoolEntry() = default;
+  SpoolEntry(std::shared_ptr<SpoolFile> file, off_t offset) : file_(std::move(file)), offset_(offset) {}
 
   explicit operator bool() const { return file_ != nullptr; }
-  // Once, for all copies together.
-  void strike() const {
-    if (file_) file_->strike(offset_);
+  // Call this once, on any one of the copies.
+  void mark_done() const {
+    if (file_) file_->mark_done(offset_);
   }
 
  private:
@@ -30,15 +30,15 @@ class Spool {
  public:
   struct Event {
     std::string payload;
-    SpoolTicket ticket;
+    SpoolEntry spool_entry;
   };
-  struct Leftovers {
+  struct Recovered {
     std::vector<Event> events;  // Oldest first.
     std::size_t damaged = 0;
     bool has_more = false;
   };
 
-  // gst-torch/spool in the user's state folder.
+  // Returns gst-torch/spool in the user's state folder.
   static std::filesystem::path default_root();
   // Makes the folder if it is missing. Throws Error unless it can be written.
   static void require_usable(const std::filesystem::path& root);
@@ -49,10 +49,12 @@ class Spool {
   Spool(const Spool&) = delete;
   Spool& operator=(const Spool&) = delete;
 
-  // The payload has no newline. It outlasts the process on return, and a power cut soon after. Throws Error.
-  SpoolTicket add(std::string_view payload);
-  // Takes over what earlier runs have left, as far as it fits in `room` bytes. Throws Error, and then takes nothing.
-  Leftovers adopt(std::size_t room);
+  const std::filesystem::path& folder() const { return folder_; }
+
+  // The payload must have no newline. It survives a crash once this returns, and a power cut soon after. Throws Error.
+  SpoolEntry add(std::string_view payload);
+  // Takes over the events of earlier runs, up to `room` bytes. If it throws an Error, it has taken none.
+  Recovered recover(std::size_t room);
 
  private:
   std::vector<std::filesystem::path> list_files() const;
@@ -60,12 +62,12 @@ class Spool {
 
   const std::filesystem::path folder_;
 
-  std::mutex mutex_;  // Comes before a file's own.
+  std::mutex mutex_;  // Lock it before a file's mutex.
   std::condition_variable_any written_;
-  // A file lives as long as its tickets do.
+  // A file stays open as long as one of its entries exists.
   std::weak_ptr<SpoolFile> current_;
   std::vector<std::weak_ptr<SpoolFile>> unsynced_;
-  std::jthread syncer_;  // So that neither video nor delivery waits for the disk.
+  std::jthread syncer_;  // This thread syncs, so that neither video nor delivery waits for the disk.
 };
 
 }  // namespace gsttorch

@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "engine/core/error.hpp"
+#include "engine/core/log.hpp"
 #include "engine/core/text.hpp"
 
 namespace gsttorch {
@@ -14,10 +15,10 @@ namespace {
 
 constexpr int kSpoolVersion = 1;
 constexpr std::string_view kSpoolHeading = "gst-torch spool ";
-// A file cannot shrink, so it takes no more once it is this large.
+// A file cannot shrink, so it gets no more records once it is this large.
 constexpr off_t kFullSpoolFile = off_t{4} << 20;
 constexpr char kWaitingMark = '+';
-constexpr char kStruckMark = '-';
+constexpr char kDoneMark = '-';
 constexpr std::size_t kChecksumDigits = 8;
 
 [[noreturn]] void throw_system_error(int code) {
@@ -44,7 +45,7 @@ void read_spool_line(std::string_view line, off_t offset, SpoolFile::Contents& c
   const std::size_t past_zeros = line.rfind('\0') + 1;
   if (past_zeros > 0) ++contents.damaged;
   line.remove_prefix(past_zeros);
-  if (line.empty() || line.starts_with(kStruckMark) || line.starts_with(kSpoolHeading)) return;
+  if (line.empty() || line.starts_with(kDoneMark) || line.starts_with(kSpoolHeading)) return;
   const std::string_view payload = line.substr(std::min(line.size(), kChecksumDigits + 2));
   if (line == waiting_record(payload)) {
     contents.waiting.push_back({offset + static_cast<off_t>(past_zeros), std::string(payload)});
@@ -66,7 +67,9 @@ std::shared_ptr<SpoolFile> SpoolFile::create(const std::filesystem::path& folder
     if (!file && errno != ENOENT) throw_system_error(errno);
     if (!file) continue;
     auto made = std::make_shared<SpoolFile>(path, std::move(file));
-    if (made->is_ours()) return made;
+    if (!made->is_ours()) continue;
+    Log(LogTopic::sink).debug("Created the spool file ", path);
+    return made;
   }
   throw_system_error(ENOENT);
 }
@@ -82,10 +85,10 @@ std::shared_ptr<SpoolFile> SpoolFile::take_over(const std::filesystem::path& pat
 SpoolFile::SpoolFile(std::filesystem::path path, FileDescriptor file)
     : path_(std::move(path)),
       file_(std::move(file)),
-      claim_(file_, FileLock::Purpose::claim, FileLock::Mode::exclusive) {}
+      ownership_(file_, FileLock::Purpose::ownership, FileLock::Mode::exclusive) {}
 
 bool SpoolFile::is_ours() const {
-  return claim_ && file_.is_at(path_);
+  return ownership_ && file_.is_at(path_);
 }
 
 SpoolFile::Contents SpoolFile::load() {
@@ -102,6 +105,7 @@ SpoolFile::Contents SpoolFile::load() {
     start = end + 1;
   }
   waiting_ = contents.waiting.size();
+  Log(LogTopic::sink).info("Read the spool file ", path_, ". Waiting events: ", waiting_);
   is_sealed_ = !text.ends_with('\n');
   remove_if_done();
   return contents;
@@ -122,11 +126,11 @@ std::optional<off_t> SpoolFile::append(std::string_view payload) {
   return end + std::ssize(heading);
 }
 
-void SpoolFile::strike(off_t offset) {
+void SpoolFile::mark_done(off_t offset) {
   const std::scoped_lock lock(mutex_);
-  const WriteSignalShield shield;
+  const WriteSignalBlocker blocker;
   // If this fails, the worst is that the next start sends the event again.
-  if (pwrite(file_.get(), &kStruckMark, 1, offset) < 0) shield.discard_signal();
+  if (pwrite(file_.get(), &kDoneMark, 1, offset) < 0) blocker.discard_signal();
   --waiting_;
   remove_if_done();
 }
@@ -141,6 +145,7 @@ void SpoolFile::remove_if_done() {
   if (waiting_ > 0) return;
   is_sealed_ = true;
   unlink(path_.c_str());
+  Log(LogTopic::sink).debug("Removed the spool file ", path_);
 }
 
 }  // namespace gsttorch

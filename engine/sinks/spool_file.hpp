@@ -10,7 +10,7 @@
 
 namespace gsttorch {
 
-// One file of a spool, which no one else can take while this lives. It is removed once no event waits in it.
+// One file of a spool, which is locked while this object exists. The file is removed once no event waits in it.
 // docs/mqtt.md describes the format. Thread-safe.
 class SpoolFile {
  public:
@@ -27,17 +27,17 @@ class SpoolFile {
 
   // Its name sorts after those of earlier files. Throws std::system_error.
   static std::shared_ptr<SpoolFile> create(const std::filesystem::path& folder);
-  // Null if the file is in use, or has gone. Throws std::system_error.
+  // Returns null if the file is in use or is gone. Throws std::system_error.
   static std::shared_ptr<SpoolFile> take_over(const std::filesystem::path& path);
 
   SpoolFile(std::filesystem::path path, FileDescriptor file);
 
-  // Once, after take_over(). Throws Error for a newer format, and std::system_error.
+  // Call this once, after take_over(). Throws Error for a newer format, and std::system_error.
   Contents load();
   // Returns the record's offset, or nothing if the file takes no more. Throws std::system_error.
   std::optional<off_t> append(std::string_view payload);
-  // The event no longer waits.
-  void strike(off_t offset);
+  // Marks a record as delivered or dropped.
+  void mark_done(off_t offset);
   // Returns once the events would outlast a power cut.
   void sync() const;
 
@@ -47,7 +47,7 @@ class SpoolFile {
 
   const std::filesystem::path path_;
   const FileDescriptor file_;
-  const FileLock claim_;
+  const FileLock ownership_;
 
   std::mutex mutex_;
   std::size_t waiting_ = 0;

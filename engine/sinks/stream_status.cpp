@@ -17,7 +17,7 @@ std::string topic_level(const std::string& name) {
   return escaped.get();
 }
 
-std::string present_second() {
+std::string current_time_iso8601() {
   const std::unique_ptr<GDateTime, decltype(&g_date_time_unref)> now(
       g_date_time_new_from_unix_utc(g_get_real_time() / G_USEC_PER_SEC), g_date_time_unref);
   return std::unique_ptr<gchar, decltype(&g_free)>(g_date_time_format_iso8601(now.get()), g_free).get();
@@ -33,7 +33,7 @@ std::string state_json(const StreamState& state, const nlohmann::ordered_json& t
 
 Status stream_status(const std::string& parent_topic, const StreamState& state) {
   const StreamState vanished{state.stream, "disconnected", "The process has died, or has lost the broker."};
-  return {concat(parent_topic, '/', topic_level(state.stream)), state_json(state, present_second()),
+  return {concat(parent_topic, '/', topic_level(state.stream)), state_json(state, current_time_iso8601()),
           state_json(vanished, nullptr)};
 }
 

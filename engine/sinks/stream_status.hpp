@@ -12,7 +12,7 @@ struct StreamState {
   bool operator==(const StreamState&) const = default;
 };
 
-// The state as JSON with the present time, on the stream's own topic under `parent_topic`.
+// Returns the state as JSON with the current time, on the stream's own topic under `parent_topic`.
 Status stream_status(const std::string& parent_topic, const StreamState& state);
 
 }  // namespace gsttorch

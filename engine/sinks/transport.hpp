@@ -1,4 +1,4 @@
-// All that an Outbox needs from a kind of broker.
+// The interface between an Outbox and one kind of broker.
 #pragma once
 
 #include <chrono>
@@ -18,53 +18,53 @@ class Disconnected : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The broker had let us in, and the connection has ended in a way that a message may have caused.
-class HungUp : public Disconnected {
+// The broker accepted the login, and then closed the connection in a way that a message may have caused.
+class ClosedByBroker : public Disconnected {
  public:
   using Disconnected::Disconnected;
 };
 
 // The broker's answer to a message.
-struct Receipt {
-  enum class Verdict : std::uint8_t {
-    taken,
-    busy,       // It will take the message later.
-    unclear,    // It may or may not.
-    forbidden,  // It takes none until its rules are changed.
-    refused,    // It will never take this one.
+struct Ack {
+  enum class Result : std::uint8_t {
+    accepted,
+    busy,       // The broker will accept the message later.
+    unclear,    // The broker may accept it on a retry.
+    forbidden,  // The broker accepts no message until its access rules change.
+    refused,    // The broker will never accept this message.
   };
 
-  // The id of the receipt for a Status.
+  // The ack for a Status has this id.
   static constexpr std::uint64_t kForStatus = UINT64_MAX;
 
   std::uint64_t id = 0;
-  Verdict verdict = Verdict::taken;
-  std::string reason;  // A few words, unless it was taken.
+  Result result = Result::accepted;
+  std::string reason;  // It is empty if the message was accepted.
 };
 
-// A value that the broker keeps for subscribers, apart from the messages.
+// A retained message, which the broker keeps for future subscribers.
 struct Status {
   std::string topic;
   std::string payload;
-  std::string last_will;  // The broker replaces the payload with this if we vanish.
+  std::string last_will;  // The broker publishes this if the connection drops.
 };
 
-// One thread calls all but wake(). A method that throws Disconnected forgets the messages that had no receipt.
+// One thread calls every method but wake(). A method that throws Disconnected forgets the unacknowledged messages.
 class Transport {
  public:
   virtual ~Transport() = default;
 
-  // Returns once the broker has let us in. Gives up promptly when asked to stop. The status is announced, and gets a
-  // receipt. A broker that refuses it still gets the messages.
+  // Returns once the broker has accepted the login, and gives up promptly when asked to stop. The status is published
+  // and gets an ack. A broker that refuses the status still gets the messages.
   virtual void connect(const std::optional<Status>& status, const std::stop_token& stop) = 0;
   // These two do not wait. The status must have the topic of the one that connect() was given.
   virtual void send(std::uint64_t id, std::string_view payload) = 0;
-  virtual void announce(const Status& status) = 0;
-  // Does the network's work, and returns when there is news, on wake(), or after `patience`.
-  virtual std::vector<Receipt> exchange(std::chrono::milliseconds patience) = 0;
-  // Ends the current exchange(), or else the next. For any thread, and never blocks.
+  virtual void publish_status(const Status& status) = 0;
+  // Reads and writes the socket. It returns when acks arrive, on wake(), or after `timeout`.
+  virtual std::vector<Ack> exchange(std::chrono::milliseconds timeout) = 0;
+  // Ends the current exchange(), or else the next one. Any thread may call it, and it never blocks.
   virtual void wake() = 0;
-  // Unless it is `orderly`, the broker takes it that we have vanished.
+  // Unless it is `orderly`, the broker publishes the last will.
   virtual void disconnect(bool orderly) = 0;
 };
 

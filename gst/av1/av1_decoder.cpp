@@ -1,4 +1,4 @@
-// torchav1dec: AV1 through dav1d, for a GStreamer that has no decoder of its own, as conda-forge's has not.
+// torchav1dec decodes AV1 with dav1d, for GStreamer builds that have no AV1 decoder, such as conda-forge's.
 #include <cerrno>
 #include <optional>
 #include <utility>
@@ -6,7 +6,7 @@
 #include "engine/core/view.hpp"
 #include "gst/av1/output_format.hpp"
 #include "gst/base/liveness.hpp"
-#include "gst/base/messages.hpp"
+#include "gst/base/log.hpp"
 #include "gst/elements.hpp"
 
 namespace gsttorch::av1 {
@@ -14,7 +14,8 @@ namespace {
 
 using StatePtr = std::unique_ptr<GstVideoCodecState, decltype(&gst_video_codec_state_unref)>;
 
-// Lasts from a start to a stop. The base class holds its stream lock around each call. Nothing here throws.
+// The decoder's state from a start to a stop. The base class holds its stream lock around each call. No exception is
+// thrown here.
 class Decoding {
  public:
   explicit Decoding(GstVideoDecoder* self) : self_(self) {}
@@ -34,6 +35,8 @@ class Decoding {
     settings.logger.callback = nullptr;
     // Decoding several frames at once is faster, but holds them back.
     if (is_live()) settings.max_frame_delay = 1;
+    GST_CAT_INFO_OBJECT(log_category(GST_ELEMENT(self_)), self_, "Opening dav1d %s, with max_frame_delay=%d",
+                        dav1d_version(), settings.max_frame_delay);
     return dav1d_open(&context_, &settings) == 0;
   }
 
@@ -59,7 +62,7 @@ class Decoding {
     return flow;
   }
 
-  // Asked for a picture twice with no data between, dav1d finishes all that it has begun.
+  // dav1d finishes every frame in flight when it is asked for a picture twice with no data between.
   GstFlowReturn drain() {
     for (int empty_answers = 0; context_ != nullptr && empty_answers < 2;) {
       const std::optional<GstFlowReturn> flow = take_picture();
@@ -76,7 +79,7 @@ class Decoding {
  private:
   bool is_live() const { return query_liveness(self_->sinkpad).value_or(false); }
 
-  // Nothing if no picture is ready.
+  // Returns nothing if no picture is ready.
   std::optional<GstFlowReturn> take_picture() {
     Dav1dPicture picture{};
     const int result = dav1d_get_picture(context_, &picture);
@@ -89,10 +92,12 @@ class Decoding {
 
   // The base class marks the next picture as a discontinuity, and goes on unless max-errors is reached.
   GstFlowReturn note_damage() {
-    constexpr std::int64_t kMoreThanAreUnderWay = 64;
+    constexpr std::int64_t kMaxFramesInFlight = 64;
     Dav1dDataProps failed{};
     dav1d_get_decode_error_data_props(context_, &failed);
-    release_frames_before(failed.offset - kMoreThanAreUnderWay);
+    GST_CAT_DEBUG_OBJECT(log_category(GST_ELEMENT(self_)), self_, "Frame %" G_GINT64_FORMAT " is damaged",
+                         failed.offset);
+    release_frames_before(failed.offset - kMaxFramesInFlight);
     dav1d_data_props_unref(&failed);
     GstFlowReturn flow = GST_FLOW_OK;
     GST_VIDEO_DECODER_ERROR(self_, 1, STREAM, DECODE, ("The AV1 video is damaged."), (nullptr), flow);
@@ -135,6 +140,7 @@ class Decoding {
     if (!output_) return false;
     format.describe_colours(output_->info);
     if (gst_video_decoder_negotiate(self_) == FALSE) return false;
+    GST_CAT_INFO_OBJECT(log_category(GST_ELEMENT(self_)), self_, "Caps: %" GST_PTR_FORMAT, output_->caps);
     format_ = format;
     return true;
   }
@@ -203,5 +209,6 @@ bool gsttorch::register_av1_decoder(GstPlugin* plugin) {
   const GType type = g_type_register_static_simple(GST_TYPE_VIDEO_DECODER, "GstTorchAv1Dec",
                                                    sizeof(GstVideoDecoderClass), av1::init_decoder_class,
                                                    sizeof(av1::DecoderObject), av1::init_decoder, G_TYPE_FLAG_NONE);
+  add_log_category(type, "torchav1dec", "AV1 decoder");
   return gst_element_register(plugin, "torchav1dec", GST_RANK_MARGINAL, type) != FALSE;
 }

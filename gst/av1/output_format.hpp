@@ -1,4 +1,4 @@
-// dav1d's pictures, in GStreamer's terms.
+// Converts dav1d's pictures to GStreamer's formats.
 #pragma once
 
 #include <dav1d/dav1d.h>
@@ -9,12 +9,12 @@ namespace gsttorch::av1 {
 inline constexpr const char* kOutputCaps = GST_VIDEO_CAPS_MAKE(
     "{ I420, Y42B, Y444, GBR, I420_10LE, I422_10LE, Y444_10LE, GBR_10LE, I420_12LE, I422_12LE, Y444_12LE, GBR_12LE }");
 
-// All that the output caps take from the bitstream.
+// The fields of the output caps that come from the bitstream.
 struct OutputFormat {
   explicit OutputFormat(const Dav1dPicture& picture);
   bool operator==(const OutputFormat&) const = default;
 
-  // `info` keeps what the bitstream leaves unsaid, which the container may have said.
+  // `info` keeps the container's values where the bitstream specifies none.
   void describe_colours(GstVideoInfo& info) const;
 
   GstVideoFormat pixels;

@@ -6,7 +6,7 @@
 
 namespace gsttorch {
 
-// Whether the source that feeds this pad is live. Nothing if it cannot say yet.
+// Whether the source that feeds this pad is live. Returns nothing if the source cannot say yet.
 inline std::optional<bool> query_liveness(GstPad* sink_pad) {
   const QueryPtr query(gst_query_new_latency());
   if (gst_pad_peer_query(sink_pad, query.get()) == FALSE) return std::nullopt;

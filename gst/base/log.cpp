@@ -3,6 +3,8 @@
 #include <array>
 #include <cstddef>
 
+#include "gst/base/owned.hpp"
+
 namespace gsttorch {
 namespace {
 
@@ -70,6 +72,18 @@ bool ElementLog::is_enabled(LogLevel level) const {
 
 void ElementLog::write_text(LogLevel level, const std::string& text) const {
   write_log_line(log_category(element_), level, place_, element_, text);
+}
+
+void log_stream_event(GstElement* element, GstEvent* event, std::source_location place) {
+  const ElementLog log(element, place);
+  if (!log.is_enabled(LogLevel::info)) return;
+  // The stream's id is left out, since another source may have built it from a URI.
+  if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) log.info("Stream start");
+  if (GST_EVENT_TYPE(event) == GST_EVENT_EOS) log.info("End of stream");
+  if (GST_EVENT_TYPE(event) != GST_EVENT_CAPS) return;
+  GstCaps* caps = nullptr;
+  gst_event_parse_caps(event, &caps);
+  log.info("Caps: ", TextPtr(gst_caps_to_string(caps)).get());
 }
 
 }  // namespace gsttorch

@@ -45,4 +45,8 @@ class ElementLog {
   std::source_location place_;
 };
 
+// Logs a stream-start, caps or EOS event that the element receives or pushes, and ignores any other.
+void log_stream_event(GstElement* element, GstEvent* event,
+                      std::source_location place = std::source_location::current());
+
 }  // namespace gsttorch

@@ -23,7 +23,7 @@ GstMapFlags map_flags([[maybe_unused]] Space space, Access access) {
   return static_cast<GstMapFlags>(flags);  // NOLINT(clang-analyzer-optin.core.EnumCastOutOfRange)
 }
 
-// GStreamer takes a video meta's strides and offsets on trust. On a GPU, reading past the end ends all streams.
+// GStreamer does not check a video meta's strides and offsets. On a GPU, reading out of bounds ends all streams.
 bool holds_plane(const GstVideoFrame& mapping, int plane, Size extent) {
   const GstMapInfo& memory = mapping.map[mapping.meta != nullptr ? plane : 0];
   const std::ptrdiff_t first = static_cast<const std::uint8_t*>(mapping.data[plane]) - memory.data;

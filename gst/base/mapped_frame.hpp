@@ -6,8 +6,8 @@ namespace gsttorch {
 
 enum class Access : std::uint8_t { read, modify, overwrite };
 
-// A buffer's pixels, for as long as this lives. It holds no reference, so the buffer must outlive it.
-// A device mapping needs CUDA memory, and does not wait for its producer. A host mapping of CUDA memory downloads it.
+// Maps a buffer's pixels while it exists. It holds no reference, so the buffer must outlive it. A device mapping needs
+// CUDA memory, and does not wait for its producer. A host mapping of CUDA memory downloads it.
 template <Space S>
 class MappedFrame {
  public:

@@ -62,6 +62,10 @@ void post_warning(GstElement* element, const std::string& text) {
   post(element, GST_MESSAGE_WARNING, code_for(Error::Kind::bad_setting), text.c_str(), "");
 }
 
+void post_warning(GstElement* element, GQuark domain, int code, const std::string& text) {
+  post(element, GST_MESSAGE_WARNING, {domain, code}, text.c_str(), "");
+}
+
 void post_flow_error(GstElement* element, GstFlowReturn flow) {
   gst_element_message_full_with_details(
       element, GST_MESSAGE_ERROR, GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED,

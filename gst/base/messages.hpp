@@ -1,4 +1,4 @@
-// What elements say on the bus, and the barrier that keeps exceptions out of GStreamer's C code.
+// Posts the elements' bus messages, and keeps exceptions out of GStreamer's C code.
 #pragma once
 
 #include <gst/gst.h>
@@ -7,10 +7,11 @@
 
 namespace gsttorch {
 
-// In one of our filters, each text begins with the name of its stream, if that is known.
+// These also write to the element's log. In a filter, the text is prefixed with the stream's name if that is known.
 void post_info(GstElement* element, const std::string& text);
 void post_warning(GstElement* element, const std::string& text);
-// What GST_ELEMENT_FLOW_ERROR posts.
+void post_warning(GstElement* element, GQuark domain, int code, const std::string& text);
+// Posts the same error as GST_ELEMENT_FLOW_ERROR.
 void post_flow_error(GstElement* element, GstFlowReturn flow);
 
 // Posts the exception being handled as an error.
@@ -27,7 +28,7 @@ Result guarded(GstElement* element, Result on_failure, const Work& work) noexcep
   }
 }
 
-// The same for work with no result. Tells whether it succeeded.
+// Does the same for work with no result, and returns whether it succeeded.
 template <class Work>
 bool guarded(GstElement* element, const Work& work) noexcept {
   return guarded(element, false, [&] {

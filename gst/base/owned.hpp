@@ -30,10 +30,10 @@ using EventPtr = MiniPtr<GstEvent>;
 using QueryPtr = MiniPtr<GstQuery>;
 using TextPtr = std::unique_ptr<gchar, TextFree>;
 
-// GStreamer has no name for no flags.
+// GStreamer has no constant for empty memory flags.
 inline constexpr auto kPlainMemory = static_cast<GstMemoryFlags>(0);
 
-// A buffer whose metadata may be changed. Its pixels may still be shared.
+// Returns a buffer whose metadata may be changed. Its pixels may still be shared.
 inline BufferPtr writable(BufferPtr buffer) {
   if (gst_buffer_is_writable(buffer.get()) != FALSE) return buffer;
   BufferPtr copy(gst_buffer_copy(buffer.get()));

@@ -12,7 +12,7 @@
 
 namespace gsttorch {
 
-// A change takes effect when the element next starts, or on the next frame.
+// A change takes effect at the next start for the first of these, and on the next frame for the second.
 inline constexpr auto kBeforeStart =
     static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | G_PARAM_CONSTRUCT | GST_PARAM_MUTABLE_READY);
 inline constexpr auto kWhilePlaying = static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS |
@@ -57,7 +57,7 @@ class Settings final : public PropertyStore {
     return values_;
   }
 
-  // The values, if any has been set since `seen` was last passed here. It starts at 0.
+  // Returns the values if any has been set since `seen` was last passed here. Start `seen` at 0.
   std::optional<Values> if_changed(std::uint64_t& seen) const {
     const std::scoped_lock lock(mutex_);
     if (seen == version_) return std::nullopt;

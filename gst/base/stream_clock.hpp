@@ -1,4 +1,4 @@
-// The time of the scene, for elements that remember earlier frames.
+// Measures time in the video, for elements that remember earlier frames.
 #pragma once
 
 #include <optional>
@@ -9,16 +9,16 @@
 
 namespace gsttorch {
 
-// For the max-age of torchtrack and torchzones.
+// The default max-age of torchtrack and torchzones.
 inline constexpr int kDefaultMaxAgeMs = 2000;
 inline constexpr int kLongestMaxAgeMs = 3600 * 1000;
 
-// With a little to spare, so that rounding does not decide for frames that are exactly max-age apart.
+// It adds a small margin, so that rounding does not decide for frames that are exactly max-age apart.
 constexpr double max_age_seconds(int milliseconds) {
   return (milliseconds + 0.01) / 1000;
 }
 
-// For the streaming thread.
+// Only the streaming thread may use it.
 class StreamClock {
  public:
   struct Tick {
@@ -26,7 +26,7 @@ class StreamClock {
     bool restarted = false;  // The frame does not follow from the one before.
   };
 
-  // For each serialized event on the sink pad.
+  // Call this for each serialized event on the sink pad.
   void follow(GstEvent* event) {
     if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP) {
       restarted_ = true;
@@ -56,14 +56,14 @@ class StreamClock {
   // Whether an event has ended the stream that the last frame belongs to.
   bool has_restarted() const { return restarted_; }
 
-  // GST_CLOCK_TIME_NONE if it has none.
+  // Returns GST_CLOCK_TIME_NONE if the buffer has no running time.
   GstClockTime running_time(GstBuffer* buffer) const {
     if (segment_.format != GST_FORMAT_TIME) return GST_CLOCK_TIME_NONE;
     return gst_segment_to_running_time(&segment_, GST_FORMAT_TIME, GST_BUFFER_PTS(buffer));
   }
 
  private:
-  // A camera's timestamps may jitter backwards. Further than this, a file has looped.
+  // A camera's timestamps may jitter backwards. A longer step back means that a file has looped.
   static constexpr double kLongestStepBack = 0.5;
   static constexpr double kRateIfUnknown = 30;
 

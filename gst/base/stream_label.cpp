@@ -22,8 +22,8 @@ std::string text_property(GstElement* element, const char* name) {
   return owned ? owned.get() : "";
 }
 
-// An address loses its login and its parameters, where a password may hold any character. Empty if those two cannot be
-// told apart.
+// Removes an address's login and parameters. A password may hold any character, so the result is empty if those two
+// cannot be told apart.
 std::string without_secrets(const std::string& location) {
   const std::size_t scheme = location.find("://");
   if (scheme == std::string::npos) return location.starts_with("data:") ? "" : location;
@@ -33,11 +33,11 @@ std::string without_secrets(const std::string& location) {
   return end < start ? "" : location.substr(0, scheme + 3) + location.substr(start, end - start);
 }
 
-// Null where several streams have been joined.
+// Returns null where several streams have been merged.
 ObjectPtr<GstElement> only_source(GstPad* sink_pad) {
-  constexpr int kMostSteps = 1000;  // A pipeline may hold a loop.
+  constexpr int kMaxSteps = 1000;  // A pipeline may hold a loop.
   ObjectPtr<GstPad> peer(gst_pad_get_peer(sink_pad));
-  for (int step = 0; peer && step < kMostSteps; ++step) {
+  for (int step = 0; peer && step < kMaxSteps; ++step) {
     ObjectPtr<GstElement> element(gst_pad_get_parent_element(peer.get()));
     const std::vector<ObjectPtr<GstPad>> inputs = inputs_of(peer.get());
     if (inputs.empty() || (element && GST_IS_URI_HANDLER(element.get()))) return element;
@@ -55,7 +55,7 @@ std::string source_location(GstPad* sink_pad) {
   return {};
 }
 
-// The query in results.hpp does not serve: a torchpublish with no stream-name answers it with its own name.
+// The stream-name query does not help here, since a torchpublish with no stream-name answers it with its element name.
 std::string given_name(GstElement* element, GstPad* source_pad) {
   if (std::string own = text_property(element, "stream-name"); !own.empty()) return own;
   const QueryPtr query(gst_query_new_custom(GST_QUERY_CUSTOM, gst_structure_new_empty(kGivenNameQuery)));
@@ -85,7 +85,7 @@ StreamLabel::~StreamLabel() {
   g_object_set_qdata(G_OBJECT(element_), label_quark(), nullptr);
 }
 
-void StreamLabel::look_around() {
+void StreamLabel::refresh() {
   std::string given = given_name(element_, source_pad_);
   std::string location = source_location(sink_pad_);
   const std::scoped_lock lock(mutex_);

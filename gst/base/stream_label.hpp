@@ -1,5 +1,5 @@
-// What a filter's messages call its stream: the stream-name of a torchpublish, else the name or the place that one of
-// our sources gives it, else the location of any other source.
+// The name of a filter's stream in its messages. It is the stream-name of a torchpublish if there is one, or else the
+// name or location from one of our sources, or else the location of any other source.
 #pragma once
 
 #include <mutex>
@@ -10,7 +10,7 @@
 
 namespace gsttorch {
 
-// Thread-safe. It calls nothing while it holds its lock, so a message may be posted under any other.
+// It is thread-safe, and calls nothing under its lock, so a message may be posted under any other lock.
 class StreamLabel {
  public:
   // It must last as long as the element's pads are in use.
@@ -19,16 +19,16 @@ class StreamLabel {
   StreamLabel(const StreamLabel&) = delete;
   StreamLabel& operator=(const StreamLabel&) = delete;
 
-  // Asks the elements on both sides.
-  void look_around();
-  // Of the frames that come in from now on.
+  // Asks the elements upstream and downstream for the name again.
+  void refresh();
+  // Sets the origin of the frames that arrive from now on.
   void set_origin(const StreamOrigin& origin);
   void forget_origin();
 
-  // False if the query is about something else, or if the element has no stream-name.
+  // Returns false if the query is about something else, or if the element has no stream-name.
   bool answer(GstQuery* query) const;
 
-  // Empty if nothing is known, or if the element is not one of our filters. It is UTF-8.
+  // Returns the name in UTF-8. It is empty if it is unknown, or if the element is not one of our filters.
   static TextPtr of(GstElement* element) noexcept;
 
  private:
@@ -42,7 +42,7 @@ class StreamLabel {
   std::string given_;
   std::string location_;
   std::string arriving_;
-  // The thread that pushes may still be at the frames of the file before.
+  // The pushing thread may still be working on the previous file's frames.
   std::string leaving_;
   std::thread::id pusher_;
 };

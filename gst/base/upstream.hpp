@@ -1,4 +1,4 @@
-// Walks against the flow of data.
+// Finds the pads and elements upstream of a pad.
 #pragma once
 
 #include <vector>
@@ -7,7 +7,7 @@
 
 namespace gsttorch {
 
-// The sink pads whose data leaves by this source pad. It steps into and out of bins too.
+// Returns the sink pads whose data leaves by this source pad. It steps into and out of bins too.
 inline std::vector<ObjectPtr<GstPad>> inputs_of(GstPad* source_pad) {
   std::vector<ObjectPtr<GstPad>> inputs;
   const std::unique_ptr<GstIterator, decltype(&gst_iterator_free)> links(gst_pad_iterate_internal_links(source_pad),
@@ -25,7 +25,7 @@ inline std::vector<ObjectPtr<GstPad>> inputs_of(GstPad* source_pad) {
   return inputs;
 }
 
-// Each element whose output can reach the pad, inside bins too, nearest first.
+// Returns each element whose output can reach the pad, inside bins too, nearest first.
 std::vector<ObjectPtr<GstElement>> elements_upstream(GstPad* sink_pad);
 
 }  // namespace gsttorch

@@ -61,7 +61,7 @@ bool holds_fields(const GstVideoInfo& info) {
   return info.interlace_mode == GST_VIDEO_INTERLACE_MODE_ALTERNATE;
 }
 
-// A crop of no size stands for none.
+// An empty crop means that the frame is not cropped.
 const GstVideoCropMeta* crop_of(GstBuffer* buffer) {
   const GstVideoCropMeta* crop = gst_buffer_get_video_crop_meta(buffer);
   return crop != nullptr && crop->width > 0 && crop->height > 0 ? crop : nullptr;

@@ -7,14 +7,14 @@
 
 namespace gsttorch {
 
-// What every element takes, in system and in CUDA memory.
+// The caps of every filter, in system memory and in CUDA memory.
 CapsPtr supported_caps();
 
 struct VideoFormat {
   // Throws Error.
   explicit VideoFormat(const GstCaps* caps);
 
-  // Of the picture as it is stored: that of the caps, or more if the buffer is cropped. Throws Error.
+  // Returns the stored size: that of the caps, or more if the buffer is cropped. Throws Error.
   Size size_of(GstBuffer* buffer) const;
   // Throws Error.
   View view_of(GstBuffer* buffer) const;
@@ -29,7 +29,7 @@ inline bool is_gap(GstBuffer* buffer) {
   return GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_GAP) && gst_buffer_get_size(buffer) == 0;
 }
 
-// Nothing if the tags do not say.
+// Returns nothing if the tags give no orientation.
 std::optional<Orientation> orientation_in(GstTagList* tags);
 
 }  // namespace gsttorch

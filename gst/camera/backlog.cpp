@@ -1,29 +1,34 @@
 #include "gst/camera/backlog.hpp"
 
+#include "gst/base/log.hpp"
 #include "gst/base/owned.hpp"
 
 namespace gsttorch::camera {
 namespace {
 
-constexpr guint kMostFrames = 60;
+constexpr guint kMaxFrames = 60;
 
-struct Gate {
+struct KeyFrameFilter {
+  GstElement* source;
   GstElement* queue;
-  Tally& tally;
+  FrameCounters& counters;
   bool awaits_key_frame = true;
   bool has_begun = false;
 };
 
-GstPadProbeReturn admit(GstPad* /*pad*/, GstPadProbeInfo* info, gpointer data) noexcept {
-  Gate& gate = *static_cast<Gate*>(data);
-  if (frames_in(gate.queue) >= kMostFrames) {
-    gate.awaits_key_frame = true;
+GstPadProbeReturn filter_frame(GstPad* /*pad*/, GstPadProbeInfo* info, gpointer data) noexcept {
+  KeyFrameFilter& filter = *static_cast<KeyFrameFilter*>(data);
+  if (frames_in(filter.queue) >= kMaxFrames) {
+    if (!filter.awaits_key_frame)
+      ElementLog(filter.source).debug("The backlog is full. Dropping up to the next key frame");
+    filter.awaits_key_frame = true;
   } else if (!GST_BUFFER_FLAG_IS_SET(GST_PAD_PROBE_INFO_BUFFER(info), GST_BUFFER_FLAG_DELTA_UNIT)) {
-    gate.awaits_key_frame = false;
-    gate.has_begun = true;
+    filter.awaits_key_frame = false;
+    filter.has_begun = true;
   }
-  if (gate.awaits_key_frame) gate.tally.count(gate.has_begun ? Tally::Fate::overloaded : Tally::Fate::undecoded);
-  return gate.awaits_key_frame ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+  if (filter.awaits_key_frame)
+    filter.counters.count(filter.has_begun ? FrameCounters::Kind::overloaded : FrameCounters::Kind::undecoded);
+  return filter.awaits_key_frame ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
 }
 
 }  // namespace
@@ -34,15 +39,15 @@ guint frames_in(GstElement* queue) {
   return frames;
 }
 
-bool has_built_up(GstElement* queue) {
-  return frames_in(queue) > kMostFrames / 6;
+bool is_backed_up(GstElement* queue) {
+  return frames_in(queue) > kMaxFrames / 6;
 }
 
-void make_backlog(GstElement* queue, Tally& tally) {
+void make_backlog(GstElement* source, GstElement* queue, FrameCounters& counters) {
   g_object_set(queue, "max-size-buffers", 0U, "max-size-bytes", 0U, "max-size-time", guint64{0}, nullptr);
   const ObjectPtr<GstPad> pad(gst_element_get_static_pad(queue, "sink"));
-  gst_pad_add_probe(pad.get(), GST_PAD_PROBE_TYPE_BUFFER, admit, new Gate{queue, tally},
-                    [](gpointer gate) { delete static_cast<Gate*>(gate); });
+  gst_pad_add_probe(pad.get(), GST_PAD_PROBE_TYPE_BUFFER, filter_frame, new KeyFrameFilter{source, queue, counters},
+                    [](gpointer filter) { delete static_cast<KeyFrameFilter*>(filter); });
 }
 
 }  // namespace gsttorch::camera

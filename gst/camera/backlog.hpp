@@ -2,17 +2,17 @@
 
 #include <gst/gst.h>
 
-#include "gst/camera/tally.hpp"
+#include "gst/camera/frame_counters.hpp"
 
 namespace gsttorch::camera {
 
-// Makes `queue` a store of coded frames that never holds up the camera. Once it is full, frames are dropped up to a
-// key frame, so that a blocked downstream costs neither memory nor a damaged picture. `tally` counts them.
-void make_backlog(GstElement* queue, Tally& tally);
+// Sets `queue` up as a buffer of coded frames that never blocks the camera. Once it is full, frames are dropped up to
+// the next key frame, so a blocked downstream costs neither memory nor a damaged picture. `counters` counts the drops.
+void make_backlog(GstElement* source, GstElement* queue, FrameCounters& counters);
 
 guint frames_in(GstElement* queue);
 
 // Whether it holds more than the few frames that may come at once.
-bool has_built_up(GstElement* queue);
+bool is_backed_up(GstElement* queue);
 
 }  // namespace gsttorch::camera

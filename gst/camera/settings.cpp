@@ -59,11 +59,12 @@ const std::vector<Property<CameraSettings>>& CameraSettings::properties() {
   return all;
 }
 
-Source::Source(const CameraSettings& settings)
-    : shown_uri(TextPtr(g_utf8_make_valid(redact(settings.uri).c_str(), -1)).get()),
+SourceConfig::SourceConfig(GstElement* owner, const CameraSettings& settings)
+    : element(owner),
+      shown_uri(TextPtr(g_utf8_make_valid(redact(settings.uri).c_str(), -1)).get()),
       name(TextPtr(g_utf8_make_valid(settings.stream_name.c_str(), -1)).get()),
       title(name.empty() ? shown_uri : concat(name, " (", shown_uri, ')')),
-      trust(settings.ca_file, settings.fingerprint, title),
+      verifier(settings.ca_file, settings.fingerprint, title),
       is_udp(settings.transport == kUdp),
       latency(settings.latency),
       timeout(settings.timeout) {
@@ -89,13 +90,13 @@ Source::Source(const CameraSettings& settings)
   }
 }
 
-Target Source::target() const {
+Target SourceConfig::target() const {
   const std::optional<Address> address = Address::parse(login.location);
   if (!address) throw Error(Error::Kind::bad_setting, concat(title, " is malformed. Write rtsp://HOST:PORT/PATH."));
   return {*address, login};
 }
 
-StreamOrigin Source::origin() const {
+StreamOrigin SourceConfig::origin() const {
   const bool is_file = kind != Kind::camera;
   return {.name = name, .place = is_file ? login.location : shown_uri, .is_file = is_file};
 }

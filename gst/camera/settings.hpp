@@ -5,7 +5,7 @@
 #include "gst/base/settings.hpp"
 #include "gst/base/stream_origin.hpp"
 #include "gst/camera/rtsp/address.hpp"
-#include "gst/camera/rtsp/trust.hpp"
+#include "gst/camera/rtsp/certificate_verifier.hpp"
 
 namespace gsttorch::camera {
 
@@ -23,24 +23,25 @@ struct CameraSettings {
   static const std::vector<Property<CameraSettings>>& properties();
 };
 
-// What the settings ask for, checked.
-struct Source {
+// The validated settings of one run.
+struct SourceConfig {
   enum class Kind : std::uint8_t { camera, file, looped_file };
 
   // Throws an Error if no amount of retrying would help.
-  explicit Source(const CameraSettings& settings);
+  SourceConfig(GstElement* owner, const CameraSettings& settings);
 
   bool is_live() const { return kind != Kind::file; }
   StreamOrigin origin() const;
-  // Of a camera.
+  // Call this only for a camera.
   Target target() const;
 
+  GstElement* element;  // This is the element for the log.
   Kind kind = Kind::camera;
-  std::string shown_uri;  // The only form that may be printed.
+  std::string shown_uri;  // Only this form of the URI may be printed.
   std::string name;
   std::string title;  // How messages name the stream.
   Login login;        // A file's location is its path.
-  Trust trust;
+  CertificateVerifier verifier;
   bool is_udp;
   std::chrono::milliseconds latency;
   std::chrono::milliseconds timeout;

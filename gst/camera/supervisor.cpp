@@ -5,6 +5,7 @@
 #include "engine/core/backoff.hpp"
 #include "engine/core/error.hpp"
 #include "engine/core/text.hpp"
+#include "gst/base/log.hpp"
 #include "gst/base/messages.hpp"
 
 namespace gsttorch::camera {
@@ -12,137 +13,119 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Longer than any camera goes between key frames.
-constexpr std::chrono::milliseconds kLongestWithoutPicture = 60s;
-// More than a decoder holds back to reorder them and to keep its threads busy.
-constexpr int kMostUnansweredFrames = 50;
+// This is longer than any camera's key frame interval.
+constexpr std::chrono::milliseconds kMaxTimeWithoutFrame = 60s;
+// This is more frames than a decoder holds back for reordering and for its threads.
+constexpr int kMaxFramesSinceOutput = 50;
 
 }  // namespace
 
-Supervisor::Supervisor(GstElement* element, GstPad* pad, Source source, Status& status, Tally& tally)
-    : source_(std::move(source)), status_(status), tally_(tally), outlet_(element, pad, source_, monitor_, tally) {}
+Supervisor::Supervisor(SourcePad& pad, SourceConfig config, StateReporter& reporter, FrameCounters& counters)
+    : SourceThread(pad),
+      config_(std::move(config)),
+      reporter_(reporter),
+      counters_(counters),
+      output_(pad, config_, monitor(), counters) {}
 
-void Supervisor::start() {
-  thread_ = std::thread([this] { run(); });
+void Supervisor::finish() {
+  counters_.report_drops(config_.title, true);
+  set_state(CameraState::stopped);
 }
 
-void Supervisor::stop() {
-  if (!thread_.joinable()) return;
-  monitor_.change([&] { is_stopping_ = true; });
-  // When this element alone is stopped, only a flush gets its frame back from a blocked downstream.
-  ObjectPtr<GstPad> flushed;
-  while (!monitor_.wait_until(Clock::now() + 500ms, [&] { return has_finished_; })) {
-    if (flushed || !outlet_.is_inside_downstream()) continue;
-    flushed.reset(gst_pad_get_peer(outlet_.pad()));
-    if (flushed) gst_pad_send_event(flushed.get(), gst_event_new_flush_start());
-  }
-  thread_.join();
-  if (flushed) gst_pad_send_event(flushed.get(), gst_event_new_flush_stop(FALSE));
+void Supervisor::set_state(CameraState state, const std::string& reason) {
+  if (!reporter_.set(state, config_, reason)) return;
+  const StreamOrigin origin = config_.origin();
+  pad().push_out_of_band(make_camera_event({state, reason, origin.name, origin.place}));
 }
 
-void Supervisor::end_stream() {
-  monitor_.change([&] { is_ending_ = true; });
-}
-
-void Supervisor::run() {
-  guarded(outlet_.element(), [&] { read_source(); });
-  guarded(outlet_.element(), [&] {
-    tally_.tell(source_.title, true);
-    set_state(State::stopped);
-    // Even after an error, the application may ask for EOS to have its files finished.
-    monitor_.wait([&] { return is_interrupted(); });
-    if (!monitor_.read([&] { return is_stopping_; })) outlet_.end();
-  });
-  monitor_.change([&] { has_finished_ = true; });
-}
-
-void Supervisor::set_state(State state, const std::string& reason) {
-  if (!status_.set(state, source_, reason)) return;
-  const StreamOrigin origin = source_.origin();
-  outlet_.send_out_of_band(make_camera_event({nickname_of(state), reason, origin.name, origin.place}));
-}
-
-void Supervisor::read_source() {
-  set_state(State::connecting);
-  outlet_.begin();
-  if (source_.kind == Source::Kind::camera && source_.trust.is_customized() &&
-      !source_.target().address.is_encrypted()) {
-    post_warning(outlet_.element(), concat(source_.title,
-                                           ": rtsp:// is not encrypted, and shows no certificate to "
-                                           "check against ca-file or fingerprint. Use rtsps://."));
+void Supervisor::produce() {
+  set_state(CameraState::connecting);
+  output_.begin();
+  if (config_.kind == SourceConfig::Kind::camera && config_.verifier.is_customized() &&
+      !config_.target().address.is_encrypted()) {
+    post_warning(element(), concat(config_.title,
+                                   ": rtsp:// is not encrypted, and shows no certificate to "
+                                   "check against ca-file or fingerprint. Use rtsps://."));
   }
   for (;;) {
     const Clock::time_point began = Clock::now();
     const Next next = attempt();
     if (next == Next::stop) return;
     if (next == Next::retry_now) continue;
-    outlet_.send_gap();
-    if (monitor_.wait_until(began + backoff(failures_), [&] { return is_interrupted(); })) return;
+    output_.send_gap();
+    const Clock::time_point retry_at = began + backoff(failures_);
+    const auto wait = std::chrono::ceil<std::chrono::milliseconds>(retry_at - Clock::now());
+    ElementLog(element()).info("Reconnecting in ", std::max(wait, 0ms).count(), " ms");
+    if (monitor().wait_until(retry_at, [&] { return is_interrupted(); })) return;
   }
 }
 
 Supervisor::Next Supervisor::attempt() {
-  Connection connection(source_, outlet_, monitor_, failed_decoders_);
+  Connection connection(config_, output_, monitor(), failed_decoders_);
   connection.open();
   for (bool is_rewound = false;; is_rewound = true) {
-    const std::optional<Outcome> outcome = watch(connection);
-    if (!outcome) return Next::stop;
+    const std::optional<ConnectionEnd> ending = watch(connection);
+    if (!ending) return Next::stop;
     const bool has_frames = connection.has_frames();
-    const bool is_pass_over = source_.kind == Source::Kind::looped_file && outcome->kind == Outcome::Kind::ended;
+    ElementLog(element()).info(has_frames ? "The video has ended. " : "The attempt gave no frame. ", ending->reason);
+    const bool is_pass_over =
+        config_.kind == SourceConfig::Kind::looped_file && ending->kind == ConnectionEnd::Kind::ended;
     if (is_pass_over && has_frames && connection.rewind()) continue;
     // A file that cannot be rewound is opened again.
-    if (source_.kind == Source::Kind::looped_file && is_rewound && !has_frames) return Next::retry_now;
-    // A decoder that has given pictures gets another try, since the video is the likelier culprit.
-    if (outcome->kind == Outcome::Kind::undecodable && !has_frames && note_failure_of(connection.decoder())) {
+    if (config_.kind == SourceConfig::Kind::looped_file && is_rewound && !has_frames) return Next::retry_now;
+    // A decoder that has given pictures gets another try, since the video is more likely at fault.
+    if (ending->kind == ConnectionEnd::Kind::undecodable && !has_frames &&
+        record_decoder_failure(connection.decoder())) {
       return Next::retry_now;
     }
-    // Decided before the connection closes, which waits for a blocked downstream.
-    return decide(*outcome, has_frames);
+    // This comes before the connection closes, since closing waits for a blocked downstream.
+    return decide(*ending, has_frames);
   }
 }
 
-// Until the connection has an outcome. There is none if the element is told to stop or end first.
-std::optional<Outcome> Supervisor::watch(Connection& connection) {
+// Waits for the connection to end. Returns nothing if the element is stopped or gets EOS first.
+std::optional<ConnectionEnd> Supervisor::watch(Connection& connection) {
   for (;;) {
-    const bool is_announced = status_.state() == State::streaming;
-    monitor_.wait_until(Clock::now() + std::min(source_.timeout / 10, 500ms), [&] {
-      return is_interrupted() || connection.outcome() || (connection.has_frames() && !is_announced);
+    const bool is_announced = reporter_.state() == CameraState::streaming;
+    monitor().wait_until(Clock::now() + std::min(config_.timeout / 10, 500ms), [&] {
+      return is_interrupted() || connection.ending() || (connection.has_frames() && !is_announced);
     });
-    if (monitor_.read([&] { return is_interrupted(); })) return std::nullopt;
+    if (monitor().read([&] { return is_interrupted(); })) return std::nullopt;
     check_for_silence(connection);
-    std::optional<Outcome> outcome = monitor_.read([&] { return connection.outcome(); });
+    std::optional<ConnectionEnd> ending = monitor().read([&] { return connection.ending(); });
     if (connection.has_frames()) {
-      set_state(State::streaming);
-      warn_of_flaws(connection);
+      set_state(CameraState::streaming);
+      warn_of_damage(connection);
     }
-    tally_.tell(source_.title, false);
-    if (outcome) return outcome;
+    counters_.report_drops(config_.title, false);
+    if (ending) return ending;
   }
 }
 
 void Supervisor::check_for_silence(Connection& connection) const {
   const Clock::time_point now = Clock::now();
-  const bool is_silent = now - connection.last_packet() > source_.timeout;
-  if (source_.kind != Source::Kind::camera) {
+  const bool is_silent = now - connection.last_packet() > config_.timeout;
+  if (config_.kind != SourceConfig::Kind::camera) {
     // parsebin loses the error of a demuxer that fails as soon as it is started.
-    if (is_silent && !connection.has_video()) connection.finish({Outcome::Kind::lost, "No video was found."});
+    if (is_silent && !connection.has_video()) connection.finish({ConnectionEnd::Kind::lost, "No video was found."});
   } else if (is_silent) {
-    connection.finish({Outcome::Kind::lost, concat("No video came for ", source_.timeout.count(), " ms.")});
-  } else if (connection.unanswered_frames() > kMostUnansweredFrames &&
-             now - connection.last_frame() > source_.timeout) {
-    connection.finish(outcome_of_decoder(connection.decoder()));
-  } else if (now - connection.last_frame() > std::max(source_.timeout, kLongestWithoutPicture)) {
-    connection.finish({Outcome::Kind::lost, "The video that comes cannot be decoded."});
+    connection.finish({ConnectionEnd::Kind::lost, concat("No video came for ", config_.timeout.count(), " ms.")});
+  } else if (connection.frames_since_output() > kMaxFramesSinceOutput &&
+             now - connection.last_frame() > config_.timeout) {
+    connection.finish(end_for_decoder(connection.decoder()));
+  } else if (now - connection.last_frame() > std::max(config_.timeout, kMaxTimeWithoutFrame)) {
+    connection.finish({ConnectionEnd::Kind::lost, "The video that comes cannot be decoded."});
   }
 }
 
-void Supervisor::warn_of_flaws(const Connection& connection) {
+void Supervisor::warn_of_damage(const Connection& connection) {
   const auto warn = [&](const std::string& text) {
-    status_.warn(GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE, concat(source_.title, ": ", text));
+    reporter_.warn(GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE, concat(config_.title, ": ", text));
   };
   if (connection.damage().has_lost_frames()) {
-    warn(source_.kind == Source::Kind::camera ? "Some frames are damaged or missing. Check the camera and the network."
-                                              : "Some frames are damaged or missing. The rest are played.");
+    warn(config_.kind == SourceConfig::Kind::camera
+             ? "Some frames are damaged or missing. Check the camera and the network."
+             : "Some frames are damaged or missing. The rest are played.");
   }
   if (connection.damage().is_cut_short()) warn("The video ends early. The file may be cut short or damaged.");
   if (failed_decoders_.empty() || connection.decoder() == nullptr) return;
@@ -153,36 +136,37 @@ void Supervisor::warn_of_flaws(const Connection& connection) {
   }
 }
 
-// Tells whether that is news. A decoder that has failed is chosen again only when no other is left.
-bool Supervisor::note_failure_of(GstElement* decoder) {
+// Returns whether this is the decoder's first failure. A failed decoder is chosen again only when no other is left.
+bool Supervisor::record_decoder_failure(GstElement* decoder) {
   std::string name = factory_name(decoder);
   if (std::ranges::count(failed_decoders_, name) > 0) return false;
+  ElementLog(element()).info(name, " gave no frame, so the next decoder is tried");
   failed_decoders_.push_back(std::move(name));
   return true;
 }
 
-// Reports the outcome, by throwing if it is an error.
-Supervisor::Next Supervisor::decide(const Outcome& outcome, bool had_frames) {
-  using enum Outcome::Kind;
-  const std::string text = concat(source_.title, ": ", outcome.reason);
-  has_streamed_ = has_streamed_ || (had_frames && source_.kind == Source::Kind::camera);
-  // Once a camera has played the pipeline is known to be sound, and an error would stop the other cameras too.
-  if ((outcome.kind == unplayable && !has_streamed_) || outcome.kind == refused)
+// Reports how the connection ended, and throws if that is an error.
+Supervisor::Next Supervisor::decide(const ConnectionEnd& ending, bool had_frames) {
+  using enum ConnectionEnd::Kind;
+  const std::string text = concat(config_.title, ": ", ending.reason);
+  has_streamed_ = has_streamed_ || (had_frames && config_.kind == SourceConfig::Kind::camera);
+  // Once a camera has played, the pipeline is known to work, and an error would stop the other cameras too.
+  if ((ending.kind == unplayable && !has_streamed_) || ending.kind == refused)
     throw Error(Error::Kind::bad_frame, text);
-  if (outcome.kind == untrusted && !has_streamed_) throw Error(Error::Kind::bad_setting, text);
-  if (outcome.kind == downstream_done) {
+  if (ending.kind == untrusted && !has_streamed_) throw Error(Error::Kind::bad_setting, text);
+  if (ending.kind == downstream_done) {
     end_stream();
     return Next::stop;
   }
-  if (source_.kind == Source::Kind::camera) {
-    failed_decoders_.clear();  // It may return with video that the best decoder reads.
+  if (config_.kind == SourceConfig::Kind::camera) {
+    failed_decoders_.clear();  // The camera may return with video that the best decoder supports.
     failures_ = had_frames ? 0 : std::min(failures_ + 1, 100);
-    set_state(outcome.kind == unauthorized ? State::unauthorized : State::offline, outcome.reason);
+    set_state(ending.kind == unauthorized ? CameraState::unauthorized : CameraState::offline, ending.reason);
     return Next::retry_later;
   }
-  if (outcome.kind != ended) throw Error(Error::Kind::bad_file, text);
-  if (!had_frames) throw Error(Error::Kind::bad_file, concat(source_.title, " holds no frame that decodes."));
-  if (source_.kind == Source::Kind::looped_file) return Next::retry_now;
+  if (ending.kind != ended) throw Error(Error::Kind::bad_file, text);
+  if (!had_frames) throw Error(Error::Kind::bad_file, concat(config_.title, " holds no frame that decodes."));
+  if (config_.kind == SourceConfig::Kind::looped_file) return Next::retry_now;
   end_stream();
   return Next::stop;
 }

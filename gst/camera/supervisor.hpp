@@ -1,57 +1,46 @@
-// The thread that makes one connection after another, from a start to a stop.
+// The camera's thread. It makes one connection after another, and reconnects with a backoff.
 #pragma once
 
-#include <thread>
+#include <cstdint>
+#include <optional>
+#include <string>
 
+#include "gst/base/source/source_thread.hpp"
 #include "gst/camera/connection.hpp"
-#include "gst/camera/status.hpp"
+#include "gst/camera/state_reporter.hpp"
 
 namespace gsttorch::camera {
 
-class Supervisor {
+class Supervisor final : public SourceThread {
  public:
-  Supervisor(GstElement* element, GstPad* pad, Source source, Status& status, Tally& tally);
-  ~Supervisor() { stop(); }
-  Supervisor(const Supervisor&) = delete;
-  Supervisor& operator=(const Supervisor&) = delete;
+  Supervisor(SourcePad& pad, SourceConfig config, StateReporter& reporter, FrameCounters& counters);
 
-  // Once the pad is active.
-  void start();
-  // Returns when the thread has ended.
-  void stop();
-  // Has the thread disconnect and send EOS.
-  void end_stream();
-
-  const Source& source() const { return source_; }
-  Outlet& outlet() { return outlet_; }
+  bool is_live() const override { return config_.is_live(); }
+  Time latency() const override { return output_.latency(); }
+  void set_playing(bool playing) override { output_.set_playing(playing); }
 
  private:
   enum class Next : std::uint8_t { stop, retry_now, retry_later };
 
-  void run();
-  void set_state(State state, const std::string& reason = {});
-  void read_source();
-  Next attempt();
-  std::optional<Outcome> watch(Connection& connection);
-  void check_for_silence(Connection& connection) const;
-  void warn_of_flaws(const Connection& connection);
-  bool note_failure_of(GstElement* decoder);
-  Next decide(const Outcome& outcome, bool had_frames);
-  bool is_interrupted() const { return is_stopping_ || is_ending_; }
+  void produce() override;
+  void finish() override;
+  void push_eos() override { output_.end(); }
 
-  const Source source_;
-  Status& status_;
-  Tally& tally_;
-  Monitor monitor_;
-  Outlet outlet_;
+  void set_state(CameraState state, const std::string& reason = {});
+  Next attempt();
+  std::optional<ConnectionEnd> watch(Connection& connection);
+  void check_for_silence(Connection& connection) const;
+  void warn_of_damage(const Connection& connection);
+  bool record_decoder_failure(GstElement* decoder);
+  Next decide(const ConnectionEnd& ending, bool had_frames);
+
+  const SourceConfig config_;
+  StateReporter& reporter_;
+  FrameCounters& counters_;
+  CameraOutput output_;
   int failures_ = 0;
   bool has_streamed_ = false;
   FailedDecoders failed_decoders_;
-  // Under the monitor.
-  bool is_stopping_ = false;
-  bool is_ending_ = false;
-  bool has_finished_ = false;
-  std::thread thread_;
 };
 
 }  // namespace gsttorch::camera

@@ -4,18 +4,18 @@ namespace gsttorch::camera {
 
 using namespace std::chrono_literals;
 
-Time Timeline::received(Time own_time, Time own_now, Time now) {
+Time Timeline::received(Time source_time, Time source_now, Time now) {
   // The two clocks are not read at the same instant, so only a pause or real drift may move the offset.
-  const Time measured = now - own_now;
+  const Time measured = now - source_now;
   if (!offset_ || std::chrono::abs(measured - *offset_) > 20ms) offset_ = measured;
-  return own_time + *offset_;
+  return source_time + *offset_;
 }
 
-Time Timeline::replayed(std::optional<Time> own_time, Time now) {
+Time Timeline::replayed(std::optional<Time> source_time, Time now) {
   Time time = last_ ? *last_ + duration_ : now;
-  if (own_time && offset_) time = *own_time + *offset_;
+  if (source_time && offset_) time = *source_time + *offset_;
   if (time + 1s < now) time = now;
-  if (own_time) offset_ = time - *own_time;
+  if (source_time) offset_ = time - *source_time;
   return time;
 }
 

@@ -1,31 +1,34 @@
-// Puts the frames of one connection after another on the pipeline's running time. Reads no clock.
+// Maps the frames of successive connections to the pipeline's running time. The caller passes in the time.
 #pragma once
 
 #include <chrono>
 #include <optional>
 
-namespace gsttorch::camera {
+#include "gst/camera/clock.hpp"
 
-using Time = std::chrono::nanoseconds;
+namespace gsttorch::camera {
 
 class Timeline {
  public:
-  // The next frame's own time has nothing to do with the last one's.
+  // Call this when the next frame's source time is unrelated to the last one's.
   void restart() { offset_.reset(); }
 
-  // For a camera's frame, which keeps its age. `own_now` is the present on the scale of `own_time`.
-  Time received(Time own_time, Time own_now, Time now);
+  // Returns the time of a camera's frame, which keeps its age. `source_now` is the current time on the clock of
+  // `source_time`.
+  Time received(Time source_time, Time source_now, Time now);
 
-  // For a looped file's frame. A pass follows the last with no gap, and time lost to a blockage is not made up.
-  Time replayed(std::optional<Time> own_time, Time now);
+  // Returns the time of a looped file's frame. Each pass follows the last with no gap, and time lost to a blocked
+  // downstream is not made up.
+  Time replayed(std::optional<Time> source_time, Time now);
 
-  // Records what is sent. Returns `time`, or a little more than the last if that is later.
+  // Records a frame that is pushed. Returns `time`, or a little more than the last frame's time if that is later.
   Time advance(Time time, std::optional<Time> duration);
 
  private:
   std::optional<Time> offset_;
   std::optional<Time> last_;
-  Time duration_ = std::chrono::milliseconds(40);  // Of the last frame. A still picture has none of its own.
+  // This is the last frame's duration. A still picture has none of its own.
+  Time duration_ = std::chrono::milliseconds(40);
 };
 
 }  // namespace gsttorch::camera

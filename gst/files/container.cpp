@@ -21,12 +21,12 @@ class Headers {
 
   std::uint64_t size() const { return size_; }
 
-  // An MP4 file is a row of boxes, each of which begins with its length and its name.
-  bool has_open_box() {
+  // An MP4 file is a sequence of boxes, each of which begins with its length and its name.
+  bool has_truncated_box() {
     for (std::uint64_t at = 0; at + 8 <= size_;) {
       const std::string name = text(at + 4, 4);
       const std::uint64_t length = number(at, 4) == 1 ? number(at + 8, 8) : number(at, 4);
-      // Some cameras append data of their own, which is no box.
+      // Some cameras append data of their own, which is not a box.
       if (length > size_ - at) return name == "mdat" || name == "moof" || name == "moov";
       if (length < 8) break;
       at += length;
@@ -35,7 +35,7 @@ class Headers {
   }
 
   // A Matroska file is a header and a segment. One that was written as a stream leaves the segment's length unknown.
-  bool has_open_segment() {
+  bool has_truncated_segment() {
     std::uint64_t at = 0;
     for (int element = 0; element < 2; ++element) {
       const std::size_t bytes = bytes_of_number(at + 4);
@@ -48,18 +48,18 @@ class Headers {
     return at > size_;
   }
 
-  // An AVI file is a row of RIFF chunks, with little-endian lengths.
-  bool has_open_chunk() {
+  // An AVI file is a sequence of RIFF chunks, with little-endian lengths.
+  bool has_truncated_chunk() {
     std::uint64_t at = 0;
     while (at + 8 <= size_ && text(at, 4) == "RIFF") {
       const std::uint32_t length = GUINT32_SWAP_LE_BE(static_cast<std::uint32_t>(number(at + 4, 4)));
-      if (length == G_MAXUINT32) return false;  // Written as a stream.
+      if (length == G_MAXUINT32) return false;  // The file was written as a stream.
       at += std::uint64_t{8} + length;
     }
     return at > size_;
   }
 
-  // The angle in the projection of a Matroska file's first video track, or 0.
+  // Returns an angle from the projection of a Matroska file's first video track, or 0.
   double projection_angle(std::uint64_t id) {
     constexpr std::uint64_t kSegment = 0x18538067;
     constexpr std::uint64_t kTracks = 0x1654AE6B;
@@ -75,7 +75,7 @@ class Headers {
       tracks.at = track.end;
     }
     const Range projection = child(video, kProjection);
-    // That of a 360-degree video says where to look, not how to turn the frame.
+    // In a 360-degree video, the angle says where to look, and not how to rotate the frame.
     if (const Range type = child(projection, kProjectionType); type.at < type.end && number(type.end - 1, 1) != 0) {
       return 0;
     }
@@ -95,7 +95,7 @@ class Headers {
     return static_cast<std::size_t>(std::countl_zero(static_cast<std::uint8_t>(number(at, 1)))) + 1;
   }
 
-  // The content of the first Matroska element with this id. Without one, the empty range at the parent's end.
+  // Returns the content of the first Matroska element with this id, or else an empty range at the parent's end.
   Range child(Range parent, std::uint64_t id) {
     for (std::uint64_t at = parent.at; at < parent.end;) {
       const std::size_t id_bytes = bytes_of_number(at);
@@ -116,7 +116,7 @@ class Headers {
     return read;
   }
 
-  // Big-endian.
+  // Reads a big-endian number.
   std::uint64_t number(std::uint64_t at, std::size_t bytes) {
     std::uint64_t value = 0;
     for (const char byte : text(at, bytes)) value = value << 8 | static_cast<std::uint8_t>(byte);
@@ -127,7 +127,7 @@ class Headers {
   std::uint64_t size_;
 };
 
-Error foreign_picture(std::string_view kind) {
+Error unsupported_picture(std::string_view kind) {
   return {Error::Kind::bad_file,
           concat("Pictures of its kind (", kind, ") are not read. Convert it to JPEG, PNG, WebP or TIFF.")};
 }
@@ -135,21 +135,21 @@ Error foreign_picture(std::string_view kind) {
 }  // namespace
 
 CapsPtr container_of(const std::string& path) {
-  constexpr std::size_t kEnoughToTell = std::size_t{256} << 10;
+  constexpr std::size_t kTypeFindBytes = std::size_t{256} << 10;
   std::error_code error;
-  const std::string start = read_start(path, kEnoughToTell, error);
+  const std::string start = read_start(path, kTypeFindBytes, error);
   if (error) throw std::system_error(error);
-  // These would pass for MP4 files that have lost their index.
+  // These would be mistaken for MP4 files that have lost their index.
   for (const char* brand : {"avif", "heic", "heix", "mif1"}) {
-    if (start.find(concat("ftyp", brand)) == 4) throw foreign_picture("HEIF or AVIF");
+    if (start.find(concat("ftyp", brand)) == 4) throw unsupported_picture("HEIF or AVIF");
   }
   GstTypeFindProbability certainty = GST_TYPE_FIND_NONE;
   CapsPtr caps(
       gst_type_find_helper_for_data(nullptr, reinterpret_cast<const guint8*>(start.data()), start.size(), &certainty));
-  // Any noise looks a little like some video.
+  // Random bytes match some video type with a low probability.
   if (!caps || certainty < GST_TYPE_FIND_POSSIBLE) throw Error(Error::Kind::bad_file, "It is no picture or video.");
   const std::string_view type = media_type(caps.get());
-  if (type.starts_with("image/") && type != "image/jpeg") throw foreign_picture(type);
+  if (type.starts_with("image/") && type != "image/jpeg") throw unsupported_picture(type);
   return caps;
 }
 
@@ -157,7 +157,7 @@ std::string_view media_type(const GstCaps* caps) {
   return gst_structure_get_name(gst_caps_get_structure(caps, 0));
 }
 
-// Half a turn of yaw mirrors the picture. Then comes the roll, which is anticlockwise.
+// A yaw of 180 degrees mirrors the picture. The roll is applied after it, and is anticlockwise.
 std::string matroska_orientation(const std::string& path) {
   constexpr std::uint64_t kPoseYaw = 0x7673;
   constexpr std::uint64_t kPoseRoll = 0x7675;
@@ -170,13 +170,13 @@ std::string matroska_orientation(const std::string& path) {
   return concat(flip, "rotate-0");
 }
 
-bool is_cut_short(const std::string& path, const GstCaps* container) {
+bool is_truncated(const std::string& path, const GstCaps* container) {
   const std::string_view type = media_type(container);
   Headers headers(path);
-  if (is_mp4(type)) return headers.has_open_box();
-  if (is_matroska(type)) return headers.has_open_segment();
-  if (type == "video/x-msvideo") return headers.has_open_chunk();
-  int packet = 0;  // Of MPEG-TS.
+  if (is_mp4(type)) return headers.has_truncated_box();
+  if (is_matroska(type)) return headers.has_truncated_segment();
+  if (type == "video/x-msvideo") return headers.has_truncated_chunk();
+  int packet = 0;  // Only MPEG-TS has a packet size.
   gst_structure_get_int(gst_caps_get_structure(container, 0), "packetsize", &packet);
   return packet > 0 && headers.size() % packet != 0;
 }

@@ -1,4 +1,4 @@
-// What a video file's bytes say before it is played.
+// Inspects a video file's container before it is played.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace gsttorch::files {
 
-// The kind of file, by its content. One that cannot hold a video is an Error, whose text does not name the file.
+// Returns the file's type, from its content. Throws an Error, which does not name the file, if it cannot hold a video.
 CapsPtr container_of(const std::string& path);
 
 std::string_view media_type(const GstCaps* caps);
@@ -20,10 +20,10 @@ inline bool is_matroska(std::string_view type) {
   return type == "video/x-matroska" || type == "video/webm";
 }
 
-// How the first video track is shown, as an `image-orientation`. matroskademux does not read that.
+// Returns the first video track's `image-orientation`, which matroskademux does not read.
 std::string matroska_orientation(const std::string& path);
 
 // Whether the file is shorter than its own headers say. Demuxers take that for the end of the video.
-bool is_cut_short(const std::string& path, const GstCaps* container);
+bool is_truncated(const std::string& path, const GstCaps* container);
 
 }  // namespace gsttorch::files

@@ -5,36 +5,27 @@
 
 #include "engine/core/error.hpp"
 #include "engine/core/text.hpp"
-#include "gst/camera/parts.hpp"
+#include "gst/base/log.hpp"
 #include "gst/files/container.hpp"
 #include "gst/files/pictures/picture.hpp"
 
 namespace gsttorch::files {
 namespace {
 
-ObjectPtr<GstPad> pad_named(GstElement* element, const char* name) {
-  return ObjectPtr<GstPad>(gst_element_get_static_pad(element, name));
-}
-
 ObjectPtr<GstPad> shared_pad(GstPad* pad) {
   return ObjectPtr<GstPad>(GST_PAD(gst_object_ref(pad)));
 }
 
-// The highest-ranked element of the kind that takes `caps` and stays off the network, or null.
+// Returns the highest-ranked factory of the kind that takes `caps` and does not use the network, or null.
 ObjectPtr<GstElementFactory> best_factory(GstElementFactoryListType kind, GstCaps* caps) {
-  GList* all =
-      g_list_sort(gst_element_factory_list_get_elements(kind, GST_RANK_MARGINAL), gst_plugin_feature_rank_compare_func);
-  ObjectPtr<GstElementFactory> best;
-  for (const GList* entry = all; entry != nullptr && !best; entry = entry->next) {
-    auto* factory = GST_ELEMENT_FACTORY(entry->data);
-    const char* classes = gst_element_factory_get_metadata(factory, GST_ELEMENT_METADATA_KLASS);
+  for (ObjectPtr<GstElementFactory>& factory : ranked_factories(kind)) {
+    const char* classes = gst_element_factory_get_metadata(factory.get(), GST_ELEMENT_METADATA_KLASS);
     if (!mentions(classes, "Adaptive") && !mentions(classes, "Network") &&
-        gst_element_factory_can_sink_any_caps(factory, caps) != FALSE) {
-      best.reset(GST_ELEMENT_FACTORY(gst_object_ref(factory)));
+        gst_element_factory_can_sink_any_caps(factory.get(), caps) != FALSE) {
+      return std::move(factory);
     }
   }
-  gst_plugin_feature_list_free(all);
-  return best;
+  return nullptr;
 }
 
 void check_stated_size(GstCaps* caps) {
@@ -68,7 +59,7 @@ struct DecodeChainCallbacks {
       const std::scoped_lock lock(chain.mutex_);
       if (!chain.is_closed_) work(chain);
     } catch (const std::exception& problem) {
-      chain.give_up_(problem.what());
+      chain.on_failure_(problem.what());
     }
   }
 
@@ -86,7 +77,7 @@ struct DecodeChainCallbacks {
     call(data, [&](DecodeChain& chain) { chain.plug(pad, caps.get()); });
   }
 
-  // The other tracks are dropped. Told that they are not linked, a demuxer might stop before it comes to the video.
+  // The other tracks are dropped. If a demuxer got NOT_LINKED for them, it might stop before it reaches the video.
   static GstPadProbeReturn track_data(GstPad* pad, GstPadProbeInfo* info, gpointer data) {
     if ((info->type & GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM) == 0) {
       if ((info->type & GST_PAD_PROBE_TYPE_BUFFER) != 0) {
@@ -119,15 +110,15 @@ struct DecodeChainCallbacks {
   }
 };
 
-DecodeChain::DecodeChain(GstBin* bin, GstPad* output, ChainChoices choices, LossCheck& losses,
-                         std::function<void(const std::string&)> give_up)
-    : bin_(bin), output_(output), choices_(std::move(choices)), losses_(losses), give_up_(std::move(give_up)) {}
+DecodeChain::DecodeChain(const DecodePipeline& pipeline, ChainOptions options, LossCheck& losses,
+                         std::function<void(const std::string&)> on_failure)
+    : pipeline_(pipeline), options_(std::move(options)), losses_(losses), on_failure_(std::move(on_failure)) {}
 
 void DecodeChain::open(const std::string& path, GstCaps* container) {
-  GstElement* reader = camera::add_part(bin_, "filesrc");
+  GstElement* reader = add_element(pipeline_.bin(), "filesrc");
   g_object_set(reader, "location", path.c_str(), nullptr);
-  const ObjectPtr<GstPad> bytes = pad_named(reader, "src");
-  gst_element_set_state(GST_ELEMENT(bin_), GST_STATE_READY);
+  const ObjectPtr<GstPad> bytes = static_pad(reader, "src");
+  gst_element_set_state(pipeline_.get(), GST_STATE_READY);
   {
     const std::scoped_lock lock(mutex_);
     plug(bytes.get(), container);
@@ -136,9 +127,9 @@ void DecodeChain::open(const std::string& path, GstCaps* container) {
     throw Error(Error::Kind::bad_file,
                 concat("It is no picture or video that can be read, but ", media_type(container), '.'));
   }
-  // With no sink to hold it back, the file flows in PAUSED.
-  if (gst_element_set_state(GST_ELEMENT(bin_), GST_STATE_PAUSED) == GST_STATE_CHANGE_FAILURE) {
-    give_up_("It cannot be opened.");
+  // The file flows in PAUSED, since there is no sink to preroll.
+  if (gst_element_set_state(pipeline_.get(), GST_STATE_PAUSED) == GST_STATE_CHANGE_FAILURE) {
+    on_failure_("It cannot be opened.");
   }
 }
 
@@ -171,7 +162,7 @@ void DecodeChain::note_thread(GstMessage* status) {
 }
 
 // A task that has paused itself holds its pad's stream lock until it has sent all that it will.
-bool DecodeChain::is_at_rest() const {
+bool DecodeChain::has_stopped() const {
   const std::scoped_lock lock(threads_mutex_);
   return std::ranges::all_of(threads_, [](const ObjectPtr<GstPad>& pad) {
     if (GST_PAD_STREAM_TRYLOCK(pad.get()) == FALSE) return false;
@@ -188,41 +179,41 @@ void DecodeChain::watch(GstPad* pad) {
 }
 
 void DecodeChain::plug(GstPad* pad, GstCaps* caps) {
-  constexpr int kMostDemuxers = 4;  // Containers may hold containers.
+  constexpr int kMaxDemuxers = 4;  // Containers may hold containers.
   const std::string_view type = media_type(caps);
   if (demuxers_ > 0 && type.starts_with("audio/")) return;
   const bool is_video = type.starts_with("video/") || type.starts_with("image/");
   if (has_video_) {
     if (is_video && has_all_tracks_ && !next_track_) next_track_ = shared_pad(pad);
   } else if (const ObjectPtr<GstElementFactory> demuxer = best_factory(GST_ELEMENT_FACTORY_TYPE_DEMUXER, caps)) {
-    if (++demuxers_ <= kMostDemuxers) add_demuxer(pad, demuxer.get());
+    if (++demuxers_ <= kMaxDemuxers) add_demuxer(pad, demuxer.get());
   } else if (is_video) {
-    add_video_parts(pad, caps);
+    add_video_elements(pad, caps);
   }
 }
 
 void DecodeChain::add_demuxer(GstPad* pad, GstElementFactory* factory) {
-  GstElement* demuxer = camera::add_part(bin_, GST_OBJECT_NAME(factory));
+  GstElement* demuxer = add_element(pipeline_.bin(), GST_OBJECT_NAME(factory));
   g_signal_connect(demuxer, "pad-added", G_CALLBACK(DecodeChainCallbacks::pad_added), this);
   g_signal_connect(demuxer, "no-more-pads", G_CALLBACK(DecodeChainCallbacks::no_more_pads), this);
-  if (const ObjectPtr<GstPad> only_track = pad_named(demuxer, "src")) watch(only_track.get());
-  gst_pad_link_full(pad, pad_named(demuxer, "sink").get(), GST_PAD_LINK_CHECK_NOTHING);
+  if (const ObjectPtr<GstPad> only_track = static_pad(demuxer, "src")) watch(only_track.get());
+  gst_pad_link_full(pad, static_pad(demuxer, "sink").get(), GST_PAD_LINK_CHECK_NOTHING);
   gst_element_sync_state_with_parent(demuxer);
 }
 
-// From the output backwards.
-void DecodeChain::add_video_parts(GstPad* pad, GstCaps* caps) {
+// The elements are added from the sink backwards.
+void DecodeChain::add_video_elements(GstPad* pad, GstCaps* caps) {
   has_video_ = true;
   check_stated_size(caps);
-  input_ = shared_pad(output_);
-  if (choices_.converts) put_first(camera::add_part(bin_, "videoconvert"));
+  input_ = shared_pad(pipeline_.sink());
+  if (options_.converts) prepend(add_element(pipeline_.bin(), "videoconvert"));
   if (media_type(caps) != "video/x-raw") add_decoder(caps);
   track_ = pad;
   gst_pad_link_full(pad, input_.get(), GST_PAD_LINK_CHECK_NOTHING);
-  // Those that read the file themselves wait for the bin, since they would start at once.
+  // Without a demuxer, these elements read the file themselves and would start at once, so they wait for the bin.
   if (demuxers_ == 0) return;
   gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, DecodeChainCallbacks::first_coded_frame, nullptr, nullptr);
-  for (GstElement* part : parts_) gst_element_set_state(part, GST_STATE_PAUSED);
+  for (GstElement* element : elements_) gst_element_set_state(element, GST_STATE_PAUSED);
 }
 
 void DecodeChain::add_decoder(GstCaps* caps) {
@@ -234,47 +225,48 @@ void DecodeChain::add_decoder(GstCaps* caps) {
                                 nullptr);
   GstElement* decoder = nullptr;
   {
-    const BuilderMark mark(builder_);  // A decoder that does not open only makes way for the next.
-    decoder = camera::add_decoder(bin_, codec.get(), input_.get(), choices_.failed);
+    const BuilderMark mark(builder_);  // If a decoder fails to open, the next one is tried.
+    decoder = gsttorch::add_decoder(pipeline_.bin(), codec.get(), input_.get(), options_.failed);
   }
-  decoder_name_ = camera::factory_name(decoder);
-  if (std::ranges::count(choices_.failed, decoder_name_) > 0) throw Error(Error::Kind::bad_file, "No decoder is left.");
-  camera::guard_decoder(decoder, [this] {
+  decoder_name_ = factory_name(decoder);
+  if (std::ranges::count(options_.failed, decoder_name_) > 0) throw Error(Error::Kind::bad_file, "No decoder is left.");
+  ElementLog(pipeline_.source()).info("Decoding ", media_type(caps), " with ", decoder_name_);
+  guard_decoder(decoder, [this] {
     DecodeChainCallbacks::call(
-        this, [](DecodeChain& chain) { chain.give_up_("Its video turns into a kind that cannot be decoded."); });
+        this, [](DecodeChain& chain) { chain.on_failure_("Its video turns into a kind that cannot be decoded."); });
   });
-  put_first(decoder);
+  prepend(decoder);
   // After one damaged frame, av1parse may drop all the rest.
   const bool is_better_unparsed =
       media_type(caps) == "video/x-av1" &&
       gst_element_factory_can_sink_all_caps(gst_element_get_factory(decoder), caps) != FALSE;
-  if (parser && !is_better_unparsed) put_first(camera::add_part(bin_, GST_OBJECT_NAME(parser.get())));
+  if (parser && !is_better_unparsed) prepend(add_element(pipeline_.bin(), GST_OBJECT_NAME(parser.get())));
 }
 
-void DecodeChain::put_first(GstElement* part) {
-  const ObjectPtr<GstPad> source = pad_named(part, "src");
+void DecodeChain::prepend(GstElement* element) {
+  const ObjectPtr<GstPad> source = static_pad(element, "src");
   if (gst_pad_is_linked(source.get()) == FALSE)
     gst_pad_link_full(source.get(), input_.get(), GST_PAD_LINK_CHECK_NOTHING);
-  input_ = pad_named(part, "sink");
-  parts_.push_back(part);
+  input_ = static_pad(element, "sink");
+  elements_.push_back(element);
 }
 
 // A demuxer adds the tracks of a new program, and then ends those of the old one.
 bool DecodeChain::passes_end_of(GstPad* pad) {
-  if (!has_video_ && gst_pad_is_linked(pad) == FALSE) give_up_("It holds no video.");
+  if (!has_video_ && gst_pad_is_linked(pad) == FALSE) on_failure_("It holds no video.");
   if (pad != track_ || !next_track_ || GST_PAD_IS_EOS(next_track_.get())) return true;
   {
     const BuilderMark mark(builder_);
     drain();
   }
   gst_pad_unlink(pad, input_.get());
-  for (GstElement* part : std::exchange(parts_, {})) {
-    gst_element_set_locked_state(part, TRUE);
-    gst_element_set_state(part, GST_STATE_NULL);
-    gst_bin_remove(bin_, part);
+  for (GstElement* element : std::exchange(elements_, {})) {
+    gst_element_set_locked_state(element, TRUE);
+    gst_element_set_state(element, GST_STATE_NULL);
+    gst_bin_remove(pipeline_.bin(), element);
   }
   const ObjectPtr<GstPad> next = std::move(next_track_);
-  add_video_parts(next.get(), CapsPtr(gst_pad_get_current_caps(next.get())).get());
+  add_video_elements(next.get(), CapsPtr(gst_pad_get_current_caps(next.get())).get());
   return false;
 }
 

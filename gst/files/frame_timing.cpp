@@ -24,11 +24,11 @@ void FrameTiming::note_segment(GstEvent* event) {
 std::optional<GstClockTime> FrameTiming::note_frame(GstBuffer* frame) {
   if (!GST_BUFFER_DURATION_IS_VALID(frame) || frame->duration == 0) frame->duration = nominal_duration_;
   if (segment_.format != GST_FORMAT_TIME || !GST_BUFFER_PTS_IS_VALID(frame)) return std::nullopt;
-  // AVI stores no times of display. With B-frames, the decoder's guesses fall behind by a frame at each key frame.
+  // AVI stores no presentation times. With B-frames, the decoder's guesses fall behind by a frame at each key frame.
   if (is_avi_) frame->pts = std::max(frame->pts, last_end_);
   last_end_ = frame->pts + frame->duration;
-  guint64 place = 0;
-  return gst_segment_to_stream_time_full(&segment_, GST_FORMAT_TIME, frame->pts, &place) > 0 ? place : 0;
+  guint64 position = 0;
+  return gst_segment_to_stream_time_full(&segment_, GST_FORMAT_TIME, frame->pts, &position) > 0 ? position : 0;
 }
 
 }  // namespace gsttorch::files

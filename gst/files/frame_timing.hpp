@@ -1,4 +1,4 @@
-// Follows a video's decoded frames, to find the place of each.
+// Finds the position of each decoded frame in its video.
 #pragma once
 
 #include <gst/gst.h>
@@ -15,7 +15,7 @@ class FrameTiming {
 
   void note_rate(int frames, int seconds);
   void note_segment(GstEvent* event);
-  // Gives the place that a player shows for the frame, if it has a timestamp. Its own times are mended first.
+  // Repairs the frame's timestamp and duration. Returns the position that a player shows for it, if it has a timestamp.
   std::optional<GstClockTime> note_frame(GstBuffer* frame);
 
  private:

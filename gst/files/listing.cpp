@@ -40,7 +40,7 @@ std::string problem_with(const fs::path& path) {
   if (error) return concat("It cannot be read: ", error.message(), '.');
   // Opening a pipe would wait for its writer.
   if (!fs::is_regular_file(status)) return "It is a pipe, a socket or a device, not a file.";
-  // Judged now, so that a file which this very pipeline has begun to write is never read.
+  // The size is checked now, so that a file which this pipeline has begun to write is never read.
   return fs::file_size(path, error) == 0 ? "It is empty." : "";
 }
 
@@ -51,7 +51,7 @@ class Finder {
     if (is_present(location)) {
       found = {location};
     } else {
-      for (const fs::path& part : location) found = step(found, part.string());
+      for (const fs::path& component : location) found = step(found, component.string());
     }
     if (is_folder(location) || location.filename() == "**") found = step(found, "");
 
@@ -68,19 +68,20 @@ class Finder {
   }
 
  private:
-  // What one part of the location matches in each of the folders. The empty part matches all that they hold.
-  Paths step(const Paths& folders, const std::string& part) {
+  // Returns what one path component matches in each of the folders. An empty component matches all their entries.
+  Paths step(const Paths& folders, const std::string& component) {
     Paths found;
     for (const fs::path& folder : folders) {
       if (!is_folder(folder)) continue;
-      if (part.empty()) {
+      if (component.empty()) {
         add_entries(folder, found);
-      } else if (part == "**") {
+      } else if (component == "**") {
         add_tree(folder, found);
-      } else if (is_present(folder / part)) {
-        found.push_back(folder / part);  // Even if it looks like a pattern, as "Trip [2024]" does.
+      } else if (is_present(folder / component)) {
+        // An existing name wins even if it looks like a pattern, as "Trip [2024]" does.
+        found.push_back(folder / component);
       } else {
-        add_matches(folder, part, found);
+        add_matches(folder, component, found);
       }
     }
     return found;
@@ -105,7 +106,7 @@ class Finder {
     }
   }
 
-  void add_matches(const fs::path& folder, const std::string& part, Paths& found) {
+  void add_matches(const fs::path& folder, const std::string& component, Paths& found) {
     std::string pattern;
     for (const char letter : (folder / "").string()) {
       if (mentions("*?[]{},\\", {&letter, 1})) pattern += '\\';
@@ -113,7 +114,7 @@ class Finder {
     }
     glob_t matches{};
     const std::unique_ptr<glob_t, decltype(&globfree)> owned(&matches, globfree);
-    const int result = glob((pattern + part).c_str(), GLOB_BRACE | GLOB_ERR | GLOB_NOSORT, nullptr, &matches);
+    const int result = glob((pattern + component).c_str(), GLOB_BRACE | GLOB_ERR | GLOB_NOSORT, nullptr, &matches);
     if (result != 0 && result != GLOB_NOMATCH) note_unreadable(folder);
     for (const char* match : std::span(matches.gl_pathv, matches.gl_pathc)) {
       const fs::path name = fs::path(match).filename();
@@ -125,7 +126,7 @@ class Finder {
     problems_.emplace(or_current(folder).string(), "It is a folder that cannot be read. Check its permissions.");
   }
 
-  std::map<std::string, std::string> problems_;  // Of each file, by its path. Most are empty.
+  std::map<std::string, std::string> problems_;  // Each file has an entry, which is empty if it has no problem.
 };
 
 }  // namespace

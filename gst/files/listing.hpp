@@ -1,4 +1,4 @@
-// The files that torchfilesrc's location names.
+// Lists the files that torchfilesrc's location names.
 #pragma once
 
 #include <string>
@@ -13,10 +13,10 @@ struct ListedFile {
 
 struct Listing {
   std::vector<ListedFile> files;  // In the order of their paths' bytes.
-  std::size_t subfolders = 0;     // That were passed over.
+  std::size_t subfolders = 0;     // This many subfolders were skipped.
 };
 
-// `location` is a file, a folder or a glob. If it names no file, that is an Error.
+// `location` is a file, a folder or a glob. Throws an Error if it names no file.
 Listing list_files(const std::string& location);
 
 }  // namespace gsttorch::files

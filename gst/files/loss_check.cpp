@@ -57,7 +57,7 @@ void LossCheck::note_damage() {
 
 bool LossCheck::has_losses() const {
   const std::scoped_lock lock(mutex_);
-  // matroskademux ends quietly if it finds nothing sound after the damage.
+  // matroskademux ends without an error if it finds nothing valid after the damage.
   const bool ends_early = is_matroska_ && GST_CLOCK_TIME_IS_VALID(segment_.duration) &&
                           last_packet_end_ + GST_SECOND / 2 < segment_.duration;
   // Frames past the end of an edit list are not meant to come out.

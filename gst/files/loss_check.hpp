@@ -1,4 +1,4 @@
-// Notices the damage that demuxers, parsers and decoders pass over without a word.
+// Detects damage that demuxers, parsers and decoders do not report.
 #pragma once
 
 #include <gst/gst.h>
@@ -10,20 +10,20 @@
 
 namespace gsttorch::files {
 
-// A gap in time alone shows no loss, since the frame rate may vary. A coded frame in that gap does. Thread-safe.
+// A gap in time does not prove a loss, since the frame rate may vary. A coded frame inside that gap does. Thread-safe.
 class LossCheck {
  public:
   // `container` is a media type.
   explicit LossCheck(std::string_view container);
 
-  // What the demuxer gives, of any track.
+  // Takes each packet from the demuxer, of any track.
   void note_packet(GstBuffer* packet, bool is_video);
-  // What the decoder gives. The frame has a duration.
+  // These take the decoder's output. The frame must have a duration.
   void note_segment(GstEvent* event);
   void note_frame(GstBuffer* frame);
   void note_damage();
 
-  // At the end of the file.
+  // Call this at the end of the file.
   bool has_losses() const;
 
  private:

@@ -22,11 +22,11 @@ plugin_deps += [declare_dependency(link_with: picture_readers), libraries['gstre
 plugin_sources += files(
   'container.cpp',
   'decode_chain.cpp',
+  'file_output.cpp',
   'file_source.cpp',
   'frame_timing.cpp',
   'listing.cpp',
   'loss_check.cpp',
-  'outlet.cpp',
   'player.cpp',
   'video.cpp',
 )

@@ -18,7 +18,7 @@ namespace {
 constexpr std::array kOrientationTags{"rotate-0",        "flip-rotate-0", "rotate-180",     "flip-rotate-180",
                                       "flip-rotate-270", "rotate-90",     "flip-rotate-90", "rotate-270"};
 
-// Such a video begins just as a photo does.
+// A Motion JPEG video begins with the same bytes as a photo.
 bool is_motion_jpeg(const std::string& path) {
   const std::string extension = lower_case(std::filesystem::path(path).extension().string());
   return extension == ".mjpeg" || extension == ".mjpg";
@@ -46,75 +46,49 @@ const std::vector<Property<FileSourceSettings>>& FileSourceSettings::properties(
   return all;
 }
 
-Player::Player(GstElement* element, GstPad* pad, FileSourceSettings settings)
-    : settings_(std::move(settings)),
+Player::Player(SourcePad& pad, FileSourceSettings settings)
+    : SourceThread(pad),
+      settings_(std::move(settings)),
       listing_(list_files(settings_.location)),
-      outlet_(element, pad, settings_.stream_name) {}
+      output_(pad, settings_.stream_name) {}
 
-void Player::start() {
-  thread_ = std::thread([this] { run(); });
-}
-
-void Player::stop() {
-  monitor_.change([&] {
-    is_stopping_ = true;
-    outlet_.halt(GST_FLOW_FLUSHING);
-  });
-  if (thread_.joinable()) thread_.join();
-}
-
-void Player::end_stream() {
-  monitor_.change([&] {
-    is_ending_ = true;
-    outlet_.halt(GST_FLOW_EOS);
-  });
-}
-
-void Player::run() {
-  guarded(outlet_.element(), [&] { play_all(); });
-  // After an error there is no EOS, unless the application asks for one to have its files finished.
-  guarded(outlet_.element(), [&] {
-    monitor_.wait([&] { return is_stopping_ || is_ending_; });
-    if (!monitor_.read([&] { return is_stopping_; })) outlet_.end();
-  });
-}
-
-void Player::play_all() {
+void Player::produce() {
+  ElementLog(element()).info("Files to play: ", listing_.files.size());
   if (listing_.subfolders > 0) {
     const std::string text =
         concat("The subfolders in \"", settings_.location, "\" are not read. A glob with ** reads them.");
-    post_info(outlet_.element(), as_utf8(text).get());
+    post_info(element(), as_utf8(text).get());
   }
   bool has_played = false;
   for (std::size_t index = 0; index < listing_.files.size(); ++index) {
     const std::string problem = play(listing_.files[index]);
-    if (outlet_.flow() != GST_FLOW_OK) break;
-    has_played = has_played || outlet_.frames() > 0;
+    if (output_.flow() != GST_FLOW_OK) break;
+    has_played = has_played || output_.frames() > 0;
     report(index, problem);
   }
-  outlet_.check_flow();
-  if (outlet_.flow() == GST_FLOW_OK && !has_played) {
+  output_.check_flow();
+  if (output_.flow() == GST_FLOW_OK && !has_played) {
     throw Error(Error::Kind::bad_file, concat("None of the ", listing_.files.size(), " files of \"", settings_.location,
                                               "\" can be played. The warnings say why."));
   }
-  if (outlet_.flow() == GST_FLOW_OK || outlet_.flow() == GST_FLOW_EOS) end_stream();
+  if (output_.flow() == GST_FLOW_OK || output_.flow() == GST_FLOW_EOS) end_stream();
 }
 
-// Gives what was wrong with the file, or nothing.
+// Returns what was wrong with the file, or an empty string.
 std::string Player::play(const ListedFile& file) try {
-  ElementLog(outlet_.element()).debug("Playing ", file.path);
-  outlet_.begin_file(file.path);
+  ElementLog(element()).info("Playing ", file.path);
+  output_.begin_file(file.path);
   if (!file.problem.empty()) return file.problem;
   std::error_code error;
   const PictureReader read = picture_reader_for(read_start(file.path, kSignatureBytes, error));
   if (error) throw std::system_error(error);
-  if (read == nullptr || is_motion_jpeg(file.path)) return play_video(file.path, outlet_, monitor_);
-  std::string flaw;
+  if (read == nullptr || is_motion_jpeg(file.path)) return play_video(file.path, output_, monitor());
+  std::string warning;
   read(file.path, [&](Picture picture) {
-    flaw = picture.flaw;
+    warning = picture.warning;
     return send_picture(std::move(picture));
   });
-  return flaw;
+  return warning;
 } catch (const Error& error) {
   return error.what();
 } catch (const std::system_error& error) {
@@ -136,32 +110,32 @@ bool Player::send_picture(Picture picture) {
       "framerate", GST_TYPE_FRACTION, 0, 1,
       nullptr));
   // clang-format on
-  outlet_.send_caps(caps.get());
+  output_.send_caps(caps.get());
   const char* orientation = kOrientationTags.at(picture.orientation - 1);
-  outlet_.set_tags(TagsPtr(gst_tag_list_new(GST_TAG_IMAGE_ORIENTATION, orientation, nullptr)));
+  output_.set_tags(TagsPtr(gst_tag_list_new(GST_TAG_IMAGE_ORIENTATION, orientation, nullptr)));
   std::uint8_t* pixels = picture.pixels.release();
   BufferPtr frame(
       gst_buffer_new_wrapped_full(kPlainMemory, pixels, picture.bytes(), 0, picture.bytes(), pixels, std::free));
   frame->duration =
       picture.duration.value_or(std::chrono::milliseconds(settings_.picture_duration)).count() * GST_MSECOND;
-  outlet_.send_frame(std::move(frame), std::nullopt);
-  return outlet_.flow() == GST_FLOW_OK;
+  output_.send_frame(std::move(frame), std::nullopt);
+  return output_.flow() == GST_FLOW_OK;
 }
 
 void Player::report(std::size_t index, const std::string& problem) const {
-  GstElement* element = outlet_.element();
   const std::string& path = listing_.files[index].path;
-  const bool is_skipped = outlet_.frames() == 0;
+  const bool is_skipped = output_.frames() == 0;
   const char* if_played = problem.empty() ? "played" : "damaged";
+  ElementLog(element()).info("Finished ", path, ". Frames: ", output_.frames());
   const TextPtr uri(g_filename_to_uri(std::filesystem::absolute(path).c_str(), nullptr, nullptr));
   // clang-format off
-  gst_element_post_message(element, gst_message_new_element(GST_OBJECT(element), gst_structure_new("file-done",
+  gst_element_post_message(element(), gst_message_new_element(GST_OBJECT(element()), gst_structure_new("file-done",
       "path", G_TYPE_STRING, as_utf8(path).get(),
       "uri", G_TYPE_STRING, uri.get(),
       "index", G_TYPE_UINT64, guint64{index},
       "total", G_TYPE_UINT64, guint64{listing_.files.size()},
       "result", G_TYPE_STRING, is_skipped ? "skipped" : if_played,
-      "frames", G_TYPE_UINT64, guint64{outlet_.frames()},
+      "frames", G_TYPE_UINT64, guint64{output_.frames()},
       "reason", G_TYPE_STRING, as_utf8(problem).get(),
       nullptr)));
   // clang-format on
@@ -169,10 +143,8 @@ void Player::report(std::size_t index, const std::string& problem) const {
     throw Error(Error::Kind::bad_file, concat('"', path, "\" cannot be played. ", problem));
   }
   if (problem.empty()) return;
-  const std::string text =
-      concat('"', path, is_skipped ? "\" is skipped. " : "\" is played as far as possible. ", problem);
-  gst_element_message_full(element, GST_MESSAGE_WARNING, GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE,
-                           as_utf8(text).release(), nullptr, __FILE__, "report", __LINE__);
+  post_warning(element(), GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE,
+               concat('"', path, is_skipped ? "\" is skipped. " : "\" is played as far as possible. ", problem));
 }
 
 }  // namespace gsttorch::files

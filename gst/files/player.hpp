@@ -1,12 +1,13 @@
-// Plays the listed files one after another, in a thread of its own, and reports on each.
+// The thread of torchfilesrc. It plays the listed files one after another, and reports on each.
 #pragma once
 
-#include <thread>
+#include <string>
+#include <vector>
 
 #include "gst/base/settings.hpp"
-#include "gst/camera/monitor.hpp"
+#include "gst/base/source/source_thread.hpp"
+#include "gst/files/file_output.hpp"
 #include "gst/files/listing.hpp"
-#include "gst/files/outlet.hpp"
 #include "gst/files/pictures/picture.hpp"
 
 namespace gsttorch::files {
@@ -19,32 +20,23 @@ struct FileSourceSettings {
   static const std::vector<Property<FileSourceSettings>>& properties();
 };
 
-// Lasts from a start to a stop.
-class Player {
+class Player final : public SourceThread {
  public:
-  // A location that names no file is an Error.
-  Player(GstElement* element, GstPad* pad, FileSourceSettings settings);
-
-  void start();
-  // Waits for a frame that is on its way downstream.
-  void stop();
-  // Sends EOS after the current frame.
-  void end_stream();
+  // Lists the files at once, and throws an Error if the location names none.
+  Player(SourcePad& pad, FileSourceSettings settings);
 
  private:
-  void run();
-  void play_all();
+  void produce() override;
+  void push_eos() override { output_.end(); }
+  void interrupt(GstFlowReturn reason) override { output_.stop_flow(reason); }
+
   std::string play(const ListedFile& file);
   bool send_picture(Picture picture);
   void report(std::size_t index, const std::string& problem) const;
 
   const FileSourceSettings settings_;
   const Listing listing_;
-  Outlet outlet_;
-  camera::Monitor monitor_;
-  bool is_ending_ = false;  // These two are under the monitor.
-  bool is_stopping_ = false;
-  std::thread thread_;
+  FileOutput output_;
 };
 
 }  // namespace gsttorch::files

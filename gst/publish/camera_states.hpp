@@ -1,10 +1,13 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/sinks/stream_status.hpp"
-#include "gst/base/stream_origin.hpp"
+#include "gst/base/camera_state.hpp"
 
 namespace gsttorch {
 
@@ -17,7 +20,7 @@ class CameraStates {
       : own_name_(std::move(own_name)), element_name_(std::move(element_name)) {}
 
   std::vector<StreamState> report(const CameraReport& camera);
-  // A file has a state only once it has shown that it stands in for a camera, by being live.
+  // A file gets a state only if it is live, and so stands in for a camera.
   std::vector<StreamState> note_live();
   std::vector<StreamState> stop();
 
@@ -26,11 +29,12 @@ class CameraStates {
 
   const std::string own_name_;
   const std::string element_name_;
-  std::map<std::string, CameraReport> running_;  // By address.
-  CameraReport latest_;
+  std::map<std::string, CameraReport> running_;  // The key is the camera's address.
+  std::optional<CameraReport> latest_;
   bool is_mixed_ = false;  // A compositor has joined several cameras.
   bool is_camera_ = false;
   std::optional<StreamState> published_;
+  bool has_published_stop_ = false;
 };
 
 }  // namespace gsttorch

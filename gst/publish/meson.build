@@ -1,1 +1,1 @@
-plugin_sources += files('broker_output.cpp', 'camera_states.cpp', 'publish.cpp', 'run_watch.cpp')
+plugin_sources += files('broker_output.cpp', 'camera_states.cpp', 'pipeline_watch.cpp', 'publish.cpp')

@@ -11,14 +11,14 @@
 #include "gst/elements.hpp"
 #include "gst/meta/results.hpp"
 #include "gst/publish/broker_output.hpp"
-#include "gst/publish/run_watch.hpp"
+#include "gst/publish/pipeline_watch.hpp"
 #include "gst/publish/settings.hpp"
 #include "gst/zones/event_relay.hpp"
 
 namespace gsttorch {
 namespace {
 
-constexpr std::chrono::milliseconds kBetweenTries(20);
+constexpr std::chrono::milliseconds kRetryInterval(20);
 
 class Publish final : public Element {
  public:
@@ -44,7 +44,7 @@ class Publish final : public Element {
   }
 
   void start() override {
-    run_.reset();
+    watch_.reset();
     started_with_ = settings_.snapshot();
     if (started_with_.location.empty()) {
       throw Error(Error::Kind::bad_setting,
@@ -64,7 +64,7 @@ class Publish final : public Element {
                                     "\" yet, so frames wait. Start its reader, or set location= to a file."));
       }
     }
-    run_ = std::make_unique<RunWatch>(self());
+    watch_ = std::make_unique<PipelineWatch>(self());
     relay_ = std::make_unique<EventRelay>(self(), started_with_.events_alone(), [this](const FrameRecord& record) {
       return started_with_.events_alone() ? send_events(record) : send_frame(record);
     });
@@ -74,12 +74,12 @@ class Publish final : public Element {
 
   void stop() override {
     if (const std::unique_ptr<EventRelay> relay = std::move(relay_)) guarded(self(), [&] { relay->finish(); });
-    std::unique_ptr<RunWatch> run = std::move(run_);
+    std::unique_ptr<PipelineWatch> run = std::move(watch_);
     const std::shared_ptr<LineWriter> writer = std::move(writer_);
-    // A stop is how a live stream ends. Any other has been cut short.
+    // A stop is the normal end of a live stream. Any other stream has been cut short by it.
     if (writer && is_live_ && frames_ > 0) {
-      run->if_stopped_well([writer] { writer->commit(); });
-      run_ = std::move(run);
+      run->on_clean_stop([writer] { writer->commit(); });
+      watch_ = std::move(run);
     }
     if (!broker_) return;
     broker_->close(stream_name_);
@@ -95,7 +95,7 @@ class Publish final : public Element {
     if (pad == sink_pad() && GST_EVENT_IS_STICKY(event.get())) follow_origin();
     if (type == GST_EVENT_STREAM_START) knows_if_live_ = false;
     if (pad == sink_pad() && GST_EVENT_IS_SERIALIZED(event.get()) && relay_) relay_->follow(event.get());
-    // Before the end goes on, since applications stop the pipeline as soon as they hear of it.
+    // The output ends before EOS is forwarded, since applications stop the pipeline as soon as they see it.
     if (type == GST_EVENT_EOS && !end_output()) return false;
     return Element::event(pad, std::move(event));
   }
@@ -157,16 +157,16 @@ class Publish final : public Element {
   }
 
   // A video may be empty, but a camera that gave no frame has failed to start.
-  bool has_ended_well() const {
-    return !run_->has_failed() && (frames_ > 0 || (run_->hears_pipeline() && !has_camera_));
+  bool has_ended_cleanly() const {
+    return !watch_->has_failed() && (frames_ > 0 || (watch_->receives_messages() && !has_camera_));
   }
 
-  // These five return false if a flush cut them short.
-  // The wait comes even with nothing to write, since the reader of a pipe that we never opened would wait for ever.
+  // These five return false if a flush interrupts them. The first waits even with nothing to write, since the reader of
+  // a pipe that we never opened would wait for ever.
   bool await_reader() {
     while (!broker_ && !writer_) {
       if (flushing_) return false;
-      std::this_thread::sleep_for(kBetweenTries);
+      std::this_thread::sleep_for(kRetryInterval);
       writer_ = LineWriter::open_pipe(started_with_.location);
     }
     return true;
@@ -174,23 +174,25 @@ class Publish final : public Element {
 
   bool end_output() {
     if (!await_reader()) return false;
-    if (writer_ && has_ended_well()) writer_->commit();
+    if (writer_ && has_ended_cleanly()) writer_->commit();
     if (!broker_) return true;
     follow_liveness();
     if (!broker_->end(flush_token())) return false;
-    run_->check_at_end([output = broker_] { output->require_delivery(); });
+    watch_->check_at_end([output = broker_] { output->require_delivery(); });
     return true;
   }
 
   bool send_frame(const FrameRecord& record) {
-    return send(json_line(record), record.counted && !record.counted->events.empty() ? Worth::event : Worth::frame);
+    return send(json_line(record),
+                record.counted && !record.counted->events.empty() ? MessagePriority::event : MessagePriority::frame);
   }
 
   bool send_events(const FrameRecord& record) {
     if (record.counted) {
-      // All are tried, since a flush only cuts the waiting short, and no later frame will bring them again.
+      // Every event is sent, since a flush only interrupts the waiting, and no later frame will bring them again.
       bool sent = true;
-      for (const ZoneEvent& event : record.counted->events) sent = send(json_line(record, event), Worth::event) && sent;
+      for (const ZoneEvent& event : record.counted->events)
+        sent = send(json_line(record, event), MessagePriority::event) && sent;
       return sent;
     }
     if (record.frame == 0) {
@@ -199,10 +201,10 @@ class Publish final : public Element {
     return true;
   }
 
-  bool send(std::string line, Worth worth) {
+  bool send(std::string line, MessagePriority priority) {
     if (writer_) return writer_->write(line, flushing_);
     line.pop_back();  // A message needs no newline to end it.
-    return broker_->send(std::move(line), worth, flush_token());
+    return broker_->send(std::move(line), priority, flush_token());
   }
 
   void set_flushing(bool flushing) {
@@ -227,7 +229,7 @@ class Publish final : public Element {
 
   GstStructure* stats() const {
     const std::shared_ptr<BrokerOutput> output = broker();
-    const Deliveries counts = output ? output->deliveries() : Deliveries();
+    const DeliveryStats counts = output ? output->delivery_stats() : DeliveryStats();
     // clang-format off
     return gst_structure_new("torchpublish-stats",
         "connected", G_TYPE_BOOLEAN, counts.connected ? TRUE : FALSE,
@@ -247,16 +249,16 @@ class Publish final : public Element {
   bool is_live_ = false;
   bool has_duration_ = false;
   std::shared_ptr<LineWriter> writer_;
-  std::unique_ptr<RunWatch> run_;
+  std::unique_ptr<PipelineWatch> watch_;
   std::atomic<bool> has_camera_{false};
   std::atomic<bool> flushing_{false};
 
   mutable std::mutex mutex_;
   std::string source_name_;
   std::stop_source flush_;
-  // Only start() changes it, so the streaming thread reads it freely. It outlasts a stop, for the sake of its counts.
+  // Only start() changes it, so the streaming thread reads it without the lock. It outlasts a stop, to keep its counts.
   std::shared_ptr<BrokerOutput> broker_;
-  std::unique_ptr<EventRelay> relay_;  // Last, since its thread uses the others.
+  std::unique_ptr<EventRelay> relay_;  // It comes last, since its thread uses the other members.
 };
 
 }  // namespace

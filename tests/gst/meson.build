@@ -1,5 +1,5 @@
 gst_tests += files(
-  'base/surroundings_test.cpp',
+  'base/filter_test.cpp',
   'camera/element_test.cpp',
   'detect/flow_test.cpp',
   'detect/formats_test.cpp',

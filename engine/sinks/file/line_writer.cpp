@@ -16,12 +16,12 @@ namespace {
 
 constexpr int kForLines = O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY;
 
-// The entry of /proc/PID/fd that a path such as /dev/stdout or /dev/fd/3 leads to.
+// Returns the entry of /proc/PID/fd to which a path such as /dev/stdout or /dev/fd/3 leads.
 std::optional<std::filesystem::path> descriptor_entry(const std::string& location) {
-  constexpr int kMostLinks = 40;
+  constexpr int kMaxLinks = 40;
   std::error_code error;
   std::filesystem::path path = std::filesystem::absolute(location, error);
-  for (int links = 0; !error && links < kMostLinks; ++links) {
+  for (int links = 0; !error && links < kMaxLinks; ++links) {
     const std::filesystem::path folder = std::filesystem::canonical(path.parent_path(), error);
     if (error) break;
     if (folder.string().starts_with("/proc/") && folder.filename() == "fd") return folder / path.filename();

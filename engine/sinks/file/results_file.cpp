@@ -7,15 +7,16 @@
 #include <vector>
 
 #include "engine/core/error.hpp"
+#include "engine/core/log.hpp"
 #include "engine/core/text.hpp"
-#include "engine/sinks/file/own_lines.hpp"
+#include "engine/sinks/file/results_format.hpp"
 
 namespace gsttorch {
 namespace {
 
-// Gives another program a tenth of a second to finish what it is in the middle of.
+// Polls for up to a tenth of a second, so that another program can finish its step.
 template <class Condition>
-bool comes_true_shortly(const Condition& condition) {
+bool wait_briefly_for(const Condition& condition) {
   constexpr int kTries = 50;
   for (int tries = 0; tries < kTries; ++tries) {
     if (condition()) return true;
@@ -53,11 +54,11 @@ ResultsFile::ResultsFile(const std::string& location, bool append)
   open_path();
 }
 
-// An empty file would pass for a run in which nothing happened.
+// An unused file is removed, since it would look like the result of a run with no frames.
 ResultsFile::~ResultsFile() {
   if (!was_created_ || has_begun_) return;
-  claim_ = {};
-  const FileLock alone(file_, FileLock::Purpose::claim, FileLock::Mode::exclusive);
+  ownership_ = {};
+  const FileLock alone(file_, FileLock::Purpose::ownership, FileLock::Mode::exclusive);
   if (alone && file_.status().st_size == 0 && file_.is_at(path_)) unlink(path_.c_str());
 }
 
@@ -67,36 +68,37 @@ void ResultsFile::open_path() {
   was_created_ = static_cast<bool>(file);
   if (!file) file = FileDescriptor(::open(path_.c_str(), kFlags, 0666));
   if (!file) fail(name_, errno);
-  FileLock claim;
-  const bool is_claimed = comes_true_shortly([&] {
-    claim = FileLock(file, FileLock::Purpose::claim, mode_);
-    return static_cast<bool>(claim);
+  FileLock ownership;
+  const bool is_owned = wait_briefly_for([&] {
+    ownership = FileLock(file, FileLock::Purpose::ownership, mode_);
+    return static_cast<bool>(ownership);
   });
-  if (!is_claimed) {
+  if (!is_owned) {
     throw Error(Error::Kind::output, concat("Another process is writing results to ", name_,
                                             ". Give each its own location=, or set append=true in both."));
   }
-  require_own_lines(file);
-  claim_ = std::move(claim);
+  require_results_format(file);
+  ownership_ = std::move(ownership);
   file_ = std::move(file);
+  Log(LogTopic::sink).info(was_created_ ? "Created " : "Opened ", name_);
 }
 
-void ResultsFile::require_own_lines(const FileDescriptor& file) const {
+void ResultsFile::require_results_format(const FileDescriptor& file) const {
   if (S_ISREG(file.status().st_mode) && holds_only_results(file)) return;
   throw Error(Error::Kind::output, concat(name_,
                                           " holds something other than torchpublish's results, and was left as it "
                                           "is. Set location= to another file, or remove this one."));
 }
 
-bool ResultsFile::write(std::string_view line, const std::atomic<bool>& give_up) {
+bool ResultsFile::write(std::string_view line, const std::atomic<bool>& cancel) {
   const std::scoped_lock lock(mutex_);
   follow_rotation();
-  // Processes that append take turns, or one might take a line that is being written for a torn one.
-  FileLock turn;
-  while (mode_ == FileLock::Mode::shared && !turn) {
-    turn = FileLock(file_, FileLock::Purpose::turn, FileLock::Mode::exclusive);
-    if (!turn && give_up) return false;
-    if (!turn) std::this_thread::sleep_for(std::chrono::microseconds(100));
+  // Appending processes take a lock, or one might mistake another's unfinished line for a torn one.
+  FileLock append_lock;
+  while (mode_ == FileLock::Mode::shared && !append_lock) {
+    append_lock = FileLock(file_, FileLock::Purpose::append, FileLock::Mode::exclusive);
+    if (!append_lock && cancel) return false;
+    if (!append_lock) std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
   begin();
   end_last_line();
@@ -113,16 +115,18 @@ void ResultsFile::commit() {
 
 void ResultsFile::follow_rotation() {
   if (file_.is_at(path_)) return;
-  // A rotator makes the new file itself, and would empty or set aside one that we had made first.
-  comes_true_shortly([&] { return access(path_.c_str(), F_OK) == 0; });
+  Log(LogTopic::sink).info(name_, " was rotated or removed");
+  // A log rotator creates the new file itself, and would truncate or move one that we had created first.
+  wait_briefly_for([&] { return access(path_.c_str(), F_OK) == 0; });
   if (!file_.is_at(path_)) open_path();
 }
 
 void ResultsFile::begin() {
   if (has_begun_) return;
-  // Again, since hours may have passed.
-  require_own_lines(file_);
+  // The file is checked again, since hours may have passed since it was opened.
+  require_results_format(file_);
   if (replaces_ && ftruncate(file_.get(), 0) != 0) fail(name_, errno);
+  Log(LogTopic::sink).debug(replaces_ ? "Replacing the lines in " : "Appending to ", name_);
   has_begun_ = true;
 }
 
@@ -133,7 +137,7 @@ void ResultsFile::end_last_line() {
   };
   if (!has_open_line()) return;
   const std::optional<off_t> torn = start_of_torn_line(file_);
-  // A file that may only grow refuses the cut, and its torn line is ended instead.
+  // An append-only file cannot be truncated, so its torn line gets a newline instead.
   if (torn && ftruncate(file_.get(), *torn) == 0 && !has_open_line()) return;
   if (const int code = file_.write_whole("\n"); code != 0) fail(name_, code);
 }

@@ -6,6 +6,7 @@
 #include <climits>
 #include <map>
 
+#include "engine/core/log.hpp"
 #include "engine/core/text.hpp"
 
 namespace gsttorch {
@@ -27,24 +28,25 @@ std::shared_ptr<LineWriter> StreamWriter::share(FileDescriptor output, const std
 
 StreamWriter::StreamWriter(FileDescriptor output, std::string name)
     : output_(std::move(output)), name_(std::move(name)), is_file_(S_ISREG(output_.status().st_mode)) {
+  Log(LogTopic::sink).info("Writing to ", name_);
   if (!is_file_) return;
   reader_ = FileDescriptor(::open(concat("/proc/self/fd/", output_.get()).c_str(), O_RDONLY | O_CLOEXEC));
-  // So that a torchpublish elsewhere does not replace the file under us.
-  claim_ = FileLock(reader_, FileLock::Purpose::claim, FileLock::Mode::shared);
+  // The lock keeps a torchpublish in another process from replacing the file.
+  ownership_ = FileLock(reader_, FileLock::Purpose::ownership, FileLock::Mode::shared);
 }
 
-bool StreamWriter::write(std::string_view line, const std::atomic<bool>& give_up) {
+bool StreamWriter::write(std::string_view line, const std::atomic<bool>& cancel) {
   std::unique_lock lock(mutex_, std::defer_lock);
-  while (!lock.try_lock_for(kGlance)) {
-    if (give_up) return false;
+  while (!lock.try_lock_for(kPollInterval)) {
+    if (cancel) return false;
   }
   if (is_file_) {
     write_to_file(line);
     return true;
   }
-  if (!send_unlocked(give_up)) return false;
+  if (!send_unlocked(cancel)) return false;
   unsent_ = line;
-  return send_unlocked(give_up);
+  return send_unlocked(cancel);
 }
 
 void StreamWriter::write_to_file(std::string_view line) {
@@ -59,20 +61,20 @@ void StreamWriter::write_to_file(std::string_view line) {
 
 // Standard output is shared with others, so it cannot be made non-blocking. A pipe that polls as writable takes
 // PIPE_BUF bytes without blocking.
-bool StreamWriter::send_unlocked(const std::atomic<bool>& give_up) {
+bool StreamWriter::send_unlocked(const std::atomic<bool>& cancel) {
   while (!unsent_.empty()) {
     pollfd room{output_.get(), POLLOUT, 0};
-    if (poll(&room, 1, kGlance.count()) <= 0) {
-      if (give_up) return false;
+    if (poll(&room, 1, kPollInterval.count()) <= 0) {
+      if (cancel) return false;
       continue;
     }
-    const WriteSignalShield shield;
+    const WriteSignalBlocker blocker;
     const ssize_t written = ::write(output_.get(), unsent_.data(), std::min<std::size_t>(unsent_.size(), PIPE_BUF));
     const int code = errno;
     if (written >= 0) {
       unsent_.erase(0, written);
     } else if (code != EINTR && code != EAGAIN) {
-      shield.discard_signal();
+      blocker.discard_signal();
       fail(name_, code);
     }
   }

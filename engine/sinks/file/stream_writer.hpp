@@ -7,28 +7,29 @@
 
 namespace gsttorch {
 
-// Writes to a pipe, a device, or a descriptor that the process was given. It only ever adds to what is there.
+// Writes to a pipe, a device, or an inherited descriptor. It only ever appends.
 class StreamWriter final : public LineWriter {
  public:
-  // The process's one writer for what `output` leads to. If that is not open, errno says why. Throws Error.
+  // Returns the process's one writer for the target of `output`. If `output` is not open, errno must say why. Throws
+  // Error.
   static std::shared_ptr<LineWriter> share(FileDescriptor output, const std::string& name);
 
   StreamWriter(FileDescriptor output, std::string name);
 
-  // The rest of a line that was given up goes before the next one.
-  bool write(std::string_view line, const std::atomic<bool>& give_up) override;
+  // The rest of a cancelled line is written before the next line.
+  bool write(std::string_view line, const std::atomic<bool>& cancel) override;
 
  private:
   void write_to_file(std::string_view line);
-  bool send_unlocked(const std::atomic<bool>& give_up);
+  bool send_unlocked(const std::atomic<bool>& cancel);
 
   const FileDescriptor output_;
   const std::string name_;
   const bool is_file_;
 
-  // For a file, which a shell opens for writing alone.
+  // A shell opens a redirected file write-only, so reading and locking it need a second descriptor.
   FileDescriptor reader_;
-  FileLock claim_;
+  FileLock ownership_;
 
   std::timed_mutex mutex_;
   std::string unsent_;

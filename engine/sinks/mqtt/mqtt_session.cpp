@@ -13,7 +13,7 @@
 namespace gsttorch {
 namespace {
 
-// A broker that has frozen, or a cable that was pulled, is noticed within twice this.
+// A frozen broker or a pulled cable is noticed within twice this time.
 constexpr int kKeepAliveSeconds = 10;
 constexpr std::chrono::seconds kForFirstFence(3);
 constexpr int kFirstFailingReason = MQTT_RC_UNSPECIFIED;
@@ -28,12 +28,12 @@ std::string without_full_stop(std::string text) {
 }
 
 mosquitto* new_client(const std::string& id, void* owner) {
-  // Never undone: the host process may use the library too.
+  // The library is never cleaned up, since the host process may use it too.
   [[maybe_unused]] static const int initialised = mosquitto_lib_init();
   return mosquitto_new(or_null(id), true, owner);
 }
 
-std::string explain_verdict(int reason) {
+std::string explain_reason_code(int reason) {
   switch (reason) {
     case CONNACK_REFUSED_BAD_USERNAME_PASSWORD:
     case CONNACK_REFUSED_NOT_AUTHORIZED:
@@ -49,23 +49,22 @@ std::string explain_verdict(int reason) {
   }
 }
 
-Receipt receipt_for(std::uint64_t id, int reason) {
+Ack ack_for(std::uint64_t id, int reason) {
   if (reason < kFirstFailingReason) return {id};
-  Receipt::Verdict verdict = Receipt::Verdict::unclear;
-  if (reason == MQTT_RC_QUOTA_EXCEEDED || reason == MQTT_RC_PACKET_ID_IN_USE) verdict = Receipt::Verdict::busy;
-  if (reason == MQTT_RC_NOT_AUTHORIZED || reason == MQTT_RC_TOPIC_NAME_INVALID) verdict = Receipt::Verdict::forbidden;
-  if (reason == MQTT_RC_PACKET_TOO_LARGE || reason == MQTT_RC_PAYLOAD_FORMAT_INVALID)
-    verdict = Receipt::Verdict::refused;
-  return {id, verdict, mosquitto_reason_string(reason)};
+  Ack::Result result = Ack::Result::unclear;
+  if (reason == MQTT_RC_QUOTA_EXCEEDED || reason == MQTT_RC_PACKET_ID_IN_USE) result = Ack::Result::busy;
+  if (reason == MQTT_RC_NOT_AUTHORIZED || reason == MQTT_RC_TOPIC_NAME_INVALID) result = Ack::Result::forbidden;
+  if (reason == MQTT_RC_PACKET_TOO_LARGE || reason == MQTT_RC_PAYLOAD_FORMAT_INVALID) result = Ack::Result::refused;
+  return {id, result, mosquitto_reason_string(reason)};
 }
 
-// Of the reason with which a broker hangs up. It is 0 if it gave none.
+// `reason` is the code with which the broker disconnected, or 0 if it gave none.
 bool may_blame_a_message(int reason) {
   return reason <= MQTT_RC_IMPLEMENTATION_SPECIFIC || reason == MQTT_RC_PACKET_TOO_LARGE ||
          reason == MQTT_RC_PAYLOAD_FORMAT_INVALID;
 }
 
-// A callback that runs out of memory leaves its message without a receipt, and C code without an exception.
+// No exception may reach libmosquitto. If a callback runs out of memory, its message gets no ack.
 template <class Work>
 void in_callback(void* owner, const Work& work) noexcept try {
   work(*static_cast<MqttSession*>(owner));
@@ -74,11 +73,11 @@ void in_callback(void* owner, const Work& work) noexcept try {
 
 }  // namespace
 
-MqttSession::MqttSession(MqttSettings settings, MqttVersion version, MqttAbilities assumed,
+MqttSession::MqttSession(MqttSettings settings, MqttVersion version, MqttCapabilities assumed,
                          const std::optional<Status>& status)
     : settings_(std::move(settings)),
       version_(version),
-      abilities_(assumed),
+      capabilities_(assumed),
       client_(new_client(settings_.client_id, this), mosquitto_destroy) {
   if (!client_) require(MOSQ_ERR_ERRNO);
   mosquitto* client = client_.get();
@@ -90,33 +89,33 @@ MqttSession::MqttSession(MqttSettings settings, MqttVersion version, MqttAbiliti
     require(mosquitto_will_set(client, status->topic.c_str(), static_cast<int>(status->last_will.size()),
                                status->last_will.data(), assumed.qos_1 ? 1 : 0, assumed.retain));
   }
-  if (settings_.address.tls) secure();
-  listen();
+  if (settings_.address.tls) set_up_tls();
+  set_callbacks();
 }
 
-void MqttSession::say_goodbye() {
-  if (is_admitted()) mosquitto_disconnect(client_.get());
+void MqttSession::send_disconnect() {
+  if (is_connected()) mosquitto_disconnect(client_.get());
 }
 
 // libmosquitto verifies the chain and the host's name unless it is told not to.
-void MqttSession::secure() {
+void MqttSession::set_up_tls() {
   const bool own_authority = !settings_.ca_file.empty();
   if (!own_authority) require(mosquitto_int_option(client_.get(), MOSQ_OPT_TLS_USE_OS_CERTS, 1));
   if (!own_authority && settings_.cert_file.empty()) return;
-  // It takes a client's certificate only along with authorities, and this folder adds none.
+  // libmosquitto takes a client certificate only together with a CA path, and /dev/null adds no CA.
   const char* no_authorities = own_authority ? nullptr : "/dev/null";
   const auto no_passphrase = [](char* /*text*/, int /*size*/, int /*writing*/, void* /*data*/) { return 0; };
   require(mosquitto_tls_set(client_.get(), or_null(settings_.ca_file), no_authorities, or_null(settings_.cert_file),
                             or_null(settings_.key_file), no_passphrase));
 }
 
-void MqttSession::listen() {
+void MqttSession::set_callbacks() {
   mosquitto_connect_v5_callback_set(client_.get(), [](mosquitto* /*client*/, void* owner, int reason, int /*flags*/,
                                                       const mosquitto_property* properties) {
     static_cast<MqttSession*>(owner)->note_login(reason, properties);
   });
   mosquitto_disconnect_callback_set(client_.get(), [](mosquitto* /*client*/, void* owner, int reason) {
-    if (reason >= kFirstFailingReason) static_cast<MqttSession*>(owner)->verdict_ = reason;
+    if (reason >= kFirstFailingReason) static_cast<MqttSession*>(owner)->reason_code_ = reason;
   });
   mosquitto_publish_v5_callback_set(client_.get(), [](mosquitto* /*client*/, void* owner, int number, int reason,
                                                       const mosquitto_property* /*more*/) {
@@ -124,7 +123,7 @@ void MqttSession::listen() {
       const auto sent = self.ids_.extract(number);
       if (!sent) return;
       self.has_answered_qos_1_ = true;
-      self.receipts_.push_back(receipt_for(sent.mapped(), reason));
+      self.acks_.push_back(ack_for(sent.mapped(), reason));
     });
   });
   mosquitto_unsubscribe_callback_set(client_.get(), [](mosquitto* /*client*/, void* owner, int /*number*/) {
@@ -133,7 +132,7 @@ void MqttSession::listen() {
       self.pass_fence();
     });
   });
-  // Only its log says what was wrong with a certificate.
+  // Only libmosquitto's log says what was wrong with a certificate.
   mosquitto_log_callback_set(client_.get(), [](mosquitto* /*client*/, void* owner, int level, const char* text) {
     in_callback(owner, [&](MqttSession& self) {
       if (level == MOSQ_LOG_ERR && self.settings_.address.tls && self.tls_fault_.empty()) self.tls_fault_ = text;
@@ -142,32 +141,32 @@ void MqttSession::listen() {
 }
 
 void MqttSession::note_login(int reason, const mosquitto_property* properties) {
-  verdict_ = reason;
+  reason_code_ = reason;
   if (reason != 0) return;
-  admitted_at_ = std::chrono::steady_clock::now();
+  connected_at_ = std::chrono::steady_clock::now();
   if (version_ != MqttVersion::v5) return;
   const auto offers = [&](int property) {
     std::uint8_t value = 1;
     mosquitto_property_read_byte(properties, property, &value, false);
     return value != 0;
   };
-  abilities_ = {offers(MQTT_PROP_MAXIMUM_QOS), offers(MQTT_PROP_RETAIN_AVAILABLE)};
+  capabilities_ = {offers(MQTT_PROP_MAXIMUM_QOS), offers(MQTT_PROP_RETAIN_AVAILABLE)};
 }
 
-void MqttSession::dial() {
-  // Unlike its asynchronous twin, this tries each of the host's addresses.
+void MqttSession::open_socket() {
+  // Unlike mosquitto_connect_async(), this tries each of the host's addresses.
   require(mosquitto_connect(client_.get(), settings_.address.host.c_str(), settings_.address.port, kKeepAliveSeconds));
 }
 
 // mosquitto_loop() would do, but it uses select(), which fails in a process with over 1024 descriptors.
-void MqttSession::pump(int alarm, std::chrono::milliseconds patience) {
+void MqttSession::poll_once(int wakeup, std::chrono::milliseconds timeout) {
   mosquitto* client = client_.get();
-  if (admitted_at_ && !abilities_.qos_1 && send_status_ == MOSQ_ERR_SUCCESS) send_fence();
-  if (has_receipts() || send_status_ != MOSQ_ERR_SUCCESS) patience = {};
+  if (connected_at_ && !capabilities_.qos_1 && send_status_ == MOSQ_ERR_SUCCESS) send_fence();
+  if (has_acks() || send_status_ != MOSQ_ERR_SUCCESS) timeout = {};
   const auto wanted = static_cast<short>(mosquitto_want_write(client) ? POLLIN | POLLOUT : POLLIN);
-  std::array<pollfd, 2> watched{{{mosquitto_socket(client), wanted, 0}, {alarm, POLLIN, 0}}};
+  std::array<pollfd, 2> watched{{{mosquitto_socket(client), wanted, 0}, {wakeup, POLLIN, 0}}};
   if (watched[0].fd < 0) require(MOSQ_ERR_CONN_LOST);
-  poll(watched.data(), watched.size(), static_cast<int>(patience.count()));
+  poll(watched.data(), watched.size(), static_cast<int>(timeout.count()));
   // TLS may hold packets that have been decrypted already, of which poll() knows nothing.
   for (std::size_t before = SIZE_MAX; std::exchange(before, ids_.size()) != ids_.size();) {
     require(mosquitto_loop_read(client, 1));
@@ -175,18 +174,18 @@ void MqttSession::pump(int alarm, std::chrono::milliseconds patience) {
   require(send_status_);
   require(mosquitto_loop_write(client, 1));
   require(mosquitto_loop_misc(client));
-  if (verdict_.value_or(0) != 0) require(MOSQ_ERR_CONN_REFUSED);
+  if (reason_code_.value_or(0) != 0) require(MOSQ_ERR_CONN_REFUSED);
 }
 
 void MqttSession::send(std::uint64_t id, const std::string& topic, std::string_view payload, bool retain) {
   int number = 0;
   const int status = mosquitto_publish(client_.get(), &number, topic.c_str(), static_cast<int>(payload.size()),
-                                       payload.data(), abilities_.qos_1 ? 1 : 0, retain && abilities_.retain);
+                                       payload.data(), capabilities_.qos_1 ? 1 : 0, retain && capabilities_.retain);
   if (status == MOSQ_ERR_OVERSIZE_PACKET || status == MOSQ_ERR_PAYLOAD_SIZE) {
-    receipts_.push_back(receipt_for(id, MQTT_RC_PACKET_TOO_LARGE));
+    acks_.push_back(ack_for(id, MQTT_RC_PACKET_TOO_LARGE));
     return;
   }
-  if (abilities_.qos_1) {
+  if (capabilities_.qos_1) {
     ids_[number] = id;
   } else {
     unfenced_.push_back(id);
@@ -194,8 +193,8 @@ void MqttSession::send(std::uint64_t id, const std::string& topic, std::string_v
   if (send_status_ == MOSQ_ERR_SUCCESS) send_status_ = status;
 }
 
-// The first one goes straight after the login, when the broker is known to be awake. A server that only takes messages
-// leaves it unanswered, and then a message that has left us is all that we can ask for.
+// The first fence is sent right after the login, when the broker is known to be responsive. A publish-only server never
+// answers it, and then a message counts as delivered once it has been written to the socket.
 void MqttSession::send_fence() {
   if (!fenced_ && (!unfenced_.empty() || !answers_fences_)) {
     fenced_ = std::exchange(unfenced_, {});
@@ -203,7 +202,7 @@ void MqttSession::send_fence() {
   }
   const auto now = std::chrono::steady_clock::now();
   const bool ignores_fences =
-      !answers_fences_ && version_ == MqttVersion::v5 && now > admitted_at_.value_or(now) + kForFirstFence;
+      !answers_fences_ && version_ == MqttVersion::v5 && now > connected_at_.value_or(now) + kForFirstFence;
   if (!ignores_fences || mosquitto_want_write(client_.get())) return;
   pass_fence();
   fenced_ = std::exchange(unfenced_, {});
@@ -213,29 +212,29 @@ void MqttSession::send_fence() {
 
 void MqttSession::pass_fence() {
   if (!fenced_) return;
-  for (const std::uint64_t id : *fenced_) receipts_.push_back({id});
+  for (const std::uint64_t id : *fenced_) acks_.push_back({id});
   fenced_.reset();
 }
 
 bool MqttSession::may_lack_version() const {
-  if (!verdict_) return tls_fault_.empty();
-  return verdict_ == CONNACK_REFUSED_PROTOCOL_VERSION || verdict_ == MQTT_RC_UNSUPPORTED_PROTOCOL_VERSION;
+  if (!reason_code_) return tls_fault_.empty();
+  return reason_code_ == CONNACK_REFUSED_PROTOCOL_VERSION || reason_code_ == MQTT_RC_UNSUPPORTED_PROTOCOL_VERSION;
 }
 
-std::vector<Receipt> MqttSession::take_receipts() {
-  return std::exchange(receipts_, {});
+std::vector<Ack> MqttSession::take_acks() {
+  return std::exchange(acks_, {});
 }
 
 void MqttSession::require(int status) const {
   if (status == MOSQ_ERR_SUCCESS) return;
   const std::string reason = explain(status, errno);
-  if (admitted_at_ && may_blame_a_message(verdict_.value_or(0))) throw HungUp(reason);
+  if (connected_at_ && may_blame_a_message(reason_code_.value_or(0))) throw ClosedByBroker(reason);
   throw Disconnected(reason);
 }
 
 std::string MqttSession::explain(int status, int system_error) const {
-  if (verdict_.value_or(0) != 0) return explain_verdict(verdict_.value_or(0));
-  if (is_admitted()) return "The connection to the broker was lost.";
+  if (reason_code_.value_or(0) != 0) return explain_reason_code(reason_code_.value_or(0));
+  if (is_connected()) return "The connection to the broker was lost.";
   if (!tls_fault_.empty()) {
     return concat("TLS failed (", without_full_stop(std::string(trim(tls_fault_.substr(tls_fault_.rfind(':') + 1)))),
                   "). Check that the port is for TLS, that ca-file names who signed the broker's certificate, that "

@@ -13,41 +13,42 @@ namespace gsttorch {
 
 enum class MqttVersion : std::uint8_t { v5, v311 };
 
-// What a broker can do. One that speaks MQTT 5 says so at the login.
-struct MqttAbilities {
+// An MQTT 5 broker states these in its CONNACK.
+struct MqttCapabilities {
   bool qos_1 = true;
   bool retain = true;
 };
 
-// One connection, from its socket to its end. Methods throw Disconnected. One thread at a time.
+// One connection to a broker. Its methods throw Disconnected, and are for one thread at a time.
 class MqttSession {
  public:
   // The status gives the last will.
-  MqttSession(MqttSettings settings, MqttVersion version, MqttAbilities assumed, const std::optional<Status>& status);
+  MqttSession(MqttSettings settings, MqttVersion version, MqttCapabilities assumed,
+              const std::optional<Status>& status);
   ~MqttSession() = default;
   MqttSession(const MqttSession&) = delete;
   MqttSession& operator=(const MqttSession&) = delete;
 
   // Looks up the host and opens the socket. Nothing can interrupt it, and it may take minutes.
-  void dial();
-  // Waits until the socket or `alarm`, another descriptor, is ready, and reads and writes what it can.
-  void pump(int alarm, std::chrono::milliseconds patience);
+  void open_socket();
+  // Waits until the socket or `wakeup`, another descriptor, is ready, and reads and writes what it can.
+  void poll_once(int wakeup, std::chrono::milliseconds timeout);
   void send(std::uint64_t id, const std::string& topic, std::string_view payload, bool retain);
   // Without this, the broker publishes the last will.
-  void say_goodbye();
+  void send_disconnect();
 
-  bool is_admitted() const { return verdict_ == 0; }
-  // Whether the broker ended the session as one does that lacks our version.
+  bool is_connected() const { return reason_code_ == 0; }
+  // Whether the session ended as it would if the broker lacked our protocol version.
   bool may_lack_version() const;
-  MqttAbilities abilities() const { return abilities_; }
+  MqttCapabilities capabilities() const { return capabilities_; }
   bool has_answered_qos_1() const { return has_answered_qos_1_; }
   bool owes_qos_1_answer() const { return !ids_.empty(); }
-  bool has_receipts() const { return !receipts_.empty(); }
-  std::vector<Receipt> take_receipts();
+  bool has_acks() const { return !acks_.empty(); }
+  std::vector<Ack> take_acks();
 
  private:
-  void listen();
-  void secure();
+  void set_callbacks();
+  void set_up_tls();
   void note_login(int reason, const mosquitto_property* properties);
   void send_fence();
   void pass_fence();
@@ -56,18 +57,18 @@ class MqttSession {
 
   const MqttSettings settings_;
   const MqttVersion version_;
-  MqttAbilities abilities_;
+  MqttCapabilities capabilities_;
   std::unique_ptr<mosquitto, void (*)(mosquitto*)> client_;
-  std::optional<int> verdict_;  // The reason code with which the broker answered our login, or later hung up.
+  std::optional<int> reason_code_;  // The code with which the broker answered the login, or later disconnected.
   std::string tls_fault_;
-  // A failed write is thrown once the answers that came before it are read, or their messages would go twice.
+  // A write error is thrown only after the earlier acks have been read, or their messages would be sent twice.
   int send_status_ = MOSQ_ERR_SUCCESS;
-  std::map<int, std::uint64_t> ids_;  // By libmosquitto's own.
+  std::map<int, std::uint64_t> ids_;  // It maps libmosquitto's message ids to ours.
   bool has_answered_qos_1_ = false;
-  std::vector<Receipt> receipts_;
-  std::optional<std::chrono::steady_clock::time_point> admitted_at_;
+  std::vector<Ack> acks_;
+  std::optional<std::chrono::steady_clock::time_point> connected_at_;
 
-  // QoS 0 has no receipts. A fence is a harmless request, whose answer shows that all before it has arrived.
+  // QoS 0 has no acks. A fence is a harmless UNSUBSCRIBE, whose answer shows that all earlier messages have arrived.
   std::vector<std::uint64_t> unfenced_;
   std::optional<std::vector<std::uint64_t>> fenced_;
   bool answers_fences_ = false;

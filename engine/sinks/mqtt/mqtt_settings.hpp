@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 namespace gsttorch {
 
@@ -12,24 +11,24 @@ struct MqttAddress {
   std::string topic;
 };
 
-// Whether a location is meant for MQTT, be it well-formed or not.
-bool is_mqtt_address(std::string_view location);
+// Whether the location has an MQTT scheme. It need not be well-formed.
+bool is_mqtt_address(const std::string& location);
 
-// mqtt://HOST[:PORT]/TOPIC, or mqtts://, with no login. Throws Error, which quotes none of it: it may hold a stray
-// part of a password.
-MqttAddress parse_mqtt_address(std::string_view location);
+// Parses mqtt://HOST[:PORT]/TOPIC or mqtts://, after split_login() has removed the login. The Error that it throws does
+// not quote the address, which may still hold part of a password.
+MqttAddress parse_mqtt_address(const std::string& location);
 
 struct MqttSettings {
   MqttAddress address;
   std::string user;
   std::string password;
-  std::string client_id;  // A random one if empty.
-  std::string ca_file;    // The system's authorities if empty.
+  std::string client_id;  // A random id is used if this is empty.
+  std::string ca_file;    // The system's CAs are used if this is empty.
   std::string cert_file;
   std::string key_file;
 };
 
-// The file's first line. Throws Error.
+// Returns the file's first line. Throws Error.
 std::string read_password(const std::string& file);
 
 // Throws Error for what no broker could accept, and for files that cannot be used.
@@ -38,7 +37,8 @@ void check(const MqttSettings& settings);
 // Throws Error unless the property's value can begin a topic.
 void check_topic(const char* property, const std::string& topic);
 
-// A folder's name that is the same for all who publish to this broker and topic as this user. It holds no secret.
+// Returns a folder name that is the same for everyone who publishes to this broker and topic as this user. It holds no
+// secret.
 std::string spool_name(const MqttSettings& settings);
 
 }  // namespace gsttorch

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "engine/core/error.hpp"
+#include "engine/core/log.hpp"
 #include "engine/core/text.hpp"
 #include "engine/sinks/mqtt/mqtt_session.hpp"
 
@@ -18,34 +19,35 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr auto kLoginTimeout = 8s;  // Under the keep-alive, whose end would pass for a broker hanging up.
-constexpr auto kDialGlance = 20ms;
-constexpr auto kBetweenTriesOfStatus = 1min;
-// A broker of 3.1.1 can only hang up to say that it lacks QoS 1.
+// This is shorter than the keep-alive, whose expiry would look like the broker hanging up.
+constexpr auto kLoginTimeout = 8s;
+constexpr auto kConnectPollInterval = 20ms;
+constexpr auto kStatusRetryInterval = 1min;
+// An MQTT 3.1.1 broker that lacks QoS 1 can say so only by closing the connection.
 constexpr int kHangUpsBeforeQos0 = 6;
 
-// Within the 23 letters and digits that every broker must accept.
+// The id fits in the 23 letters and digits that every broker must accept.
 std::string random_client_id() {
   return concat("gsttorch", std::hex, g_random_int() >> 4, g_random_int());
 }
 
-// A descriptor that any thread can make ready.
-class Alarm {
+// An eventfd with which any thread can interrupt a poll().
+class WakeupFd {
  public:
-  Alarm() : descriptor_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  WakeupFd() : descriptor_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
     if (descriptor_ >= 0) return;
     throw Error(Error::Kind::output, concat("Cannot set up MQTT: ", std::generic_category().message(errno),
                                             ". Raise the limit of open files."));
   }
-  ~Alarm() { close(descriptor_); }
-  Alarm(const Alarm&) = delete;
-  Alarm& operator=(const Alarm&) = delete;
+  ~WakeupFd() { close(descriptor_); }
+  WakeupFd(const WakeupFd&) = delete;
+  WakeupFd& operator=(const WakeupFd&) = delete;
 
   int descriptor() const { return descriptor_; }
-  void ring() const { eventfd_write(descriptor_, 1); }
-  void silence() const {
-    eventfd_t rings = 0;
-    eventfd_read(descriptor_, &rings);
+  void notify() const { eventfd_write(descriptor_, 1); }
+  void reset() const {
+    eventfd_t count = 0;
+    eventfd_read(descriptor_, &count);
   }
 
  private:
@@ -58,10 +60,10 @@ class MqttTransport final : public Transport {
     if (settings_.client_id.empty()) settings_.client_id = random_client_id();
   }
 
-  // Many brokers refuse a last will, or a topic, by hanging up. A login without the status tells that from an outage,
-  // and shows what the broker can do, so the status gets a second try.
+  // Many brokers refuse a last will or a topic by closing the connection. A login without the status distinguishes that
+  // from an outage, and reveals the broker's capabilities, so the status then gets a second try.
   void connect(const std::optional<Status>& status, const std::stop_token& stop) override {
-    own_receipts_.clear();
+    local_acks_.clear();
     takes_status_ = status && Clock::now() >= try_status_at_;
     if (takes_status_) {
       if (log_in_with_status(*status, stop)) return;
@@ -69,39 +71,39 @@ class MqttTransport final : public Transport {
       if (log_in_with_status(*status, stop)) return;
     }
     log_in(std::nullopt, stop);
-    if (std::exchange(takes_status_, false)) try_status_at_ = Clock::now() + kBetweenTriesOfStatus;
-    if (status) announce(*status);
+    if (std::exchange(takes_status_, false)) try_status_at_ = Clock::now() + kStatusRetryInterval;
+    if (status) publish_status(*status);
   }
 
   void send(std::uint64_t id, std::string_view payload) override {
     session_->send(id, settings_.address.topic, payload, false);
   }
 
-  void announce(const Status& status) override {
+  void publish_status(const Status& status) override {
     if (takes_status_) {
-      session_->send(Receipt::kForStatus, status.topic, status.payload, true);
+      session_->send(Ack::kForStatus, status.topic, status.payload, true);
     } else {
-      own_receipts_.push_back({Receipt::kForStatus, Receipt::Verdict::forbidden, status_refusal_});
+      local_acks_.push_back({Ack::kForStatus, Ack::Result::forbidden, status_refusal_});
     }
   }
 
-  std::vector<Receipt> exchange(std::chrono::milliseconds patience) override {
-    if (!own_receipts_.empty()) return std::exchange(own_receipts_, {});
+  std::vector<Ack> exchange(std::chrono::milliseconds timeout) override {
+    if (!local_acks_.empty()) return std::exchange(local_acks_, {});
     try {
-      if (!session_->has_receipts()) pump(patience);
+      if (!session_->has_acks()) poll_once(timeout);
     } catch (const Disconnected&) {
-      // What the broker confirmed as it hung up need not go again. The next call finds the socket closed.
-      if (!session_->has_receipts()) throw;
+      // Messages that the broker acknowledged as it disconnected need no retry. The next call finds the socket closed.
+      if (!session_->has_acks()) throw;
     }
-    return session_->take_receipts();
+    return session_->take_acks();
   }
 
-  void wake() override { alarm_.ring(); }
+  void wake() override { wakeup_.notify(); }
 
   void disconnect(bool orderly) override {
     const std::shared_ptr<MqttSession> session = std::move(session_);
     if (!session) return;
-    if (orderly) session->say_goodbye();
+    if (orderly) session->send_disconnect();
     has_answered_qos_1_ |= session->has_answered_qos_1();
     if (session->owes_qos_1_answer()) ++unanswered_sessions_;
   }
@@ -110,19 +112,19 @@ class MqttTransport final : public Transport {
   bool log_in_with_status(const Status& status, const std::stop_token& stop) {
     try {
       log_in(status, stop);
-      announce(status);
+      publish_status(status);
       const Clock::time_point deadline = Clock::now() + kLoginTimeout;
-      while (!session_->has_receipts()) {
-        require_patience(deadline, stop);
-        pump(1s);
+      while (!session_->has_acks()) {
+        check_deadline(deadline, stop);
+        poll_once(1s);
       }
-      const Receipt receipt = session_->take_receipts().front();
-      // A broker that refuses it in words may still hang up afterwards.
-      if (receipt.verdict == Receipt::Verdict::taken || receipt.verdict == Receipt::Verdict::busy) {
-        own_receipts_ = {receipt};
+      const Ack ack = session_->take_acks().front();
+      // A broker that refuses it with a reason code may still disconnect afterwards.
+      if (ack.result == Ack::Result::accepted || ack.result == Ack::Result::busy) {
+        local_acks_ = {ack};
         return true;
       }
-      status_refusal_ = receipt.reason;
+      status_refusal_ = ack.reason;
     } catch (const Disconnected&) {
       if (stop.stop_requested()) throw;
       status_refusal_ = "It ends the connection";
@@ -131,10 +133,10 @@ class MqttTransport final : public Transport {
     return false;
   }
 
-  // Version 5 comes first each time, since only it tells of a message that was refused.
+  // Version 5 is tried first each time, since only it reports a refused message.
   void log_in(const std::optional<Status>& status, const std::stop_token& stop) {
-    if (log_in_as(MqttVersion::v5, abilities_, status, stop)) {
-      abilities_ = session_->abilities();
+    if (log_in_as(MqttVersion::v5, capabilities_, status, stop)) {
+      capabilities_ = session_->capabilities();
       return;
     }
     const bool tries_qos_0 = !has_answered_qos_1_ && unanswered_sessions_ >= kHangUpsBeforeQos0;
@@ -142,57 +144,64 @@ class MqttTransport final : public Transport {
     log_in_as(MqttVersion::v311, {.qos_1 = !tries_qos_0}, status, stop);
   }
 
-  // False if an older version is worth a try.
-  bool log_in_as(MqttVersion version, MqttAbilities assumed, const std::optional<Status>& status,
+  // Returns false if an older version is worth trying.
+  bool log_in_as(MqttVersion version, MqttCapabilities assumed, const std::optional<Status>& status,
                  const std::stop_token& stop) {
     const Clock::time_point deadline = Clock::now() + kLoginTimeout;
     disconnect(true);
+    const MqttAddress& to = settings_.address;
+    Log(LogTopic::sink)
+        .info("Connecting to ", to.host, " port ", to.port, to.tls ? " with TLS" : "", ", as an MQTT ",
+              version == MqttVersion::v5 ? "5" : "3.1.1", " client");
     auto session = std::make_shared<MqttSession>(settings_, version, assumed, status);
-    std::future<void> dialled = dial_aside(session);
-    while (dialled.wait_for(kDialGlance) != std::future_status::ready) require_patience(deadline, stop);
-    dialled.get();
+    std::future<void> opened = open_socket_async(session);
+    while (opened.wait_for(kConnectPollInterval) != std::future_status::ready) check_deadline(deadline, stop);
+    opened.get();
     session_ = std::move(session);
-    while (!session_->is_admitted()) {
-      require_patience(deadline, stop);
+    while (!session_->is_connected()) {
+      check_deadline(deadline, stop);
       try {
-        pump(1s);
+        poll_once(1s);
       } catch (const Disconnected&) {
         if (version == MqttVersion::v5 && session_->may_lack_version()) return false;
         throw;
       }
     }
+    Log(LogTopic::sink)
+        .info("Connected to ", to.host, " port ", to.port, ". Publishing on ", to.topic, " at QoS ",
+              session_->capabilities().qos_1 ? 1 : 0);
     return true;
   }
 
-  static void require_patience(Clock::time_point deadline, const std::stop_token& stop) {
+  static void check_deadline(Clock::time_point deadline, const std::stop_token& stop) {
     if (stop.stop_requested() || Clock::now() > deadline) {
       throw Disconnected("The broker does not answer. Check the host, the port and any firewall.");
     }
   }
 
-  // On a thread that can be left behind with its session, so that a dead name server or host delays no shutdown.
-  static std::future<void> dial_aside(const std::shared_ptr<MqttSession>& session) {
-    std::packaged_task<void()> task([session] { session->dial(); });
-    std::future<void> dialled = task.get_future();
+  // The thread is detached and shares the session, so that a dead name server or host does not delay a shutdown.
+  static std::future<void> open_socket_async(const std::shared_ptr<MqttSession>& session) {
+    std::packaged_task<void()> task([session] { session->open_socket(); });
+    std::future<void> opened = task.get_future();
     std::thread(std::move(task)).detach();
-    return dialled;
+    return opened;
   }
 
-  void pump(std::chrono::milliseconds patience) {
-    session_->pump(alarm_.descriptor(), patience);
-    alarm_.silence();
+  void poll_once(std::chrono::milliseconds timeout) {
+    session_->poll_once(wakeup_.descriptor(), timeout);
+    wakeup_.reset();
   }
 
   MqttSettings settings_;
-  Alarm alarm_;
+  WakeupFd wakeup_;
   std::shared_ptr<MqttSession> session_;
-  MqttAbilities abilities_;  // As the broker last gave them.
+  MqttCapabilities capabilities_;  // These are from the broker's latest CONNACK.
   bool has_answered_qos_1_ = false;
   int unanswered_sessions_ = 0;
   bool takes_status_ = false;
   std::string status_refusal_;
   Clock::time_point try_status_at_;
-  std::vector<Receipt> own_receipts_;
+  std::vector<Ack> local_acks_;
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include "engine/core/text.hpp"
 #include "gst/base/owned.hpp"
-#include "gst/camera/outcome.hpp"
+#include "gst/camera/connection_end.hpp"
 
 namespace gsttorch::camera {
 namespace {
@@ -33,7 +33,7 @@ std::optional<Address> Address::parse(const std::string& location) {
   }
   Address address(url);
   if (address.host().empty() || url->user != nullptr) return std::nullopt;
-  // GStreamer would take the plain port.
+  // GStreamer would default to the unencrypted port.
   if (url->port == 0 && address.is_encrypted()) url->port = kEncryptedPort;
   return address;
 }
@@ -57,16 +57,18 @@ std::string resolved(const std::string& base, const std::string& reference) {
 
 Target redirected(const Target& first, const Target& current, const std::string& asked, const std::string& location) {
   std::string whole = mentions(location, "://") || location.empty() ? location : resolved(asked, location);
-  // A redirect of SETUP or PLAY may name the track, where the session begins at the stream.
+  // A redirect of SETUP or PLAY may name the track, but a new session begins with the stream's URI.
   const std::string stream = current.address.text();
   if (asked.starts_with(stream) && whole.ends_with(asked.substr(stream.size()))) {
     whole.resize(whole.size() - (asked.size() - stream.size()));
   }
   const Login given = split_login(whole);
   const std::optional<Address> address = Address::parse(given.location);
-  if (!address) throw Failure(Outcome::Kind::lost, "The camera redirects to something that is no RTSP address.");
+  if (!address)
+    throw ConnectionError(ConnectionEnd::Kind::lost, "The camera redirects to something that is no RTSP address.");
   if (current.address.is_encrypted() && !address->is_encrypted()) {
-    throw Failure(Outcome::Kind::lost, "The camera redirects to an unencrypted address, which is not followed.");
+    throw ConnectionError(ConnectionEnd::Kind::lost,
+                          "The camera redirects to an unencrypted address, which is not followed.");
   }
   if (given.is_given()) return {*address, given};
   if (address->host() == first.address.host()) return {*address, first.login};

@@ -7,26 +7,26 @@
 #include <string>
 #include <vector>
 
-#include "gst/camera/uri.hpp"
+#include "gst/base/credentials.hpp"
 
 namespace gsttorch::camera {
 
 struct Challenge {
-  std::optional<GChecksumType> hash;  // None for Basic.
+  std::optional<GChecksumType> hash;  // Basic has no hash.
   std::string algorithm;              // As the camera spelled it.
   std::string realm;
   std::string nonce;
   std::optional<std::string> opaque;
-  std::string qop;  // The one that is answered, if any.
+  std::string qop;  // This is the qop that we answer with, if any.
   bool is_stale = false;
   unsigned uses = 0;
 };
 
-// Those that can be answered, in the camera's order. Basic gives the password away, so it counts only if no Digest
-// does.
+// Returns the supported challenges, in the camera's order. Basic reveals the password, so it is returned only if no
+// Digest is supported.
 std::vector<Challenge> challenges_in(GstRTSPMessage* response);
 
-// The value of a request's Authorization header. It counts a use of the nonce.
+// Returns the value of a request's Authorization header, and counts a use of the nonce.
 std::string authorization(Challenge& challenge, const Login& login, const std::string& method, const std::string& uri,
                           const std::string& client_nonce);
 

@@ -6,11 +6,12 @@
 #include <utility>
 
 #include "engine/core/text.hpp"
+#include "gst/base/log.hpp"
 
 namespace gsttorch::camera {
 namespace {
 
-constexpr guint kLongestBody = 1 << 20;
+constexpr guint kMaxBody = 1 << 20;
 
 RtspMessage empty_message() {
   GstRTSPMessage* message = nullptr;
@@ -19,7 +20,7 @@ RtspMessage empty_message() {
 }
 
 [[noreturn]] void throw_cancellation() {
-  throw Failure(Outcome::Kind::lost, "The connection was closed.");
+  throw ConnectionError(ConnectionEnd::Kind::lost, "The connection was closed.");
 }
 
 }  // namespace
@@ -33,8 +34,8 @@ int status_of(const GstRTSPMessage* response) {
   return response->type_data.response.code;
 }
 
-RtspChannel::RtspChannel(const Source& source, RtpReceiver& receiver)
-    : source_(source), receiver_(receiver), cancelled_(g_cancellable_new()) {
+RtspChannel::RtspChannel(const SourceConfig& config, RtpReceiver& receiver)
+    : config_(config), receiver_(receiver), cancelled_(g_cancellable_new()) {
   g_cancellable_make_pollfd(cancelled_.get(), &cancellation_);
 }
 
@@ -42,18 +43,20 @@ RtspChannel::~RtspChannel() {
   g_cancellable_release_fd(cancelled_.get());
 }
 
-// Silence is the supervisor's business, so this limit must not come first.
-gint64 RtspChannel::patience() const {
-  return std::chrono::microseconds(2 * source_.timeout).count();
+// The supervisor detects a silent camera, so this timeout must be longer than its own.
+gint64 RtspChannel::io_timeout() const {
+  return std::chrono::microseconds(2 * config_.timeout).count();
 }
 
 void RtspChannel::connect(const Address& address) {
   is_open_ = has_answered_ = has_packets_ = false;
   is_encrypted_ = address.is_encrypted();
-  if (is_encrypted_) udp_.reset();  // Left from before a redirect.
+  if (is_encrypted_) udp_.reset();  // Ports may be left from before a redirect.
+  ElementLog(element()).info("Connecting to ", address.host(), " port ", address.port(),
+                             is_encrypted_ ? " with TLS" : "");
   requests_ = 0;
   last_abandoned_ = -1;
-  if (is_encrypted_) Trust::require_tls();
+  if (is_encrypted_) CertificateVerifier::require_tls();
   GstRTSPConnection* made = nullptr;
   gst_rtsp_connection_create(address.url(), &made);
   {
@@ -63,18 +66,19 @@ void RtspChannel::connect(const Address& address) {
     connection_.swap(other);
     socket_.reset();
   }
-  gst_rtsp_connection_set_content_length_limit(made, kLongestBody);
-  // The handshake takes any certificate, so that the one check below sees them all, and can name the fingerprint.
+  gst_rtsp_connection_set_content_length_limit(made, kMaxBody);
+  // The handshake accepts any certificate, so that the check below sees them all and can name the fingerprint.
   gst_rtsp_connection_set_accept_certificate_func(
       made, [](GTlsConnection*, GTlsCertificate*, GTlsCertificateFlags, gpointer) -> gboolean { return TRUE; }, nullptr,
       nullptr);
   std::optional<HandshakeWatch> handshake;
   if (is_encrypted_) handshake.emplace();
-  if (gst_rtsp_connection_connect_usec(made, patience()) != GST_RTSP_OK) {
-    throw Failure(Outcome::Kind::lost, is_encrypted_ ? "The camera cannot be reached, or has no TLS on that port."
-                                                     : "The camera cannot be reached.");
+  if (gst_rtsp_connection_connect_usec(made, io_timeout()) != GST_RTSP_OK) {
+    throw ConnectionError(ConnectionEnd::Kind::lost, is_encrypted_
+                                                         ? "The camera cannot be reached, or has no TLS on that port."
+                                                         : "The camera cannot be reached.");
   }
-  if (handshake) source_.trust.check(handshake->certificate(), address.host());
+  if (handshake) config_.verifier.check(handshake->certificate(), address.host());
   const std::scoped_lock lock(mutex_);
   socket_.reset(G_SOCKET(g_object_ref(gst_rtsp_connection_get_read_socket(made))));
   is_open_ = true;
@@ -91,11 +95,11 @@ bool RtspChannel::adopt_transport(const std::string& header) {
   GstRTSPTransport* made = nullptr;
   gst_rtsp_transport_new(&made);
   const std::unique_ptr<GstRTSPTransport, RtspFree> transport(made);
-  // A camera that says nothing intelligible is taken to agree.
+  // If the header cannot be parsed, the camera is assumed to accept our transport.
   if (gst_rtsp_transport_parse(header.c_str(), made) != GST_RTSP_OK) return true;
   const auto second_of = [](const GstRTSPRange& pair) { return pair.max >= 0 ? pair.max : pair.min + 1; };
   if (udp_ && made->lower_transport != GST_RTSP_LOWER_TRANS_TCP) {
-    udp_->aim(made->server_port.min, second_of(made->server_port));
+    udp_->set_server_ports(made->server_port.min, second_of(made->server_port));
     return true;
   }
   udp_.reset();  // Some cameras choose TCP, whatever they are asked for.
@@ -111,7 +115,7 @@ RtspMessage RtspChannel::exchange(GstRTSPMessage* request, Clock::time_point dea
   const int given_up = std::exchange(last_abandoned_, ++requests_);
   send(request);
   while (RtspMessage response = next_response(deadline, wait)) {
-    // Some cameras do not number their responses rightly, so only one that is known to be late is passed over.
+    // Some cameras get CSeq wrong, so a response is skipped only if it is known to be late.
     if (parse_natural(header_of(response.get(), GST_RTSP_HDR_CSEQ)).value_or(requests_) <= given_up) continue;
     last_abandoned_ = given_up;
     has_answered_ = true;
@@ -135,7 +139,7 @@ void RtspChannel::cancel() {
   if (connection_ && !socket_) gst_rtsp_connection_flush(connection_.get(), TRUE);
 }
 
-// GStreamer does not let a message that has begun be interrupted, but the socket does.
+// GStreamer cannot interrupt a partly transferred message, but shutting the socket down does.
 void RtspChannel::abort() {
   const std::scoped_lock lock(mutex_);
   if (socket_) ::shutdown(g_socket_get_fd(socket_.get()), SHUT_RDWR);
@@ -145,15 +149,15 @@ void RtspChannel::check(GstRTSPResult result) {
   if (result == GST_RTSP_OK) return;
   is_open_ = false;
   if (result == GST_RTSP_EPARSE || result == GST_RTSP_ENOMEM) {
-    throw Failure(Outcome::Kind::lost,
-                  "What the camera sends is not RTSP. Check the port, and whether it needs rtsps://.");
+    throw ConnectionError(ConnectionEnd::Kind::lost,
+                          "What the camera sends is not RTSP. Check the port, and whether it needs rtsps://.");
   }
-  if (result == GST_RTSP_ETIMEOUT) throw Failure(Outcome::Kind::lost, "The camera does not answer.");
-  throw HangUp();
+  if (result == GST_RTSP_ETIMEOUT) throw ConnectionError(ConnectionEnd::Kind::lost, "The camera does not answer.");
+  throw ConnectionClosed();
 }
 
 void RtspChannel::send(GstRTSPMessage* message) {
-  check(gst_rtsp_connection_send_usec(connection_.get(), message, patience()));
+  check(gst_rtsp_connection_send_usec(connection_.get(), message, io_timeout()));
 }
 
 void RtspChannel::send_report() {
@@ -167,7 +171,7 @@ void RtspChannel::send_report() {
   gst_rtsp_message_init_data(data.get(), static_cast<guint8>(rtcp_channel_));
   gst_rtsp_message_set_body(data.get(), report.data(), static_cast<guint>(report.size()));
   // A camera that has hung up may have sent frames that are still to be read.
-  gst_rtsp_connection_send_usec(connection_.get(), data.get(), patience());
+  gst_rtsp_connection_send_usec(connection_.get(), data.get(), io_timeout());
 }
 
 RtspMessage RtspChannel::next_response(Clock::time_point deadline, Wait wait) {
@@ -176,12 +180,12 @@ RtspMessage RtspChannel::next_response(Clock::time_point deadline, Wait wait) {
     send_report();
     if (!await_message(deadline, wait)) continue;
     RtspMessage message = empty_message();
-    check(gst_rtsp_connection_receive_usec(connection_.get(), message.get(), patience()));
+    check(gst_rtsp_connection_receive_usec(connection_.get(), message.get(), io_timeout()));
     if (message->type == GST_RTSP_MESSAGE_RESPONSE) return message;
     if (message->type == GST_RTSP_MESSAGE_DATA) {
       take_interleaved(message.get());
     } else {
-      // Cameras ask only to see whether the client is still there.
+      // A camera sends a request only to see whether the client is still there.
       const RtspMessage reply = empty_message();
       gst_rtsp_message_init_response(reply.get(), GST_RTSP_STS_OK, "OK", message.get());
       send(reply.get());
@@ -190,7 +194,7 @@ RtspMessage RtspChannel::next_response(Clock::time_point deadline, Wait wait) {
   return nullptr;
 }
 
-// Tells whether to read one. Reading cannot wait for the deadline itself, since it would lose half a message.
+// Returns whether a message is ready. The read itself cannot use the deadline, since it would lose half a message.
 bool RtspChannel::await_message(Clock::time_point deadline, Wait wait) {
   // The socket does not show what TLS has already decrypted. The next packet is never far off.
   if (is_encrypted_ && has_packets_) return true;
@@ -207,7 +211,8 @@ bool RtspChannel::await_message(Clock::time_point deadline, Wait wait) {
   return watched.back().revents != 0 && !(udp_ && skip_line_break());
 }
 
-// Some cameras send one after a message. Taken for the start of the next, it would leave the datagrams unread.
+// Some cameras send a line break after a message. A read would then block for the next message, and leave the datagrams
+// unread.
 bool RtspChannel::skip_line_break() {
   const int descriptor = g_socket_get_fd(socket_.get());
   char next = 0;
@@ -216,8 +221,8 @@ bool RtspChannel::skip_line_break() {
 }
 
 void RtspChannel::take_datagrams(std::size_t which) {
-  constexpr int kMostAtOnce = 256;
-  for (int taken = 0; udp_ && taken < kMostAtOnce; ++taken) {
+  constexpr int kMaxPerCall = 256;
+  for (int taken = 0; udp_ && taken < kMaxPerCall; ++taken) {
     BufferPtr packet = udp_->receive(which);
     if (!packet) return;
     receiver_.take(std::move(packet));
@@ -231,7 +236,7 @@ void RtspChannel::take_interleaved(GstRTSPMessage* data) {
   guint8* bytes = nullptr;
   guint size = 0;
   gst_rtsp_message_steal_body(data, &bytes, &size);
-  // GStreamer has added a zero.
+  // GStreamer has appended a zero byte.
   receiver_.take(BufferPtr(gst_buffer_new_wrapped_full(kPlainMemory, bytes, size, 0, size - 1, bytes, g_free)));
 }
 

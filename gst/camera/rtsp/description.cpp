@@ -24,7 +24,7 @@ std::string sdp_text(const gchar* value) {
 }
 
 const GstSDPMedia* choose_track(const GstSDPMessage* sdp, RtpReceiver& receiver) {
-  // A server may give plain RTP for a track that it describes otherwise, so such a one is the last resort.
+  // Tracks with another profile are the last resort, since a server may still send them as plain RTP.
   for (const bool is_plain : {true, false}) {
     for (guint index = 0; index < gst_sdp_message_medias_len(sdp); ++index) {
       const GstSDPMedia* media = gst_sdp_message_get_media(sdp, index);
@@ -37,7 +37,7 @@ const GstSDPMedia* choose_track(const GstSDPMessage* sdp, RtpReceiver& receiver)
   return nullptr;
 }
 
-// What the camera says, and then what it has answered to.
+// Returns the base URI that the camera states, and then the URI that it has answered to.
 std::vector<std::string> stream_uris(const GstRTSPMessage* response, const GstSDPMessage* sdp,
                                      const std::string& asked) {
   const std::string whole = sdp_text(gst_sdp_message_get_attribute_val(sdp, "control"));
@@ -50,7 +50,7 @@ std::vector<std::string> stream_uris(const GstRTSPMessage* response, const GstSD
   return {asked};
 }
 
-// From where the camera says that the stream begins, which may be "now".
+// Plays from where the camera says that the stream begins, which may be "now".
 std::string play_range(const GstSDPMessage* sdp) {
   constexpr std::string_view kUnit = "npt=";
   const std::string range = sdp_text(gst_sdp_message_get_attribute_val(sdp, "range"));

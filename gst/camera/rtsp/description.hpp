@@ -1,4 +1,4 @@
-// What a camera's answer to DESCRIBE says about how to play its video.
+// Reads the SDP with which a camera answers DESCRIBE.
 #pragma once
 
 #include "gst/camera/rtsp/channel.hpp"
@@ -13,11 +13,11 @@ struct Description {
 
   // Cameras disagree on how a track is named. The likeliest comes first, and there is at least one.
   std::vector<Uris> uris;
-  std::string profile;  // Of RTP.
+  std::string profile;  // This is the RTP profile.
   std::string range;    // For PLAY.
 };
 
-// Chooses the first video that can be read, and tells `receiver` of it. Nothing if there is none.
+// Chooses the first supported video track, and describes it to `receiver`. Returns nothing if there is none.
 std::optional<Description> read_description(const GstRTSPMessage* response, const std::string& asked,
                                             RtpReceiver& receiver);
 

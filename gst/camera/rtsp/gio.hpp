@@ -1,4 +1,4 @@
-// An owning pointer for GIO's objects, which are no GstObjects.
+// An owning pointer for GIO's objects, which are not GstObjects.
 #pragma once
 
 #include <gio/gio.h>

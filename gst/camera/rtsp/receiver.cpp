@@ -6,15 +6,15 @@
 
 #include "engine/core/text.hpp"
 #include "gst/base/messages.hpp"
-#include "gst/camera/outcome.hpp"
-#include "gst/camera/parts.hpp"
+#include "gst/base/source/decode_pipeline.hpp"
+#include "gst/camera/connection_end.hpp"
 
 namespace gsttorch::camera {
 namespace {
 
-constexpr std::size_t kMostHeldPackets = 4096;
+constexpr std::size_t kMaxHeldPackets = 4096;
 
-ObjectPtr<GstPad> loose_pad(GstPadDirection direction) {
+ObjectPtr<GstPad> parentless_pad(GstPadDirection direction) {
   return ObjectPtr<GstPad>(GST_PAD(gst_object_ref_sink(gst_pad_new(nullptr, direction))));
 }
 
@@ -35,7 +35,7 @@ void begin_packets(GstPad* pad, const char* id, GstCaps* caps) {
   }
 }
 
-// By its type, as RFC 5761 does, since some cameras mix the channels up.
+// The packet's type decides, as in RFC 5761, since some cameras mix the channels up.
 bool is_rtcp(GstBuffer* packet) {
   guint8 type = 0;
   return gst_buffer_extract(packet, 1, &type, 1) == 1 && type >= 200 && type <= 207;
@@ -61,9 +61,9 @@ struct ReceiverCallbacks {
     static_cast<RtpReceiver*>(data)->add_stream(pad);
   }
 
-  static void goodbye(GstElement* /*rtpbin*/, guint /*session*/, guint ssrc, gpointer data) {
+  static void bye(GstElement* /*rtpbin*/, guint /*session*/, guint ssrc, gpointer data) {
     RtpReceiver& receiver = *static_cast<RtpReceiver*>(data);
-    if (ssrc == receiver.sender_) receiver.has_said_goodbye_ = true;
+    if (ssrc == receiver.sender_) receiver.has_received_bye_ = true;
   }
 
   static GstPadProbeReturn packet(GstPad* /*pad*/, GstPadProbeInfo* info, gpointer data) {
@@ -93,12 +93,12 @@ struct ReceiverCallbacks {
 };
 
 RtpReceiver::RtpReceiver(GstBin* bin, std::chrono::milliseconds latency, std::function<void(GstPad*)> on_stream)
-    : rtpbin_(add_part(bin, "rtpbin")),
+    : rtpbin_(add_element(bin, "rtpbin")),
       latency_(latency),
       on_stream_(std::move(on_stream)),
-      rtp_(loose_pad(GST_PAD_SRC)),
-      rtcp_(loose_pad(GST_PAD_SRC)),
-      reports_(loose_pad(GST_PAD_SINK)) {
+      rtp_(parentless_pad(GST_PAD_SRC)),
+      rtcp_(parentless_pad(GST_PAD_SRC)),
+      reports_(parentless_pad(GST_PAD_SINK)) {
   g_object_set(rtpbin_, "latency", static_cast<guint>(latency.count()), nullptr);
   for (GstPad* pad : {rtp_.get(), rtcp_.get(), reports_.get()}) {
     gst_pad_set_event_function(pad, ReceiverCallbacks::event);
@@ -110,7 +110,7 @@ RtpReceiver::RtpReceiver(GstBin* bin, std::chrono::milliseconds latency, std::fu
   attach(reports_.get(), rtpbin_, "send_rtcp_src_0");
   g_signal_connect(rtpbin_, "request-pt-map", G_CALLBACK(ReceiverCallbacks::format), this);
   g_signal_connect(rtpbin_, "pad-added", G_CALLBACK(ReceiverCallbacks::pad_added), this);
-  g_signal_connect(rtpbin_, "on-bye-ssrc", G_CALLBACK(ReceiverCallbacks::goodbye), this);
+  g_signal_connect(rtpbin_, "on-bye-ssrc", G_CALLBACK(ReceiverCallbacks::bye), this);
 }
 
 RtpReceiver::~RtpReceiver() {
@@ -141,11 +141,11 @@ void RtpReceiver::start() {
 }
 
 void RtpReceiver::take(BufferPtr packet) {
-  // The jitter buffer reads the time of arrival from the one, and then clears it. The other reaches stamp().
+  // The jitter buffer reads the arrival time from the DTS, and then clears it. The offset carries it on to stamp().
   packet->dts = packet->offset = gst_element_get_current_running_time(rtpbin_);
   if (has_started_) {
     push(std::move(packet));
-  } else if (held_.size() < kMostHeldPackets) {
+  } else if (held_.size() < kMaxHeldPackets) {
     held_.push_back(std::move(packet));
   }
 }
@@ -153,15 +153,15 @@ void RtpReceiver::take(BufferPtr packet) {
 void RtpReceiver::push(BufferPtr packet) {
   if (is_rtcp(packet.get())) {
     gst_pad_push(rtcp_.get(), packet.release());
-    if (has_said_goodbye_) throw Failure(Outcome::Kind::ended, "The stream ended.");
+    if (has_received_bye_) throw ConnectionError(ConnectionEnd::Kind::ended, "The stream ended.");
     return;
   }
   note_sender(packet.get());
   const GstFlowReturn flow = gst_pad_push(rtp_.get(), packet.release());
   if (flow == GST_FLOW_OK || flow == GST_FLOW_FLUSHING) return;
-  // The connection knows what such an error means, as it does for a file's.
+  // The connection classifies this error, as it does for a file.
   if (flow != GST_FLOW_EOS) GST_ELEMENT_FLOW_ERROR(rtpbin_, flow);
-  throw Failure(Outcome::Kind::lost, "The stream ended.");
+  throw ConnectionError(ConnectionEnd::Kind::lost, "The stream ended.");
 }
 
 void RtpReceiver::note_sender(GstBuffer* packet) {
@@ -210,7 +210,7 @@ void RtpReceiver::stamp(GstPadProbeInfo* info) {
     gst_rtp_buffer_unmap(&header);
   }
   const Time arrival(std::exchange(packet->offset, GST_BUFFER_OFFSET_NONE));
-  packet->pts = std::max(clock_->place(ticks, ends_frame, arrival), Time{}).count();
+  packet->pts = std::max(clock_->timestamp_for(ticks, ends_frame, arrival), Time{}).count();
   packet->dts = GST_CLOCK_TIME_NONE;
 }
 

@@ -1,10 +1,11 @@
-// Turns a camera's RTP times into running times. Reads no clock.
+// Converts a camera's RTP timestamps to running times. The caller passes in the arrival times.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
-#include "gst/camera/timeline.hpp"
+#include "gst/camera/clock.hpp"
 
 namespace gsttorch::camera {
 
@@ -17,35 +18,36 @@ class RtpClock {
   // Frames that stay later than `latency` make the times jump ahead.
   RtpClock(int ticks_per_second, Time latency);
 
-  // For each packet, in the order of sending.
-  Time place(std::uint32_t ticks, bool ends_frame, Time arrival);
+  // Call this for each packet, in the order of sending.
+  Time timestamp_for(std::uint32_t ticks, bool ends_frame, Time arrival);
 
  private:
-  Time place_frame(Time own, Time arrival);
+  Time frame_timestamp(Time own, Time arrival);
   void begin_group(Time own, Time arrival);
-  void anchor(Time own, Time placed, Time arrival);
-  void review(Time arrival);
+  void anchor(Time own, Time timestamp, Time arrival);
+  void update_drift(Time arrival);
 
   int ticks_per_second_;
-  Time most_late_;
+  Time max_lateness_;
   std::optional<std::uint32_t> last_ticks_;
   std::int64_t elapsed_ticks_ = 0;
   bool is_frame_over_ = false;
-  Time frame_placed_{};
+  Time frame_timestamp_{};
 
   std::array<Time, 3> leaders_{};  // The camera's times of the last groups' first frames, newest first.
-  Time leader_placed_{};
+  Time leader_timestamp_{};
   Time leader_arrival_{};
-  Time earliest_{};  // In the group.
-  double pace_ = 1;  // Of the group's times, against the camera's.
+  Time earliest_{};  // This is the earliest time in the current group.
+  double rate_ = 1;  // The rate of the group's timestamps, relative to the camera's clock.
   Time deepest_reordering_{};
   bool is_first_group_ = true;
 
-  // A span is the groups of about a second. The one that came soonest tells how the two clocks stand.
-  Time span_began_{};
-  int span_groups_ = 0;
-  Time least_delay_ = Time::max();
-  Time correction_{};  // Still to be worked in.
+  // A window holds the groups of about a second. The group with the least delay gives the offset between the two
+  // clocks.
+  Time window_start_{};
+  int window_groups_ = 0;
+  Time min_delay_ = Time::max();
+  Time correction_{};  // This part of the correction is not yet applied.
 };
 
 }  // namespace gsttorch::camera

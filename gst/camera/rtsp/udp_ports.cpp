@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "gst/camera/outcome.hpp"
+#include "gst/camera/connection_end.hpp"
 
 namespace gsttorch::camera {
 namespace {
@@ -44,17 +44,17 @@ UdpPorts::UdpPorts(GSocket* control) : camera_(g_socket_get_remote_address(contr
   for (int tries = 0; here && camera_ && tries < 20; ++tries) {
     GioPtr<GSocket> any = bound_socket(here.get(), 0);
     if (!any) break;
-    // RTP takes the even one of two neighbours.
+    // RTP takes the even port of the pair.
     const int port = port_of(any.get());
     first_port_ = port & ~1;
     sockets_.at(port & 1) = std::move(any);
     sockets_.at(1 - (port & 1)) = bound_socket(here.get(), port ^ 1);
     if (sockets_[kRtp] && sockets_[kRtcp]) return;
   }
-  throw Failure(Outcome::Kind::lost, "No UDP ports can be opened. Try transport=tcp.");
+  throw ConnectionError(ConnectionEnd::Kind::lost, "No UDP ports can be opened. Try transport=tcp.");
 }
 
-void UdpPorts::aim(int rtp_port, int rtcp_port) {
+void UdpPorts::set_server_ports(int rtp_port, int rtcp_port) {
   if (rtp_port <= 0 || rtp_port > kHighestPort || rtcp_port <= 0 || rtcp_port > kHighestPort) return;
   peers_ = {with_port(camera_.get(), rtp_port), with_port(camera_.get(), rtcp_port)};
   constexpr std::array<guint8, 12> kEmptyPacket{0x80};

@@ -14,15 +14,15 @@ class UdpPorts {
   static constexpr std::size_t kRtp = 0;
   static constexpr std::size_t kRtcp = 1;
 
-  // Binds on the address by which `control` reaches the camera. Throws a Failure if it cannot.
+  // Binds on the address by which `control` reaches the camera. Throws a ConnectionError if it cannot.
   explicit UdpPorts(GSocket* control);
 
   int port(std::size_t which) const { return first_port_ + static_cast<int>(which); }
   int descriptor(std::size_t which) const { return g_socket_get_fd(sockets_.at(which).get()); }
 
-  // Notes the camera's ports, and opens a way back from them through any firewall.
-  void aim(int rtp_port, int rtcp_port);
-  // Null if nothing waits.
+  // Records the camera's ports, and sends a packet to each, which opens the way back through a firewall or NAT.
+  void set_server_ports(int rtp_port, int rtcp_port);
+  // Returns null if no datagram is waiting.
   BufferPtr receive(std::size_t which);
   void send(std::size_t which, const void* data, std::size_t size);
 

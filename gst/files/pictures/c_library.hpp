@@ -31,7 +31,7 @@ inline Error undecodable(const char* format, std::string_view detail) {
           concat("It is a ", format, " that is damaged or of a kind that cannot be read (", detail, ").")};
 }
 
-// From four bytes a pixel to the first three.
+// Copies the first three of each pixel's four bytes.
 inline void drop_alpha(const std::uint8_t* from, std::uint8_t* to, std::size_t pixels) {
   for (std::size_t x = 0; x < pixels; ++x) {
     for (std::size_t colour = 0; colour < 3; ++colour) to[3 * x + colour] = from[4 * x + colour];
@@ -41,10 +41,10 @@ inline void drop_alpha(const std::uint8_t* from, std::uint8_t* to, std::size_t p
 // The error callbacks of libjpeg and libpng must not return, and an exception must not cross C code. So they jump.
 class ErrorExit {
  public:
-  // Tells whether `calls` came to their end. They must hold nothing that has a destructor.
+  // Returns whether `calls` ran to their end. They must hold nothing that has a destructor.
   template <class Calls>
   bool completes(const Calls& calls) {
-    if (setjmp(place_) != 0) return false;
+    if (setjmp(jump_buffer_) != 0) return false;
     calls();
     return true;
   }
@@ -56,11 +56,11 @@ class ErrorExit {
 
   [[noreturn]] void jump(const char* message) {
     std::snprintf(message_.data(), message_.size(), "%s", message);
-    std::longjmp(place_, 1);
+    std::longjmp(jump_buffer_, 1);
   }
 
  private:
-  std::jmp_buf place_{};
+  std::jmp_buf jump_buffer_{};
   std::array<char, 256> message_{};
 };
 

@@ -4,7 +4,7 @@
 
 namespace gsttorch::files {
 
-// The data is a TIFF file in small. Its first directory describes the picture, and a later one the thumbnail.
+// EXIF data is a small TIFF file. Its first directory describes the picture, and a later one the thumbnail.
 int exif_orientation(std::string_view exif) {
   constexpr std::size_t kOrientationTag = 0x112;
   constexpr std::size_t kLongType = 4;

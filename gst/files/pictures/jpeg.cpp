@@ -38,18 +38,18 @@ class JpegFile {
     is_suspect_ = false;  // Stray bytes between the headers harm no pixel.
     Picture picture(jpeg_.image_width, jpeg_.image_height);
     picture.orientation = orientation();
-    std::vector<std::uint8_t> inks(jpeg_.num_components == 4 ? 4 * picture.width : 0);
-    jpeg_.out_color_space = inks.empty() ? JCS_RGB : JCS_CMYK;
+    std::vector<std::uint8_t> cmyk(jpeg_.num_components == 4 ? 4 * picture.width : 0);
+    jpeg_.out_color_space = cmyk.empty() ? JCS_RGB : JCS_CMYK;
     exit_.run("JPEG", [&] {
       jpeg_start_decompress(&jpeg_);
       for (std::size_t y = 0; y < picture.height; ++y) {
-        JSAMPROW row = inks.empty() ? picture.row(y) : inks.data();
+        JSAMPROW row = cmyk.empty() ? picture.row(y) : cmyk.data();
         jpeg_read_scanlines(&jpeg_, &row, 1);
-        mix_inks(inks, picture.row(y));
+        cmyk_to_rgb(cmyk, picture.row(y));
       }
     });
     if (!exit_.completes([&] { jpeg_finish_decompress(&jpeg_); }) || is_suspect_) {
-      picture.flaw = "Its data does not end where it should, so the picture may be damaged.";
+      picture.warning = "Its data does not end where it should, so the picture may be damaged.";
     }
     return picture;
   }
@@ -72,17 +72,17 @@ class JpegFile {
     }
   }
 
-  // A scan may take a few bytes of the file, and a pass over the whole picture. Encoders write about ten.
+  // A scan can be a few bytes long and still cost a pass over the whole picture. Encoders write about ten.
   static void limit_scans(j_common_ptr jpeg) {
-    constexpr int kMostScans = 500;
-    if (owner(jpeg).jpeg_.input_scan_number > kMostScans) owner(jpeg).exit_.jump("it has over 500 scans");
+    constexpr int kMaxScans = 500;
+    if (owner(jpeg).jpeg_.input_scan_number > kMaxScans) owner(jpeg).exit_.jump("it has over 500 scans");
   }
 
   // A JPEG stores CMYK inverted, so each value is the light that its ink lets through.
-  static void mix_inks(const std::vector<std::uint8_t>& inks, std::uint8_t* rgb) {
-    for (std::size_t x = 0; x < inks.size() / 4; ++x) {
+  static void cmyk_to_rgb(const std::vector<std::uint8_t>& cmyk, std::uint8_t* rgb) {
+    for (std::size_t x = 0; x < cmyk.size() / 4; ++x) {
       for (std::size_t colour = 0; colour < 3; ++colour) {
-        rgb[3 * x + colour] = static_cast<std::uint8_t>((inks[4 * x + colour] * inks[4 * x + 3] + 127) / 255);
+        rgb[3 * x + colour] = static_cast<std::uint8_t>((cmyk[4 * x + colour] * cmyk[4 * x + 3] + 127) / 255);
       }
     }
   }
@@ -105,7 +105,7 @@ class JpegFile {
 
 }  // namespace
 
-void read_jpeg(const std::string& path, const PictureTaker& take) {
+void read_jpeg(const std::string& path, const PictureCallback& take) {
   Picture picture = JpegFile(path).read();
   take(std::move(picture));
 }

@@ -17,7 +17,7 @@ void check_frame_size(std::uint64_t width, std::uint64_t height) {
 
 Picture::Picture(std::uint64_t columns, std::uint64_t rows) : width(columns), height(rows) {
   check_frame_size(columns, rows);
-  // Zeroed, since the ends of the rows are never written.
+  // The memory is zeroed, since the padding of the rows is never written.
   pixels.reset(static_cast<std::uint8_t*>(std::calloc(bytes(), 1)));
   if (!pixels) throw std::bad_alloc();
 }

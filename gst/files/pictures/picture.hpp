@@ -12,14 +12,14 @@
 
 namespace gsttorch::files {
 
-// A size past the limit of frames is an Error.
+// Throws an Error if the size exceeds the limit for frames.
 void check_frame_size(std::uint64_t width, std::uint64_t height);
 
 struct Picture {
-  // A black one. A size past the limit is an Error.
+  // Makes a black picture. Throws an Error if the size exceeds the limit.
   Picture(std::uint64_t columns, std::uint64_t rows);
 
-  // As GStreamer lays out RGB.
+  // This is GStreamer's default stride for RGB.
   std::size_t stride() const { return (3 * width + 3) / 4 * 4; }
   std::size_t bytes() const { return stride() * height; }
   std::uint8_t* row(std::size_t y) const { return pixels.get() + y * stride(); }
@@ -28,21 +28,22 @@ struct Picture {
   std::size_t height;
   std::unique_ptr<std::uint8_t, decltype(&std::free)> pixels{nullptr, std::free};
   int orientation = 1;                                // As EXIF numbers them, from 1 to 8.
-  std::optional<std::chrono::milliseconds> duration;  // Of a frame of an animation.
-  std::string flaw;                                   // What the user should know, though the picture can be used.
+  std::optional<std::chrono::milliseconds> duration;  // Only a frame of an animation has one.
+  // It is set if the picture is usable but may be damaged or incomplete.
+  std::string warning;
 };
 
-// Tells whether it wants another.
-using PictureTaker = std::function<bool(Picture)>;
+// Returns whether it wants another picture.
+using PictureCallback = std::function<bool(Picture)>;
 
-// Each hands over the file's pictures in order. Damage is an Error, whose text does not name the file.
-using PictureReader = void (*)(const std::string& path, const PictureTaker& take);
-void read_jpeg(const std::string& path, const PictureTaker& take);
-void read_png(const std::string& path, const PictureTaker& take);
-void read_tiff(const std::string& path, const PictureTaker& take);
-void read_webp(const std::string& path, const PictureTaker& take);
+// Each passes the file's pictures to `take` in order. Damage throws an Error, which does not name the file.
+using PictureReader = void (*)(const std::string& path, const PictureCallback& take);
+void read_jpeg(const std::string& path, const PictureCallback& take);
+void read_png(const std::string& path, const PictureCallback& take);
+void read_tiff(const std::string& path, const PictureCallback& take);
+void read_webp(const std::string& path, const PictureCallback& take);
 
-// The reader of a file that begins with these bytes, or null.
+// Returns the reader for a file that begins with these bytes, or null.
 inline constexpr std::size_t kSignatureBytes = 12;
 PictureReader picture_reader_for(std::string_view signature);
 

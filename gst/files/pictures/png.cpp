@@ -39,10 +39,10 @@ class PngFile {
     Picture picture(png_get_image_width(png_, info_), png_get_image_height(png_, info_));
     exit_.run("PNG", [&] { read_rows(picture); });
     // EXIF may come after the pixels.
-    if (!exit_.completes([&] { png_read_end(png_, info_); })) picture.flaw = "Its end is missing or damaged.";
+    if (!exit_.completes([&] { png_read_end(png_, info_); })) picture.warning = "Its end is missing or damaged.";
     png_unknown_chunkp animation = nullptr;
     if (png_get_unknown_chunks(png_, info_, &animation) > 0) {
-      picture.flaw = "Only the first frame of an animated PNG is read. Convert it to a video.";
+      picture.warning = "Only the first frame of an animated PNG is read. Convert it to a video.";
     }
     picture.orientation = orientation();
     return picture;
@@ -57,7 +57,7 @@ class PngFile {
     info_ = png_create_info_struct(png_);
     if (info_ == nullptr) exit_.jump("libpng cannot start");
     png_init_io(png_, file_.get());
-    png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // Ours is lower, and has a better message.
+    png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // Our own limit is lower, and has a better message.
     png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_ALWAYS, reinterpret_cast<png_const_bytep>("acTL"), 1);
     png_read_info(png_, info_);
   }
@@ -97,7 +97,7 @@ class PngFile {
 
 }  // namespace
 
-void read_png(const std::string& path, const PictureTaker& take) {
+void read_png(const std::string& path, const PictureCallback& take) {
   Picture picture = PngFile(path).read();
   take(std::move(picture));
 }

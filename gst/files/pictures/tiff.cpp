@@ -22,12 +22,12 @@ class TiffFile {
     TIFFOpenOptionsSetErrorHandlerExtR(options.get(), note_error, &problem_);
     TIFFOpenOptionsSetWarningHandlerExtR(
         options.get(), [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
-    // Not mapped, since a mapped file that shrinks ends the process.
+    // The file is not mapped, since a mapped file that shrinks would crash the process.
     tiff_.reset(TIFFOpenExt(path.c_str(), "rm", options.get()));
     if (!tiff_) fail();
   }
 
-  // A thumbnail, a level of a pyramid or a mask is no page.
+  // A thumbnail, a level of a pyramid or a mask does not count as a page.
   bool is_at_page() const {
     std::uint32_t kind = 0;
     TIFFGetField(tiff_.get(), TIFFTAG_SUBFILETYPE, &kind);
@@ -55,7 +55,7 @@ class TiffFile {
     const std::unique_ptr<std::uint32_t, decltype(&std::free)> rgba(
         static_cast<std::uint32_t*>(std::calloc(picture.width * picture.height, 4)), std::free);
     if (!rgba) throw std::bad_alloc();
-    // Asked for the file's own orientation, libtiff leaves the rows as they are stored.
+    // libtiff leaves the rows as they are stored if it is asked for the file's own orientation.
     if (TIFFReadRGBAImageOriented(tiff_.get(), width, height, rgba.get(), orientation, 1) == 0) fail();
     for (std::size_t y = 0; y < picture.height; ++y) {
       drop_alpha(reinterpret_cast<const std::uint8_t*>(rgba.get() + y * width), picture.row(y), width);
@@ -89,7 +89,7 @@ class TiffFile {
 
 }  // namespace
 
-void read_tiff(const std::string& path, const PictureTaker& take) {
+void read_tiff(const std::string& path, const PictureCallback& take) {
   TiffFile file(path);
   bool has_page = false;
   do {

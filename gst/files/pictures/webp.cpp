@@ -19,7 +19,7 @@ int webp_orientation(const WebPDemuxer* chunks) {
   return orientation;
 }
 
-void read_webp_animation(const WebPData& data, const Picture& like, const PictureTaker& take) {
+void read_webp_animation(const WebPData& data, const Picture& like, const PictureCallback& take) {
   const std::unique_ptr<WebPAnimDecoder, decltype(&WebPAnimDecoderDelete)> decoder(WebPAnimDecoderNew(&data, nullptr),
                                                                                    WebPAnimDecoderDelete);
   if (!decoder) throw undecodable("WebP", "its animation does not open");
@@ -37,10 +37,10 @@ void read_webp_animation(const WebPData& data, const Picture& like, const Pictur
 
 }  // namespace
 
-void read_webp(const std::string& path, const PictureTaker& take) {
-  constexpr std::size_t kLongestRiffFile = std::size_t{1} << 32;
+void read_webp(const std::string& path, const PictureCallback& take) {
+  constexpr std::size_t kMaxRiffFile = std::size_t{1} << 32;
   std::error_code error;
-  const std::string content = read_start(path, kLongestRiffFile, error);
+  const std::string content = read_start(path, kMaxRiffFile, error);
   if (error) throw std::system_error(error);
   const WebPData data{reinterpret_cast<const std::uint8_t*>(content.data()), content.size()};
   const std::unique_ptr<WebPDemuxer, decltype(&WebPDemuxDelete)> chunks(WebPDemux(&data), WebPDemuxDelete);

@@ -59,6 +59,17 @@ TEST(MqttAddress, HasDefaultPortsAndEscapes) {
   EXPECT_THAT(parse_mqtt_address("mqtt://[::1]:7/t"), FieldsAre(false, "::1", 7, "t"));
 }
 
+TEST(MqttAddress, KeepsTheTopicAndTheHostAsWritten) {
+  for (const std::string topic : {"a/../b/./c", "{stream}/a b", "a:b;c=d&e", "a//b/", "$SYS/[1]", "tür/门"}) {
+    EXPECT_EQ(parse_mqtt_address("mqtt://host:1/" + topic).topic, topic);
+  }
+  EXPECT_EQ(parse_mqtt_address("mqtt://host/a%3Fb%25c%2Fd").topic, "a?b%c/d");
+  for (const std::string host : {"Broker.Example", "my_broker", "bücher.example", "10.0.0.1"}) {
+    EXPECT_EQ(parse_mqtt_address("mqtt://" + host + "/t").host, host);
+  }
+  EXPECT_EQ(parse_mqtt_address("mqtt://[fe80::1%25eth0]/t").host, "fe80::1%eth0");
+}
+
 TEST(MqttAddress, KeepsItsSpoolWhenThePasswordChanges) {
   const MqttAddress address{false, "host", 1883, "t"};
   EXPECT_EQ(spool_name({address, "ann", "old"}), "mqtt-8f763ecf3ef93915") << "a later release must find it too";
@@ -74,6 +85,12 @@ TEST(MqttAddress, NamesEachMistake) {
                                        {"mqtt:host/t", "two slashes"},
                                        {"mqtt://host:65536/t", "port"},
                                        {"mqtt://host:/t", "port"},
+                                       {"mqtt://host:0/t", "port"},
+                                       {"mqtt://host:x/t", "port"},
+                                       {"mqtt://host/+/b", "for subscribers"},
+                                       {"mqtt://host/a%23", "for subscribers"},
+                                       {"mqtt://host/a%00b", "UTF-8"},
+                                       {"mqtt://host/t?qos=1", "stray @ or ?"},
                                        {"mqtt://host/a/#", "for subscribers"},
                                        {"mqtt://host/100%", "%25"},
                                        {"mqtt://host/%FF", "UTF-8"},
@@ -88,8 +105,8 @@ std::string take_all(MessageQueue& queue) {
   return payloads;
 }
 
-std::uint64_t push(MessageQueue& queue, const std::string& payload, Worth worth) {
-  queue.push(payload, worth);
+std::uint64_t push(MessageQueue& queue, const std::string& payload, MessagePriority priority) {
+  queue.push(payload, priority);
   return queue.trim();
 }
 
@@ -97,31 +114,31 @@ TEST(MessageQueue, GivesUpFramesBeforeEventsAndKeepsTheOrder) {
   MessageQueue queue({.messages = 3});
   std::uint64_t lost = 0;
   for (const char letter : std::string("aBcDe"))
-    lost += push(queue, {letter}, letter < 'a' ? Worth::event : Worth::frame);
+    lost += push(queue, {letter}, letter < 'a' ? MessagePriority::event : MessagePriority::frame);
   EXPECT_EQ(lost, 2);
   EXPECT_EQ(take_all(queue), "BDe");
-  queue.take_back();
-  for (const char* event : {"F", "G"}) EXPECT_EQ(push(queue, event, Worth::event), 1);
-  EXPECT_EQ(push(queue, "h", Worth::frame), 1);
+  queue.requeue();
+  for (const char* event : {"F", "G"}) EXPECT_EQ(push(queue, event, MessagePriority::event), 1);
+  EXPECT_EQ(push(queue, "h", MessagePriority::frame), 1);
   EXPECT_EQ(take_all(queue), "DFG");
 }
 
 TEST(MessageQueue, KeepsRoomForEventsWhileNothingIsConfirmed) {
   MessageQueue queue({.messages = 8});
-  for (int i = 0; i < 8; ++i) push(queue, "a", Worth::frame);
+  for (int i = 0; i < 8; ++i) push(queue, "a", MessagePriority::frame);
   while (queue.may_send_more()) queue.take();
-  for (int i = 0; i < 6; ++i) push(queue, "B", Worth::event);
+  for (int i = 0; i < 6; ++i) push(queue, "B", MessagePriority::event);
   EXPECT_EQ(take_all(queue), "BBBBBB");
 }
 
 TEST(MessageQueue, IsBoundedInBytesAndKeepsWhatIsUnderWay) {
   MessageQueue queue({.messages = 99, .bytes = 5});
-  push(queue, "aa", Worth::frame);
+  push(queue, "aa", MessagePriority::frame);
   const std::uint64_t first = queue.take().value_or(MessageQueue::Message{99}).id;
-  push(queue, "bb", Worth::frame);
-  EXPECT_EQ(push(queue, "cc", Worth::frame), 1);
-  queue.settle(first);
-  EXPECT_EQ(push(queue, "ddd", Worth::frame), 0);
+  push(queue, "bb", MessagePriority::frame);
+  EXPECT_EQ(push(queue, "cc", MessagePriority::frame), 1);
+  queue.remove(first);
+  EXPECT_EQ(push(queue, "ddd", MessagePriority::frame), 0);
   EXPECT_EQ(take_all(queue), "ccddd");
 }
 
@@ -180,7 +197,8 @@ TEST(Outbox, AccountsForEveryMessageAcrossRestartsOfTheBroker) {
   };
   Outbox outbox = start();
   const auto post_some = [&] {
-    for (int i = 0; i < 200; ++i) outbox.post("{}", i % 4 == 0 ? Worth::event : Worth::frame, Outbox::Overflow::drop);
+    for (int i = 0; i < 200; ++i)
+      outbox.post("{}", i % 4 == 0 ? MessagePriority::event : MessagePriority::frame, Outbox::Overflow::drop);
   };
   for (int round = 1; round <= 2; ++round) {
     post_some();
@@ -190,16 +208,16 @@ TEST(Outbox, AccountsForEveryMessageAcrossRestartsOfTheBroker) {
     post_some();
     another_stream.join();
     outbox.drain(std::chrono::minutes(1), {});
-    EXPECT_THAT(outbox.deliveries(), has_counts(0, 600 * round, 0, 0));
+    EXPECT_THAT(outbox.delivery_stats(), has_counts(0, 600 * round, 0, 0));
   }
   post_some();
   outbox.close({});
-  EXPECT_THAT(outbox.deliveries(), has_counts(50, 1200, 150, 50));
+  EXPECT_THAT(outbox.delivery_stats(), has_counts(50, 1200, 150, 50));
 
   const Mosquitto broker(port);
   Outbox next = start();
   next.drain(std::chrono::minutes(1), {});
-  EXPECT_THAT(next.deliveries(), has_counts(0, 50, 0, 0));
+  EXPECT_THAT(next.delivery_stats(), has_counts(0, 50, 0, 0));
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ constexpr const char* kVersionOne =
     "+5927e236 {\"id\":\"first\"}\n"
     "+5893766b {\"id\":\"second\"}\n";
 
-std::vector<std::string> payloads(const Spool::Leftovers& found) {
+std::vector<std::string> payloads(const Spool::Recovered& found) {
   std::vector<std::string> all;
   all.reserve(found.events.size());
   for (const Spool::Event& event : found.events) all.push_back(event.payload);
@@ -27,7 +27,7 @@ std::vector<std::string> payloads(const Spool::Leftovers& found) {
 }
 
 std::vector<std::string> left_in(const std::string& folder) {
-  return payloads(Spool(folder).adopt(SIZE_MAX));
+  return payloads(Spool(folder).recover(SIZE_MAX));
 }
 
 std::uintmax_t bytes_in(const std::string& folder) {
@@ -39,7 +39,7 @@ std::uintmax_t bytes_in(const std::string& folder) {
 TEST(Spool, OpensAStoredVersionOne) {
   const TempFolder folder;
   folder.write("spool/001767225600000000-1a2b3c4d.spool", kVersionOne);
-  const Spool::Leftovers found = Spool(folder / "spool").adopt(SIZE_MAX);
+  const Spool::Recovered found = Spool(folder / "spool").recover(SIZE_MAX);
   EXPECT_THAT(payloads(found), ElementsAre(R"({"id":"first"})", R"({"id":"second"})"));
   EXPECT_EQ(found.damaged, 0);
 }
@@ -47,9 +47,9 @@ TEST(Spool, OpensAStoredVersionOne) {
 TEST(Spool, StillWritesVersionOne) {
   const TempFolder folder;
   Spool spool(folder / "spool");
-  const SpoolTicket delivered = spool.add(R"({"id":"delivered"})");
+  const SpoolEntry delivered = spool.add(R"({"id":"delivered"})");
   for (const char* payload : {R"({"id":"first"})", R"({"id":"second"})"}) spool.add(payload);
-  delivered.strike();
+  delivered.mark_done();
   EXPECT_EQ(read_file(std::filesystem::directory_iterator(folder / "spool")->path()), kVersionOne);
 }
 
@@ -72,7 +72,7 @@ TEST(Spool, KeepsEachWholeRecordOfAFileTornAtAnyByte) {
     }
     {
       Spool restarted(folder / "spool");
-      const Spool::Leftovers found = restarted.adopt(SIZE_MAX);
+      const Spool::Recovered found = restarted.recover(SIZE_MAX);
       restarted.add(expected.emplace_back("new"));
     }
     ASSERT_EQ(left_in(folder / "spool"), expected) << kept;
@@ -86,20 +86,20 @@ TEST(Spool, SkipsAndCountsDamageInTheMiddle) {
                                      std::string(whole).replace(record, whole.rfind('+') - record, 20, '\0')}) {
     const TempFolder folder;
     folder.write("spool/1.spool", damaged);
-    const Spool::Leftovers found = Spool(folder / "spool").adopt(SIZE_MAX);
+    const Spool::Recovered found = Spool(folder / "spool").recover(SIZE_MAX);
     ASSERT_THAT(payloads(found), ElementsAre(R"({"id":"second"})"));
     EXPECT_EQ(found.damaged, 1);
-    found.events[0].ticket.strike();
+    found.events[0].spool_entry.mark_done();
     EXPECT_TRUE(std::filesystem::is_empty(folder / "spool"));
   }
 }
 
 TEST(Spool, GivesAWritersEventsToOneOtherAndOnlyOnceItHasGone) {
   const TempFolder folder;
-  SpoolTicket held = Spool(folder / "spool").add("a");
+  SpoolEntry held = Spool(folder / "spool").add("a");
   EXPECT_THAT(left_in(folder / "spool"), IsEmpty());
   held = {};
-  const Spool::Leftovers heir = Spool(folder / "spool").adopt(SIZE_MAX);
+  const Spool::Recovered heir = Spool(folder / "spool").recover(SIZE_MAX);
   EXPECT_THAT(payloads(heir), ElementsAre("a"));
   EXPECT_THAT(left_in(folder / "spool"), IsEmpty());
 }
@@ -108,10 +108,10 @@ TEST(Spool, LeavesWhatDoesNotFitForLater) {
   const TempFolder folder;
   for (const char* payload : {"aaa", "bbb", "ccc"}) Spool(folder / "spool").add(payload);
   Spool spool(folder / "spool");
-  const Spool::Leftovers first = spool.adopt(7);
+  const Spool::Recovered first = spool.recover(7);
   EXPECT_THAT(payloads(first), ElementsAre("aaa", "bbb"));
   EXPECT_TRUE(first.has_more);
-  const Spool::Leftovers rest = spool.adopt(7);
+  const Spool::Recovered rest = spool.recover(7);
   EXPECT_THAT(payloads(rest), ElementsAre("ccc"));
   EXPECT_FALSE(rest.has_more);
 }
@@ -120,7 +120,7 @@ TEST(Spool, RefusesAnEventOnAFullDiskAndKeepsTheOthers) {
   const TempFolder folder;
   {
     Spool spool(folder / "spool");
-    const SpoolTicket first = spool.add("a");
+    const SpoolEntry first = spool.add("a");
     rlimit usual{};
     getrlimit(RLIMIT_FSIZE, &usual);
     const rlimit small{100, usual.rlim_max};
@@ -141,7 +141,7 @@ TEST(Spool, IsBoundedByItsQueuesBytesAndNotByItsCount) {
   std::uint64_t lost = 0;
   for (char letter = 'a'; letter < 'o'; ++letter) {
     const std::string payload(kMegabyte, letter);
-    queue.push(payload, Worth::event, spool.add(payload));
+    queue.push(payload, MessagePriority::event, spool.add(payload));
     lost += queue.trim();
     EXPECT_LT(bytes_in(folder / "spool"), 7 * kMegabyte);
   }

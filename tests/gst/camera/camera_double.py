@@ -77,7 +77,7 @@ class CameraDouble:
     qop: str = ""
     # Each nonce serves one request, and is then refused with this addition to the challenge.
     spent_nonce: str | None = None
-    hangs_up_on_strangers: bool = False
+    closes_after_challenge: bool = False
     redirect: Callable[[Request], str | None] = lambda _: None
     # Changes an answer, or withholds it by giving None. The status 0 hangs up instead.
     amend: Callable[[Request, Answer], Answer | None] = lambda _, answer: answer
@@ -151,7 +151,7 @@ class CameraDouble:
                     return
                 head = [f"RTSP/1.0 {status} -", f"CSeq: {request.headers['CSeq']}", *headers]
                 client.send("\r\n".join([*head, f"Content-Length: {len(body)}", "", body + self.trailer]).encode())
-                if status == 401 and self.hangs_up_on_strangers:
+                if status == 401 and self.closes_after_challenge:
                     return
                 if (status, request.method) == (200, "PLAY"):
                     self._spawn(lambda: self._stream(client))
@@ -181,7 +181,7 @@ class CameraDouble:
         addition = ""
         if given := request.headers.get("Authorization"):
             nonce = self._nonce_of_right_login(given, request)
-            if nonce == "" or nonce == client.nonce or (nonce and self.hangs_up_on_strangers):
+            if nonce == "" or nonce == client.nonce or (nonce and self.closes_after_challenge):
                 if self.spent_nonce is not None:
                     client.old_nonces.append(client.nonce)
                     client.nonce = secrets.token_hex()

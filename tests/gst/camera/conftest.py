@@ -67,8 +67,8 @@ def plain_frames(tmp_path_factory):
 def make_double(plain_frames):
     made = []
 
-    def make(**manner):
-        made.append(CameraDouble(plain_frames, **manner))
+    def make(**behaviour):
+        made.append(CameraDouble(plain_frames, **behaviour))
         return made[-1]
 
     yield make

@@ -6,51 +6,51 @@
 #include <vector>
 
 #include "engine/core/backoff.hpp"
+#include "gst/base/credentials.hpp"
+#include "gst/camera/decoder_init_slot.hpp"
 #include "gst/camera/timeline.hpp"
-#include "gst/camera/turn.hpp"
-#include "gst/camera/uri.hpp"
 
 namespace gsttorch::camera {
 namespace {
 
 using namespace std::chrono_literals;
 
-TEST(Turn, OneThatNeverEndsHoldsTheNextUpOnlyForAWhile) {
+TEST(DecoderInitSlot, OneThatIsNeverReleasedDelaysTheNextOnlyBriefly) {
   const auto began = std::chrono::steady_clock::now();
-  std::array<Turn, 3> turns;
-  for (Turn& turn : turns) turn.await();
-  EXPECT_GE(std::chrono::steady_clock::now() - began, 2 * Turn::kLongest);
+  std::array<DecoderInitSlot, 3> slots;
+  for (DecoderInitSlot& slot : slots) slot.acquire();
+  EXPECT_GE(std::chrono::steady_clock::now() - began, 2 * DecoderInitSlot::kMaxHoldTime);
 }
 
-// So many that the line would outlast a test's patience if their turns had to run out.
-class LongLine : public testing::Test {
+// There are so many slots that a test would time out if each were held to its limit.
+class LongSlotQueue : public testing::Test {
  protected:
-  static constexpr auto kPatience = 100 * Turn::kLongest;
+  static constexpr auto kTimeout = 100 * DecoderInitSlot::kMaxHoldTime;
 
   void SetUp() override {
-    for (Turn& turn : turns) waits.push_back(std::async(std::launch::async, [&] { turn.await(); }));
-    std::this_thread::sleep_for(Turn::kLongest);  // For them to join.
+    for (DecoderInitSlot& slot : slots) waits.push_back(std::async(std::launch::async, [&] { slot.acquire(); }));
+    std::this_thread::sleep_for(DecoderInitSlot::kMaxHoldTime);  // For them to join.
   }
 
   void TearDown() override {
-    for (Turn& turn : turns) turn.end();
+    for (DecoderInitSlot& slot : slots) slot.release();
   }
 
-  std::array<Turn, 400> turns;
+  std::array<DecoderInitSlot, 400> slots;
   std::vector<std::future<void>> waits;
 };
 
-TEST_F(LongLine, MovesAsSoonAsATurnEnds) {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  Turn last;
-  const auto wait = std::async(std::launch::async, [&] { last.await(); });
-  for (Turn& turn : turns) turn.end();
+TEST_F(LongSlotQueue, MovesAsSoonAsASlotIsReleased) {
+  const auto deadline = std::chrono::steady_clock::now() + kTimeout;
+  DecoderInitSlot last;
+  const auto wait = std::async(std::launch::async, [&] { last.acquire(); });
+  for (DecoderInitSlot& slot : slots) slot.release();
   EXPECT_EQ(wait.wait_until(deadline), std::future_status::ready);
 }
 
-TEST_F(LongLine, EndingATurnEndsItsWait) {
-  turns.back().end();
-  EXPECT_EQ(waits.back().wait_for(kPatience), std::future_status::ready);
+TEST_F(LongSlotQueue, ReleasingASlotEndsItsWait) {
+  slots.back().release();
+  EXPECT_EQ(waits.back().wait_for(kTimeout), std::future_status::ready);
 }
 
 TEST(Backoff, DoublesUpToFiveSeconds) {

@@ -8,10 +8,10 @@
 #include <utility>
 
 #include "engine/core/text.hpp"
-#include "gst/camera/outcome.hpp"
+#include "gst/camera/connection_end.hpp"
 #include "gst/camera/rtsp/address.hpp"
 #include "gst/camera/rtsp/challenge.hpp"
-#include "gst/camera/rtsp/login_gate.hpp"
+#include "gst/camera/rtsp/login_throttle.hpp"
 #include "gst/camera/rtsp/rtp_clock.hpp"
 
 namespace gsttorch::camera::rtsp_test {
@@ -20,23 +20,23 @@ namespace {
 using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using Answer = LoginGate::Answer;
-using Result = LoginGate::Result;
+using Answer = LoginThrottle::Answer;
+using Result = LoginThrottle::Result;
 
 constexpr Clock::time_point kStart(1000h);
 
 // Tells whether the login was sent.
-bool attempt(LoginGate& gate, const std::string& path, Result result, Clock::duration time) {
-  if (gate.ask({path}, kStart + time) != Answer::granted) return false;
-  gate.settle({path}, 1, result, kStart + time);
+bool attempt(LoginThrottle& throttle, const std::string& path, Result result, Clock::duration time) {
+  if (throttle.ask({path}, kStart + time) != Answer::granted) return false;
+  throttle.complete({path}, 1, result, kStart + time);
   return true;
 }
 
-TEST(LoginGate, KeepsTryingAWrongPasswordFourTimesInTenMinutes) {
-  LoginGate gate;
+TEST(LoginThrottle, KeepsTryingAWrongPasswordFourTimesInTenMinutes) {
+  LoginThrottle throttle;
   std::vector<std::int64_t> tries;
   for (auto time = 0s; time < 1300s; time += 5s) {
-    if (attempt(gate, "a", Result::refused, time)) tries.push_back(time.count());
+    if (attempt(throttle, "a", Result::refused, time)) tries.push_back(time.count());
   }
   EXPECT_THAT(tries, ElementsAre(0, 10, 40, 320, 605, 765, 925, 1085, 1245));
 }
@@ -50,25 +50,25 @@ struct Unanswered {
 // Twenty sources, whose requests overlap, and a camera that now and then changes its mind.
 std::vector<Clock::duration> failures_of_a_crowd(unsigned seed) {
   std::mt19937 random(seed);
-  LoginGate gate;
+  LoginThrottle throttle;
   std::vector<Unanswered> open;
   std::vector<Clock::duration> failures;
   bool is_right = true;
   for (Clock::duration time = 0s; time < 1h; time += 300ms) {
     if (random() % 300 == 0) is_right = !is_right;
     const Unanswered next{concat(random() % 20), 1 + static_cast<int>(random() % 2), is_right};
-    if (gate.ask({next.path, next.tries}, kStart + time) == Answer::granted) open.push_back(next);
+    if (throttle.ask({next.path, next.tries}, kStart + time) == Answer::granted) open.push_back(next);
     if (random() % 4 != 0) continue;
     for (const Unanswered& request : std::exchange(open, {})) {
-      gate.settle({request.path, request.tries}, request.tries, request.is_right ? Result::accepted : Result::refused,
-                  kStart + time);
+      throttle.complete({request.path, request.tries}, request.tries,
+                        request.is_right ? Result::accepted : Result::refused, kStart + time);
       if (!request.is_right) failures.insert(failures.end(), request.tries, time);
     }
   }
   return failures;
 }
 
-TEST(LoginGate, HoldsForACrowdAndACameraThatChangesItsMind) {
+TEST(LoginThrottle, HoldsForACrowdAndACameraThatChangesItsMind) {
   for (unsigned seed = 0; seed < 10; ++seed) {
     const std::vector<Clock::duration> failures = failures_of_a_crowd(seed);
     ASSERT_GT(failures.size(), 8);
@@ -78,41 +78,41 @@ TEST(LoginGate, HoldsForACrowdAndACameraThatChangesItsMind) {
   }
 }
 
-TEST(LoginGate, ABarredStreamDoesNotKeepTheOthersOff) {
-  LoginGate gate;
-  ASSERT_TRUE(attempt(gate, "barred", Result::refused, 0s));
-  EXPECT_FALSE(attempt(gate, "open", Result::accepted, 1s));
-  EXPECT_FALSE(attempt(gate, "barred", Result::refused, 10s));
+TEST(LoginThrottle, ABarredStreamDoesNotKeepTheOthersOff) {
+  LoginThrottle throttle;
+  ASSERT_TRUE(attempt(throttle, "barred", Result::refused, 0s));
+  EXPECT_FALSE(attempt(throttle, "open", Result::accepted, 1s));
+  EXPECT_FALSE(attempt(throttle, "barred", Result::refused, 10s));
   int failures = 1;
   for (auto time = 11s; time < 600s; ++time) {
-    ASSERT_TRUE(attempt(gate, "open", Result::accepted, time));
-    failures += attempt(gate, "barred", Result::refused, time) ? 1 : 0;
+    ASSERT_TRUE(attempt(throttle, "open", Result::accepted, time));
+    failures += attempt(throttle, "barred", Result::refused, time) ? 1 : 0;
   }
   EXPECT_EQ(failures, 3);
 }
 
-TEST(LoginGate, SilenceCountsOnlyAgainstALoginThatIsNotKnownToBeGood) {
-  LoginGate gate;
-  ASSERT_TRUE(attempt(gate, "a", Result::unanswered, 0s));
-  EXPECT_FALSE(attempt(gate, "a", Result::accepted, 5s));
-  ASSERT_TRUE(attempt(gate, "a", Result::accepted, 10s));
-  for (auto time = 11s; time < 30s; ++time) EXPECT_TRUE(attempt(gate, "a", Result::unanswered, time));
+TEST(LoginThrottle, SilenceCountsOnlyAgainstALoginThatIsNotKnownToBeGood) {
+  LoginThrottle throttle;
+  ASSERT_TRUE(attempt(throttle, "a", Result::unanswered, 0s));
+  EXPECT_FALSE(attempt(throttle, "a", Result::accepted, 5s));
+  ASSERT_TRUE(attempt(throttle, "a", Result::accepted, 10s));
+  for (auto time = 11s; time < 30s; ++time) EXPECT_TRUE(attempt(throttle, "a", Result::unanswered, time));
 }
 
-TEST(LoginGate, StreamsThatAreSlowToAnswerLeaveRoomForTheOthers) {
-  LoginGate gate;
-  ASSERT_TRUE(attempt(gate, "prompt", Result::accepted, 0s));
+TEST(LoginThrottle, StreamsThatAreSlowToAnswerLeaveRoomForTheOthers) {
+  LoginThrottle throttle;
+  ASSERT_TRUE(attempt(throttle, "prompt", Result::accepted, 0s));
   Clock::time_point now = kStart;
   for (int number = 0; number < 6; ++number) {
-    ASSERT_EQ(gate.ask({concat(number)}, now), Answer::granted);
-    gate.settle({concat(number)}, 1, Result::unanswered, now += 10s);
+    ASSERT_EQ(throttle.ask({concat(number)}, now), Answer::granted);
+    throttle.complete({concat(number)}, 1, Result::unanswered, now += 10s);
   }
   int granted = 0;
   for (int number = 0; number < 6; ++number) {
-    granted += gate.ask({concat(number)}, now += 1s) == Answer::granted ? 1 : 0;
+    granted += throttle.ask({concat(number)}, now += 1s) == Answer::granted ? 1 : 0;
   }
   EXPECT_EQ(granted, 2);
-  EXPECT_EQ(gate.ask({"prompt", 2}, now), Answer::granted);
+  EXPECT_EQ(throttle.ask({"prompt", 2}, now), Answer::granted);
 }
 
 // The example of RFC 7616, section 3.9.1.
@@ -180,8 +180,8 @@ std::vector<Time> times_of(const Feed& feed) {
     const int taken = sent == 0 ? 0 : ((sent - 1) % group == 0 ? sent + feed.b_frames : sent - 1);
     const auto ticks = static_cast<std::uint32_t>(feed.camera_clock(taken * feed.interval) * 90'000 / 1s - 100'000);
     const Time arrival = feed.arrival(sent * feed.interval);
-    times.at(taken) = clock.place(ticks, false, arrival);
-    EXPECT_EQ(clock.place(ticks, true, arrival), times.at(taken));
+    times.at(taken) = clock.timestamp_for(ticks, false, arrival);
+    EXPECT_EQ(clock.timestamp_for(ticks, true, arrival), times.at(taken));
   }
   return times;
 }

@@ -57,7 +57,7 @@ def expect_nothing_left_by(step):
         allocated, resident = zip(*memory, strict=True)
         print("Allocated MB, by the hundred:", *(f"{each:.1f}" for each in allocated))
         print("Resident MB, by the hundred:", *(f"{each:.0f}" for each in resident))
-        # Two samples at each end, since each includes the frames that are under way.
+        # Two samples at each end, since each includes the frames that are in flight.
         assert min(allocated[-2:]) < 1.02 * max(allocated[:2])
 
 

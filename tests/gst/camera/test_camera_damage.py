@@ -35,7 +35,7 @@ def stored(folder, content):
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts", "h264"])
-def test_a_sound_file_gets_no_warning(recordings, tmp_path, view, suffix):
+def test_an_undamaged_file_gets_no_warning(recordings, tmp_path, view, suffix):
     viewer, camera = view(stored(tmp_path, recordings[suffix]).as_uri())
     wait_for(viewer.has_ended, "EOS")
     assert len(camera.frames) == FRAMES

@@ -124,7 +124,7 @@ def test_the_decoder_asks_the_application_last(viewer):
     assert [each.parse_context_type()[1] for each in viewer.messages(Gst.MessageType.NEED_CONTEXT)] == [CONTEXT]
 
 
-def test_a_decoder_that_does_not_open_makes_way(viewer):
+def test_a_decoder_that_does_not_open_is_replaced(viewer):
     MockNvdec.opens = False
     play_a_frame(viewer)
     assert MockNvdec.contexts == []
@@ -135,7 +135,7 @@ def substitutions(viewer):
 
 
 @pytest.mark.parametrize("obstacle", OBSTACLES)
-def test_a_decoder_that_cannot_decode_a_file_makes_way(clips, view, obstacle):
+def test_a_decoder_that_cannot_decode_a_file_is_replaced(clips, view, obstacle):
     MockNvdec.obstacle = OBSTACLES[obstacle]
     viewer, camera = view(clips["h264"].as_uri())
     wait_for(viewer.has_ended, "EOS")
@@ -144,7 +144,7 @@ def test_a_decoder_that_cannot_decode_a_file_makes_way(clips, view, obstacle):
     assert not viewer.errors()
 
 
-def test_a_decoder_that_gives_nothing_of_a_camera_makes_way(server, clips, view):
+def test_a_decoder_that_gives_nothing_of_a_camera_is_replaced(server, clips, view):
     MockNvdec.obstacle = OBSTACLES["gives-nothing"]
     server.publish(clips["fast"])
     viewer, camera = view(server.uri(), "timeout=2000 latency=0")
@@ -153,7 +153,7 @@ def test_a_decoder_that_gives_nothing_of_a_camera_makes_way(server, clips, view)
     assert viewer.is_undisturbed()
 
 
-def test_a_decoder_that_refuses_a_camera_makes_way_until_it_reconnects(server, clips, view):
+def test_a_decoder_that_refuses_a_camera_is_replaced_until_it_reconnects(server, clips, view):
     MockNvdec.obstacle = OBSTACLES["refuses"]
     publisher = server.publish(clips["fast"])
     viewer, camera = view(server.uri(), "latency=0")
@@ -180,7 +180,7 @@ LONGEST_TURN = 0.25
 
 @pytest.fixture
 def queue_up(play, clips):
-    """Starts sources whose decoders hang while they are set up, so that each uses up its turn."""
+    """Starts sources whose decoders hang while they are set up, so that each holds its init slot until the limit."""
 
     def start(count):
         MockNvdec.set_up.clear()
@@ -198,7 +198,7 @@ def test_hardware_decoders_start_one_at_a_time_though_each_hangs(queue_up):
     assert all(start - began >= place * LONGEST_TURN for place, start in enumerate(MockNvdec.starts))
 
 
-def test_a_source_stops_without_waiting_for_its_turn(queue_up, clips, view):
+def test_a_source_stops_without_waiting_for_its_init_slot(queue_up, clips, view):
     queue_up(60)
     viewer, _ = view(clips["h264"].as_uri())
     wait_for(lambda: viewer.messages(Gst.MessageType.NEED_CONTEXT), "its decoder")
@@ -207,7 +207,7 @@ def test_a_source_stops_without_waiting_for_its_turn(queue_up, clips, view):
     assert len(MockNvdec.starts) < 60
 
 
-def test_a_file_that_waits_for_its_turn_loses_nothing(queue_up, clips, view):
+def test_a_file_that_waits_for_its_init_slot_loses_nothing(queue_up, clips, view):
     queue_up(8)
     viewer, camera = view(clips["h264"].as_uri())
     wait_for(lambda: len(MockNvdec.starts) == 9, "its turn")
@@ -217,7 +217,7 @@ def test_a_file_that_waits_for_its_turn_loses_nothing(queue_up, clips, view):
 
 
 @pytest.mark.parametrize("clip", ["fast", "h264", "open-gop"])
-def test_a_camera_that_waits_long_for_its_turn_begins_with_fresh_frames(queue_up, server, clips, view, clip):
+def test_a_camera_that_waits_long_for_its_init_slot_begins_with_fresh_frames(queue_up, server, clips, view, clip):
     server.publish(clips[clip])
     queue_up(20)
     viewer, camera = view(server.uri(), "timeout=2000")

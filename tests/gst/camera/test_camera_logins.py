@@ -18,7 +18,7 @@ def several(camera, login, count):
 
 
 @pytest.mark.parametrize(
-    "manner",
+    "behaviour",
     [
         {"offers": ["Basic"]},
         {"offers": ["MD5"]},
@@ -27,18 +27,18 @@ def several(camera, login, count):
         {"offers": ["Basic", "SHA-512-256", "SHA-256"]},
         {"spent_nonce": ", stale=TRUE"},
         {"spent_nonce": ""},
-        {"hangs_up_on_strangers": True},
+        {"closes_after_challenge": True},
     ],
     ids=str,
 )
-def test_the_right_password_logs_in_at_the_first_try(make_double, view, manner):
-    double = make_double(password="right", **manner)
+def test_the_right_password_logs_in_at_the_first_try(make_double, view, behaviour):
+    double = make_double(password="right", **behaviour)
     viewer, camera = view(double.uri(RIGHT))
     camera.wait_for_frames(1)
     assert double.failed_logins == []
     assert viewer.warnings() == []
     schemes = {request.headers.get("Authorization", "-").split()[0] for request in double.requests}
-    assert schemes == {"-", "Basic" if manner.get("offers") == ["Basic"] else "Digest"}
+    assert schemes == {"-", "Basic" if behaviour.get("offers") == ["Basic"] else "Digest"}
 
 
 def test_a_kind_of_login_that_is_not_supported_is_no_wrong_password(make_double, view):

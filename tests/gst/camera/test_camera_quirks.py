@@ -69,9 +69,9 @@ def test_the_described_profile_and_start_are_asked_for(make_double, view):
     assert last(double, "PLAY").headers["Range"] == "npt=now-"
 
 
-@pytest.mark.parametrize("manner", [{"has_udp": False}, {"trailer": "\r\n"}], ids=str)
-def test_udp_plays(make_double, view, manner):
-    assert_plays(view, make_double(**manner), "transport=udp")
+@pytest.mark.parametrize("behaviour", [{"has_udp": False}, {"trailer": "\r\n"}], ids=str)
+def test_udp_plays(make_double, view, behaviour):
+    assert_plays(view, make_double(**behaviour), "transport=udp")
 
 
 def test_udp_outlives_the_connection_but_not_the_session(make_double, view):
@@ -106,7 +106,7 @@ def goodbye(sender):
     return struct.pack(">BBHI20xBBHI", 0x80, 200, 6, sender, 0x81, 203, 1, sender)
 
 
-def test_only_the_videos_own_goodbye_ends_it(make_double, view):
+def test_only_the_videos_own_rtcp_bye_ends_it(make_double, view):
     double = make_double(report=goodbye(2))
     viewer, _ = assert_plays(view, double, frames=20)
     double.report = goodbye(1)

@@ -56,7 +56,7 @@ FILES = {
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_a_files_lines_give_the_place_that_a_player_shows(reordered, tmp_path, view, name):
+def test_a_files_lines_give_the_position_that_a_player_shows(reordered, tmp_path, view, name):
     before, after, first = FILES[name]
     clip, results = tmp_path / name, tmp_path / "results.jsonl"
     subprocess.run([*FFMPEG, *before, "-i", reordered, *after, "-c:v", "copy", "-t", "2", clip], check=True)

@@ -107,6 +107,16 @@ TEST_F(FileSource, StopsWhereverDownstreamHoldsItUp) {
               testing::IsEmpty());
 }
 
+TEST_F(FileSource, StopsAloneWhileDownstreamIsBlocked) {
+  for (const char* glob : {"a.jpg", "b.avi"}) {
+    const Pipeline pipeline(source(glob) + kSink);
+    // In PAUSED, the sink holds the thread that brought it the first frame.
+    ASSERT_TRUE(pipeline.reach(GST_STATE_PAUSED));
+    EXPECT_EQ(gst_element_set_state(pipeline.element("files"), GST_STATE_NULL), GST_STATE_CHANGE_SUCCESS);
+    EXPECT_THAT(pipeline.posted(GST_MESSAGE_ERROR), testing::IsEmpty());
+  }
+}
+
 TEST_F(FileSource, EndsInTheMidstOfAVideoWhenAsked) {
   const Pipeline pipeline(source("[b-e].*") + kSink + " max-buffers=1");
   pipeline.play();

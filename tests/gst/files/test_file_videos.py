@@ -29,7 +29,7 @@ def mixed(folder, videos):
     return folder
 
 
-def test_pts_is_the_place_that_a_player_shows(folder, videos, play):
+def test_pts_is_the_position_that_a_player_shows(folder, videos, play):
     expected = PLACES | dict.fromkeys(["h264.h264", "jpeg.mjpeg", "mpeg4.avi"], EVERY_FRAME)
     expected["no-edit-list.mp4"] = [place + 80 for place in EVERY_FRAME]
     for name in expected:
@@ -87,7 +87,7 @@ def test_joined_recordings_play_to_the_end(folder, videos, play):
     assert all(first < second for first, second in pairwise(places))
 
 
-def test_a_sound_track_with_no_decoder_does_no_harm(folder, videos, play):
+def test_an_audio_track_with_no_decoder_does_no_harm(folder, videos, play):
     head, name, index = (videos / "two-sounds.mov").read_bytes().rpartition(b"moov")
     (folder / "a.mov").write_bytes(head + name + index.replace(b"alac", b"apac"))
     played = play(folder)

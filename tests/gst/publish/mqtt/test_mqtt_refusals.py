@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from broker import Broker, free_port, wait_until
+from fake_brokers import HANG_UP, QUOTA_EXCEEDED, TAKE, UNSPECIFIED, DistantLink, ScriptedBroker
 from reference import run
-from stand_ins import HANG_UP, QUOTA_EXCEEDED, TAKE, UNSPECIFIED, DistantLink, ScriptedBroker
 
 ALL_TESTS = bool(os.environ.get("GST_TORCH_ALL_TESTS"))
 slow = pytest.mark.skipif(not ALL_TESTS, reason="Set GST_TORCH_ALL_TESTS=1 to run it")

@@ -11,7 +11,7 @@ from publisher import cross
 from reference import json_lines, launch
 
 # Has events while the broker is away, and is killed.
-DOOMED = """
+KILLED_PUBLISHER = """
 import os, signal, sys
 from publisher import Publisher, cross
 publisher = Publisher(*sys.argv[1:])
@@ -37,7 +37,14 @@ def test_the_next_start_sends_every_event_of_a_killed_process(tmp_path, monkeypa
         uri = broker.uri(login=f"{USER}:{PASSWORD}@")
         witness = f"{counting} torchpublish stream-name=door content=events location={file} append=true !"
         for _ in range(2):
-            doomed = [sys.executable, "-c", DOOMED, uri, f"stream-name=door content={content} queue-size=2", witness]
+            doomed = [
+                sys.executable,
+                "-c",
+                KILLED_PUBLISHER,
+                uri,
+                f"stream-name=door content={content} queue-size=2",
+                witness,
+            ]
             assert subprocess.run(doomed, check=False).returncode == -signal.SIGKILL
 
         (spooled,) = spool_files(state_home)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from broker import PATIENCE, Broker, free_port, wait_until
-from stand_ins import HANG_UP, TAKE, ScriptedBroker
+from fake_brokers import HANG_UP, TAKE, ScriptedBroker
 
 
 def retained(broker, topics="#"):
@@ -62,7 +62,7 @@ def test_the_latest_state_follows_an_outage(broker, inbox, publish):
     assert retained(broker)[0] == "camera-state/mine/till"
 
 
-def test_a_wall_of_cameras_has_the_gravest_state(broker, inbox, publish):
+def test_composited_cameras_have_the_worst_state(broker, inbox, publish):
     publisher = publish(broker.uri(), "stream-name=wall")
     publisher.report_camera("offline", name="door", reason="It is silent.")
     publisher.report_camera("streaming", name="till")
@@ -109,7 +109,7 @@ def test_a_rule_against_the_state_does_not_hurt_the_messages(tmp_path, publish):
 
 
 @pytest.mark.parametrize("takes_wills", [True, False])
-def test_nor_does_a_broker_that_hangs_up_on_it(publish, takes_wills):
+def test_a_broker_that_hangs_up_on_the_state_still_gets_the_messages(publish, takes_wills):
     with ScriptedBroker(lambda message: HANG_UP if "state" in message else TAKE, 4, takes_wills=takes_wills) as broker:
         assert_delivers_without_its_state(publish(broker.uri))
     assert [message["frame"] for message in broker.taken] == list(range(10))
