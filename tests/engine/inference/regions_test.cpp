@@ -157,7 +157,8 @@ TEST_P(Regions, OfSeveralFramesShareABatchAndCanBeRepeated) {
 TEST_P(Regions, MayBeNoneButMustLieInTheFrame) {
   Stream stream = open_spied();
   const std::optional<JobResult> none = stream.collect(stream.submit(picture.frame(), {}));
-  EXPECT_THAT(none, testing::Optional(testing::FieldsAre(IsEmpty(), false, testing::Field(&JobTiming::batch, 0), "")));
+  EXPECT_THAT(none, testing::Optional(
+                        testing::FieldsAre(IsEmpty(), false, testing::Field(&JobTiming::batch, 0), std::nullopt)));
   for (const Rect area : {Rect{600, 0, 41, 8}, Rect{0, -1, 8, 8}, Rect{8, 8, 0, 8}}) {
     const std::array views{View{tile(0)}, View{area}};
     EXPECT_THAT([&] { stream.submit(picture.frame(), views); }, refuses_with("640x512 frame"));

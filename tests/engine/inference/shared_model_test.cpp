@@ -195,7 +195,7 @@ TEST_P(SharedModels, StreamsInOneBatchKeepTheirOwnOptions) {
     const auto region = testing::AllOf(testing::Field(&FrameAnalysis::objects, objects),
                                        testing::Field(&FrameAnalysis::surplus, IsEmpty()),
                                        testing::Field(&FrameAnalysis::truncated, false));
-    return testing::FieldsAre(ElementsAre(region), false, testing::Field(&JobTiming::batch, 2), "");
+    return testing::FieldsAre(ElementsAre(region), false, testing::Field(&JobTiming::batch, 2), std::nullopt);
   };
   EXPECT_THAT(result_of(all, first), is_complete_with(ElementsAre(is_object("red", square(0), kTolerance), blue)));
   EXPECT_THAT(result_of(blue_only, second), is_complete_with(ElementsAre(blue)));
