@@ -1,4 +1,4 @@
-// Operators that work value by value.
+// Elementwise operators.
 #include "engine/compiler/call.hpp"
 
 namespace gsttorch::plan {
@@ -27,7 +27,7 @@ Argument unary(const Call& call) {
 template <Arithmetic What, Arithmetic Reversed = What>
 Argument binary(const Call& call) {
   const bool divides = What == Arithmetic::divide;
-  require(!call.has(2) || (!divides && call.number(2) == 1));  // A factor for the second, or a way of rounding.
+  require(!call.has(2) || (!divides && call.number(2) == 1));  // It is `alpha`, or a rounding mode.
   if (!call.is<Tensor>(0)) return elementwise(call, {{Reversed, -1, call.number(0)}}, 1);
   if (!call.is<Tensor>(1)) return elementwise(call, {{What, -1, call.number(1)}});
   return call.add_computed(FusedElementwise{{{What, 1}}}, {call.tensor(0), call.tensor(1)},

@@ -1,4 +1,4 @@
-// One call of an operator while it is turned into nodes.
+// What a lowering rule works with: the arguments of one call of an operator, and the graph to add nodes to.
 #pragma once
 
 #include <algorithm>
@@ -8,11 +8,12 @@
 
 namespace gsttorch::plan {
 
-// Leaves the call to LibTorch. add_operator() catches it.
-struct Unplannable : std::exception {};
+// A plan's nodes cannot express the call. add_operator() catches it. A limit of a kernel is no reason to throw it: that
+// belongs in the back end's supports().
+struct Inexpressible : std::exception {};
 
 inline void require(bool condition) {
-  if (!condition) throw Unplannable();
+  if (!condition) throw Inexpressible();
 }
 
 class Call {
@@ -38,11 +39,11 @@ class Call {
     return is<double>(index) ? static_cast<float>(get<double>(index)) : static_cast<float>(integer(index));
   }
 
-  // Copies, since adding a node moves the others.
+  // These return copies, since adding a node moves the others.
   Node node(Id id) const { return graph_[id]; }
   Shape shape() const { return graph_[tensor()].shape; }
 
-  // It may count from the end.
+  // A negative dimension counts from the end.
   static int dimension_in(std::size_t rank, std::int64_t dimension) {
     const auto count = static_cast<std::int64_t>(rank);
     require(dimension >= -count && dimension < count);
@@ -50,21 +51,21 @@ class Call {
   }
   int dimension(std::size_t index) const { return dimension_in(shape().size(), integer(index)); }
 
+  // A plan has no scalars and no empty tensors.
   Tensor add(Node node) const {
-    require(!node.shape.empty() && node.shape.size() <= kMaxRank &&
-            std::ranges::all_of(node.shape, [](auto size) { return size > 0; }));
+    require(!node.shape.empty() && std::ranges::all_of(node.shape, [](auto size) { return size > 0; }));
     return {graph_.add(std::move(node))};
   }
 
   // A node that is stored like its input.
   Tensor add_like(Id input, Operation operation, Shape shape) const {
-    return add({std::move(operation), {input}, std::move(shape), graph_[input].type, graph_[input].wide});
+    return add({std::move(operation), {input}, std::move(shape), graph_[input].type, graph_[input].is_fp32});
   }
 
   // A node that is stored as PyTorch would compute it.
   Tensor add_computed(Operation operation, const std::vector<Id>& inputs, Shape shape) const {
-    const bool wide = std::ranges::any_of(inputs, [&](Id input) { return graph_[input].wide; });
-    return add({std::move(operation), inputs, std::move(shape), wide ? Type::f32 : Type::f16, wide});
+    const bool is_fp32 = std::ranges::any_of(inputs, [&](Id input) { return graph_[input].is_fp32; });
+    return add({std::move(operation), inputs, std::move(shape), is_fp32 ? Type::f32 : Type::f16, is_fp32});
   }
 
  private:

@@ -13,55 +13,57 @@ std::vector<int> inverse(const std::vector<int>& order) {
   return back;
 }
 
-// Going backwards, each value that will be part of a larger one is given its place there. Going forwards, the steps
-// are listed, with a copy wherever a value is not as its reader needs it.
-class Arrangement {
+// A backward pass places each value that will be part of a larger one directly in that. A forward pass then lists the
+// steps, and adds a copy wherever a value is not laid out as its reader needs.
+class Layout {
  public:
-  Arrangement(const Graph& graph, Type least) : graph_(graph), least_(least), views_(graph.size()) {
+  Layout(const Graph& graph, const KernelBackend& backend) : graph_(graph), backend_(backend), views_(graph.size()) {
     plan_.buffers.emplace_back();
   }
 
   Plan make() && {
     for (const Id output : graph_.outputs) {
-      plan_.outputs.push_back(claim(contiguous(next_buffer(), Type::f32, graph_[output].shape)));
+      plan_.outputs.push_back(allocate(contiguous(next_buffer(), Type::f32, graph_[output].shape)));
       place(output, plan_.outputs.back());
     }
     for (Id id = graph_.size(); id-- > 0;) place_inputs(id);
     for (Id id = 0; id < graph_.size(); ++id)
       std::visit([&](const auto& each) { emit(id, each); }, graph_[id].operation);
-    for (std::size_t i = 0; i < plan_.outputs.size(); ++i) deliver(graph_.outputs[i], plan_.outputs[i]);
+    for (std::size_t i = 0; i < plan_.outputs.size(); ++i) copy_unless_there(graph_.outputs[i], plan_.outputs[i]);
     return std::move(plan_);
   }
 
  private:
   int next_buffer() const { return static_cast<int>(plan_.buffers.size()); }
 
-  View claim(const View& view) {
+  View allocate(const View& view) {
     plan_.buffers.push_back({view.reach() * bytes_of(view.type)});
     return view;
   }
 
   // fp16 values come from convolutions and mostly go to others.
-  View natural(const Shape& shape, Type type) const {
+  View preferred_view(const Shape& shape, Type type) const {
     if (type != Type::f16 || shape.size() < 3 || shape.size() > 4) return contiguous(next_buffer(), type, shape);
-    return channels_last(next_buffer(), type, shape, kChannelGroup);
+    return channels_last(next_buffer(), type, shape, backend_.channel_multiple());
   }
 
+  Type stored(Type type) const { return type == Type::f16 ? backend_.activation_type() : type; }
+  bool is_image(const View& view) const { return view.is_image(backend_.channel_multiple()); }
   bool is_placed(Id id) const { return views_[id].buffer >= 0; }
 
-  const View& home(Id id) {
-    if (!is_placed(id)) views_[id] = claim(natural(graph_[id].shape, graph_[id].type));
+  const View& destination(Id id) {
+    if (!is_placed(id)) views_[id] = allocate(preferred_view(graph_[id].shape, graph_[id].type));
     return views_[id];
   }
 
-  // Has the value made in `view`, if whatever makes it can write there.
+  // Places the value in `view`, if the node that produces it can write there.
   bool place(Id id, const View& view) {
     const Node& node = graph_[id];
-    if (is_placed(id) || std::max(node.type, least_) != std::max(view.type, least_)) return false;
+    if (is_placed(id) || stored(node.type) != stored(view.type)) return false;
     bool fits = node.as<Concat>() != nullptr || node.as<FusedElementwise>() != nullptr ||
                 node.as<Reduce>() != nullptr || node.as<Fetch>() != nullptr;
     if (node.as<Convolution>() != nullptr || node.as<Pool>() != nullptr) {
-      fits = view.is_image();
+      fits = is_image(view);
     } else if (const auto* permute = node.as<Permute>()) {
       fits = place(node.inputs[0], view.permuted(inverse(permute->order)));
     } else if (node.as<Reshape>() != nullptr) {
@@ -77,7 +79,7 @@ class Arrangement {
     std::int64_t start = 0;
     for (const Id input : graph_[id].inputs) {
       const std::int64_t length = graph_[input].shape[concat.dimension];
-      parts.push_back(home(id).sliced({concat.dimension, start}, length));
+      parts.push_back(destination(id).sliced({concat.dimension, start}, length));
       start += length;
     }
     return parts;
@@ -89,7 +91,7 @@ class Arrangement {
       const std::vector<View> parts = parts_of(id, *concat);
       for (std::size_t i = 0; i < parts.size(); ++i) place(node.inputs[i], parts[i]);
     } else if (node.as<Reshape>() != nullptr && graph_[node.inputs[0]].as<FusedElementwise>() != nullptr) {
-      if (const View view = natural(node.shape, node.type); place(id, view)) claim(view);
+      if (const View view = preferred_view(node.shape, node.type); place(id, view)) allocate(view);
     }
   }
 
@@ -98,7 +100,7 @@ class Arrangement {
     return to;
   }
 
-  void deliver(Id id, const View& to) {
+  void copy_unless_there(Id id, const View& to) {
     const View& from = views_[id];
     // Parts of one buffer never overlap, so the start tells them apart.
     if (from.buffer != to.buffer || from.offset != to.offset) copied(from, to);
@@ -106,7 +108,7 @@ class Arrangement {
 
   View image(Id id) {
     const View& view = views_[id];
-    return view.is_image() ? view : copied(view, claim(natural(view.shape, Type::f16)));
+    return is_image(view) ? view : copied(view, allocate(preferred_view(view.shape, Type::f16)));
   }
 
   const View& source(Id id) const { return views_[graph_[id].inputs[0]]; }
@@ -117,7 +119,7 @@ class Arrangement {
   }
 
   void emit(Id id, const Constant& constant) {
-    views_[id] = claim(contiguous(next_buffer(), Type::f32, graph_[id].shape));
+    views_[id] = allocate(contiguous(next_buffer(), Type::f32, graph_[id].shape));
     plan_.buffers.back().constant = constant.values;
   }
 
@@ -128,7 +130,7 @@ class Arrangement {
       views_[id] = *view;
       return;
     }
-    const View dense = copied(source(id), claim(contiguous(next_buffer(), node.type, source(id).shape)));
+    const View dense = copied(source(id), allocate(contiguous(next_buffer(), node.type, source(id).shape)));
     views_[id] = contiguous(dense.buffer, node.type, node.shape);
   }
 
@@ -138,29 +140,32 @@ class Arrangement {
 
   void emit(Id id, const Concat& concat) {
     const std::vector<View> parts = parts_of(id, concat);
-    for (std::size_t i = 0; i < parts.size(); ++i) deliver(graph_[id].inputs[i], parts[i]);
+    for (std::size_t i = 0; i < parts.size(); ++i) copy_unless_there(graph_[id].inputs[i], parts[i]);
   }
 
   void emit(Id id, const FusedElementwise& fused) {
     std::vector<View> inputs;
     for (const Id input : graph_[id].inputs) inputs.push_back(views_[input].broadcast(graph_[id].shape));
-    plan_.steps.push_back({fused, inputs, home(id)});
+    plan_.steps.push_back({fused, inputs, destination(id)});
   }
 
   void emit(Id id, const Convolution& layer) {
     std::vector<View> inputs;
-    for (const Id input : graph_[id].inputs)
-      inputs.push_back(is_stem(layer, views_[input]) ? views_[input] : image(input));
-    plan_.steps.push_back({layer, inputs, home(id)});
+    for (const Id input : graph_[id].inputs) {
+      const View& view = views_[input];
+      inputs.push_back(is_packed_pictures(view) && backend_.reads_packed_pictures(layer, view.shape) ? view
+                                                                                                     : image(input));
+    }
+    plan_.steps.push_back({layer, inputs, destination(id)});
   }
 
   void emit(Id id, const Pool& pool) {
     const View input = image(graph_[id].inputs[0]);
-    plan_.steps.push_back({pool, {input}, home(id)});
+    plan_.steps.push_back({pool, {input}, destination(id)});
   }
 
-  void emit(Id id, const Reduce& reduce) { plan_.steps.push_back({reduce, {source(id)}, home(id)}); }
-  void emit(Id id, const Fetch& fetch) { plan_.steps.push_back({fetch, {}, home(id)}); }
+  void emit(Id id, const Reduce& reduce) { plan_.steps.push_back({reduce, {source(id)}, destination(id)}); }
+  void emit(Id id, const Fetch& fetch) { plan_.steps.push_back({fetch, {}, destination(id)}); }
 
   void emit(Id id, const FallbackSubgraph& subgraph) {
     std::vector<View> inputs;
@@ -169,42 +174,39 @@ class Arrangement {
   }
 
   const Graph& graph_;
-  Type least_;
+  const KernelBackend& backend_;
   std::vector<View> views_;
   Plan plan_;
 };
 
 void store_all_in_fp32(Plan& plan) {
-  const auto widen = [&](View& view) {
+  const auto to_fp32 = [&](View& view) {
     if (view.buffer < 0) return;
     view.type = Type::f32;
     std::int64_t& bytes = plan.buffers[view.buffer].bytes;
     bytes = std::max(bytes, view.reach() * bytes_of(view.type));
   };
   for (Step& step : plan.steps) {
-    std::ranges::for_each(step.inputs, widen);
-    widen(step.output);
+    std::ranges::for_each(step.inputs, to_fp32);
+    to_fp32(step.output);
   }
 }
 
 }  // namespace
 
-bool is_stem(const Convolution& layer, const View& input) {
-  const auto& [y, x] = layer.window;
-  const View whole = channels_last(kInputBuffer, Type::f16, input.shape, 1);
-  return input.buffer == kInputBuffer && input.offset == 0 && input.shape[1] == 3 && input.strides == whole.strides &&
-         input.shape[3] % kChannelGroup == 0 && layer.groups == 1 && layer.residual == Residual::none &&
-         x.stride == 2 && x.dilation == 1 && y.dilation == 1;
+bool is_packed_pictures(const View& view) {
+  return view.buffer == kInputBuffer && view.offset == 0 && view.shape.size() == 4 && view.shape[1] == 3 &&
+         view.strides == channels_last(kInputBuffer, view.type, view.shape, 1).strides;
 }
 
-Plan lay_out(const Graph& graph, Type least) {
-  Plan plan = Arrangement(graph, least).make();
-  if (least == Type::f32) store_all_in_fp32(plan);
+Plan lay_out(const Graph& graph, const KernelBackend& backend) {
+  Plan plan = Layout(graph, backend).make();
+  if (backend.activation_type() == Type::f32) store_all_in_fp32(plan);
   return plan;
 }
 
-Plan compile(Graph graph, Type least) {
-  Plan plan = lay_out(simplified(std::move(graph)), least);
+Plan compile(Graph graph, const KernelBackend& backend) {
+  Plan plan = lay_out(fuse_nodes(std::move(graph), backend), backend);
   share_memory(plan);
   return plan;
 }

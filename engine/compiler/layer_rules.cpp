@@ -4,9 +4,6 @@
 namespace gsttorch::plan {
 namespace {
 
-// One thread reduces a whole row.
-constexpr int kLongestReduction = 64;
-
 std::array<int, 2> pair_in(const Call& call, std::size_t index) {
   const auto& values = call.get<Shape>(index);
   require(values.size() == 1 || values.size() == 2);
@@ -18,10 +15,10 @@ Window window_of(std::array<int, 2> size, std::array<int, 2> stride, std::array<
   return {{size[0], stride[0], padding[0], dilation[0]}, {size[1], stride[1], padding[1], dilation[1]}};
 }
 
-Shape swept(const Shape& input, std::int64_t channels, const Window& window) {
-  const auto along = [](std::int64_t size, const WindowAxis& sweep) {
-    require(sweep.stride > 0 && size + sweep.padding + sweep.padding >= sweep.extent());
-    return (size + sweep.padding + sweep.padding - sweep.extent()) / sweep.stride + 1;
+Shape output_shape(const Shape& input, std::int64_t channels, const Window& window) {
+  const auto along = [](std::int64_t size, const WindowAxis& axis) {
+    require(axis.stride > 0 && size + axis.padding + axis.padding >= axis.extent());
+    return (size + axis.padding + axis.padding - axis.extent()) / axis.stride + 1;
   };
   require(input.size() == 4);
   return {input[0], channels, along(input[2], window.y), along(input[3], window.x)};
@@ -39,20 +36,15 @@ Argument convolve(const Call& call, std::int64_t groups) {
   require(weight.size() == 4);
   layer.window = window_of({static_cast<int>(weight[2]), static_cast<int>(weight[3])}, pair_in(call, 3),
                            pair_in(call, 4), pair_in(call, 5));
-  const Shape shape = swept(call.shape(), weight[0], layer.window);
+  const Shape shape = output_shape(call.shape(), weight[0], layer.window);
   require(call.shape()[1] == weight[1] * groups);
   const auto& [y, x] = layer.window;
 
-  if (call.node(call.tensor()).wide) {
-    // In fp32 it is a head's arithmetic, such as the mean of a distribution.
-    require(weight == Shape{1, weight[1], 1, 1} && weight[1] <= kLongestReduction && !layer.bias);
-    require(y.stride == 1 && x.stride == 1 && y.padding == 0 && x.padding == 0);
+  // In fp32 a weighted sum of the channels is a head's arithmetic, such as the mean of a distribution.
+  const bool is_weighted_sum = weight == Shape{1, weight[1], 1, 1} && !layer.bias && y.stride == 1 && x.stride == 1 &&
+                               y.padding == 0 && x.padding == 0;
+  if (is_weighted_sum && call.node(call.tensor()).is_fp32)
     return call.add_computed(Reduce{1, false, layer.weight}, {call.tensor()}, shape);
-  }
-  // The kernel holds a tile's surroundings in shared memory, and multiplies groups as if they were one.
-  constexpr int kMostGroups = 8;
-  require(layer.is_depthwise() ||
-          (groups <= kMostGroups && y.stride == x.stride && x.stride <= 2 && std::max(y.extent(), x.extent()) <= 7));
   return call.add_computed(layer, {call.tensor()}, shape);
 }
 
@@ -69,9 +61,9 @@ Argument pool(const Call& call, std::array<int, 2> dilation, bool rounds_up, boo
   const std::array size = pair_in(call, 1);
   const Window window =
       window_of(size, call.get<Shape>(2).empty() ? size : pair_in(call, 2), pair_in(call, 3), dilation);
-  require(!call.node(call.tensor()).wide && call.shape().size() == 4);
+  require(call.shape().size() == 4);
   require(!rounds_up || (window.y.stride == 1 && window.x.stride == 1));
-  return call.add_computed(Pool{window, average}, {call.tensor()}, swept(call.shape(), call.shape()[1], window));
+  return call.add_computed(Pool{window, average}, {call.tensor()}, output_shape(call.shape(), call.shape()[1], window));
 }
 
 Argument max_pool(const Call& call) {
@@ -85,7 +77,7 @@ Argument average_pool(const Call& call) {
 }
 
 Argument softmax(const Call& call) {
-  require(!call.has(2) && call.shape()[call.dimension(1)] <= kLongestReduction);
+  require(!call.has(2));  // A data type.
   return call.add_computed(Reduce{call.dimension(1), true}, {call.tensor()}, call.shape());
 }
 

@@ -1,42 +1,71 @@
-// From a TorchScript graph to a plan's.
+// From a network graph to a plan's graph, in which every shape is known.
 #pragma once
 
-#include "engine/backends/libtorch/backend.hpp"
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "engine/compiler/aliases.hpp"
+#include "engine/compiler/backend.hpp"
+#include "engine/compiler/coverage.hpp"
 #include "engine/compiler/plan.hpp"
+#include "engine/core/error.hpp"
+#include "engine/core/frame.hpp"
 
 namespace gsttorch {
 
-// Of the operators that give tensors, once those on sizes and constants have been worked out.
-struct Coverage {
-  int planned = 0;
-  int left = 0;                      // To LibTorch.
-  bool leaves_convolutions = false;  // Any that LibTorch could have fused.
+struct LeftOperator {
+  std::string name;
+  std::string reason;
 
-  double share() const { return planned == 0 ? 0 : static_cast<double>(planned) / (planned + left); }
+  auto operator<=>(const LeftOperator&) const = default;
 };
 
 struct Lowered {
   plan::Graph graph;
-  std::shared_ptr<plan::FallbackRunner> fallbacks;  // Null if the plan covers the whole model.
+  std::shared_ptr<plan::FallbackRunner> fallbacks;  // Null if the plan covers the whole network.
   Coverage coverage;
+  std::vector<LeftOperator> left;  // Those that `coverage` counts.
 };
 
-// A model, ready to be lowered for any batch size. Thread-safe.
+// The pictures that are a network's one input.
+struct PictureInput {
+  Size size;
+  bool is_grey = false;
+  int least_batch = 1;  // Smaller batches are padded to this.
+};
+
+// A network that is ready to be lowered for any batch size. Thread-safe.
 class Lowerer {
  public:
-  virtual ~Lowerer() = default;
+  // The network's products must already be in the back end's activation type. `kernels` must outlive this.
+  Lowerer(ir::Graph network, const PictureInput& input, const plan::KernelBackend& kernels,
+          std::unique_ptr<plan::FallbackBackend> fallback);
 
-  // `shapes` are those of the wanted outputs at batch 1. Nothing if the plan would have no convolution, or would need
-  // fallback subgraphs where there may be none. It works in LibTorch's current stream. Throws.
-  virtual std::optional<Lowered> lower(int batch, const std::vector<Shape>& shapes) const = 0;
+  // `shapes` are those of the wanted outputs at batch 1. It gives nothing if the plan would have no convolution, or
+  // would need a fallback subgraph that is not supported. It works in LibTorch's current stream. Throws.
+  std::optional<Lowered> lower(int batch, const std::vector<Shape>& shapes) const;
+
+ private:
+  struct Binding;
+  class Partitioner;
+
+  ir::Graph network_;
+  PictureInput input_;
+  const plan::KernelBackend* kernels_;
+  ir::Uses uses_;
+  ir::ValueSet written_;
+  std::unordered_set<const ir::Node*> before_a_convolution_;
+
+  mutable std::mutex mutex_;
+  std::unique_ptr<plan::FallbackBackend> fallback_;  // Guarded by the mutex.
+  mutable bool has_logged_ = false;
 };
 
-// The precision is fp16 or fp32. Fallback subgraphs run on the device given, if there is one. Null for a model that
-// cannot be planned at all.
-std::unique_ptr<Lowerer> make_lowerer(const Program& program, Precision precision,
-                                      const std::optional<Device>& fallbacks_on);
-
-// What runs a plan on the CPU in the place of `reference`. `lowered` is at fp32, for the least batch. Throws.
-std::shared_ptr<const Program> make_planned_program(const Program& reference, Lowered lowered);
+// For a network whose outputs do not have the shapes that they had on its first run.
+Error changed_shape_error();
 
 }  // namespace gsttorch

@@ -15,27 +15,36 @@ const Rules& rules() {
   return *all;
 }
 
-}  // namespace
-
-bool knows_operator(std::string_view name) {
-  return rules().contains(name);
-}
-
-std::optional<Argument> add_operator(Graph& graph, std::string_view name, std::span<const Argument> arguments) {
+Added apply_rule(Graph& graph, std::string_view name, std::span<const Argument> arguments) {
+  if (!has_rule(name)) return {{kNoRule}};
   try {
-    require(knows_operator(name));
-    return rules().at(name)(Call(graph, arguments));
-  } catch (const Unplannable&) {
-    return std::nullopt;
+    return {{}, rules().at(name)(Call(graph, arguments))};
+  } catch (const Inexpressible&) {
+    return {{"its lowering rule does not cover these arguments"}};
   }
 }
 
-Id add_cast(Graph& graph, Id value, bool wide) {
+}  // namespace
+
+bool has_rule(std::string_view name) {
+  return rules().contains(name);
+}
+
+Added add_operator(Graph& graph, const Backend& backend, std::string_view name, std::span<const Argument> arguments) {
+  const Id first = graph.size();
+  Added added = apply_rule(graph, name, arguments);
+  for (Id id = first; added.support && id < graph.size(); ++id) added.support = backend.supports(graph, graph[id]);
+  if (added.support) return added;
+  graph.nodes.resize(first);
+  return {added.support};
+}
+
+Id add_cast(Graph& graph, Id value, bool to_fp32) {
   const Node from = graph[value];
-  if (from.type == Type::f32 ? wide : from.wide == wide) return value;
-  // Widening can wait until the values are read.
+  if (from.type == Type::f32 ? to_fp32 : from.is_fp32 == to_fp32) return value;
+  // A value that is stored in fp16 needs no step, since kernels convert what they read.
   return graph.add(
-      {from.type == Type::f16 ? Operation(Reshape{}) : FusedElementwise{}, {value}, from.shape, Type::f16, wide});
+      {from.type == Type::f16 ? Operation(Reshape{}) : FusedElementwise{}, {value}, from.shape, Type::f16, to_fp32});
 }
 
 }  // namespace gsttorch::plan

@@ -1,31 +1,37 @@
-// PyTorch's operators in terms of a plan's own.
+// Lowering rules, which express PyTorch's operators in a plan's own.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string_view>
 
-#include "engine/compiler/graph.hpp"
+#include "engine/compiler/backend.hpp"
 
 namespace gsttorch::plan {
 
 struct Tensor {
   Id id;
 };
+// An argument of a kind that no rule reads, such as a string.
 struct Unreadable {};
 
-// Nothing stands for None. Booleans are integers, and a tensor of no dimensions is a number.
+// std::monostate stands for None. Booleans are integers, and a tensor of no dimensions is a number.
 using Argument = std::variant<std::monostate, Unreadable, Tensor, std::vector<Tensor>, std::int64_t, double, Shape,
                               std::vector<double>>;
 
 // `name` is as in "aten::conv2d".
-bool knows_operator(std::string_view name);
+bool has_rule(std::string_view name);
+inline constexpr const char* kNoRule = "the compiler has no lowering rule for it";
 
-// Adds nodes that do the same, and returns the result: one tensor or a list. Nothing if a plan cannot take these
-// arguments, in which case any nodes that it added go unused.
-std::optional<Argument> add_operator(Graph& graph, std::string_view name, std::span<const Argument> arguments);
+struct Added {
+  Support support;
+  Argument result;  // One tensor or a list, if it is supported.
+};
+
+// Adds nodes that compute the operator. If there is no rule for these arguments, or the back end does not support one
+// of the nodes, the graph stays as it was.
+Added add_operator(Graph& graph, const Backend& backend, std::string_view name, std::span<const Argument> arguments);
 
 // A cast to fp32 or to fp16.
-Id add_cast(Graph& graph, Id value, bool wide);
+Id add_cast(Graph& graph, Id value, bool to_fp32);
 
 }  // namespace gsttorch::plan

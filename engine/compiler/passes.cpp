@@ -11,8 +11,8 @@ class Rewrite {
  public:
   using Rule = Id (*)(Rewrite&, Node);
 
-  static Graph apply(const Graph& old, Rule rule) {
-    Rewrite rewrite(old);
+  static Graph apply(const Graph& old, const Backend& backend, Rule rule) {
+    Rewrite rewrite(old, backend);
     std::vector<Id> moved(old.size());
     for (Id id = 0; id < old.size(); ++id) {
       if (rewrite.readers_[id].empty() && old[id].as<FallbackSubgraph>() == nullptr) continue;
@@ -26,19 +26,21 @@ class Rewrite {
   }
 
   // Whether nothing else reads this input of the node at hand.
-  bool owns(std::size_t input) const { return readers_of(input).size() == 1; }
+  bool is_only_reader(std::size_t input) const { return readers_of(input).size() == 1; }
 
   bool is_only_sliced(std::size_t input) const {
     return std::ranges::all_of(readers_of(input),
                                [&](Id id) { return id != kOutside && old_[id].as<Slice>() != nullptr; });
   }
 
+  bool supports(const Node& node) const { return static_cast<bool>(backend_.supports(graph, node)); }
+
   Graph graph;
 
  private:
   static constexpr Id kOutside = -1;
 
-  explicit Rewrite(const Graph& old) : old_(old), readers_(old.size()) {
+  Rewrite(const Graph& old, const Backend& backend) : old_(old), backend_(backend), readers_(old.size()) {
     for (const Id output : old.outputs) readers_[output].push_back(kOutside);
     for (Id id = old.size(); id-- > 0;) {
       if (readers_[id].empty() && old[id].as<FallbackSubgraph>() == nullptr) continue;
@@ -49,6 +51,7 @@ class Rewrite {
   const std::vector<Id>& readers_of(std::size_t input) const { return readers_[old_[current_].inputs[input]]; }
 
   const Graph& old_;
+  const Backend& backend_;
   std::vector<std::vector<Id>> readers_;  // The live ones.
   Id current_ = 0;
 };
@@ -68,12 +71,12 @@ Id keep(Rewrite& rewrite, Node node) {
 }
 
 // x * sigmoid(x)
-Id find_silu(Rewrite& rewrite, Node node) {
+Id fuse_silu(Rewrite& rewrite, Node node) {
   if (!does(node, Arithmetic::multiply) || node.inputs.size() != 2) return keep(rewrite, node);
   for (const int gate : {0, 1}) {
     const Node& other = rewrite.graph[node.inputs[gate]];
     if (does(other, Arithmetic::sigmoid) && other.inputs[0] == node.inputs[1 - gate]) {
-      return keep(rewrite, {FusedElementwise{{{Arithmetic::silu}}}, other.inputs, node.shape, node.type, node.wide});
+      return keep(rewrite, {FusedElementwise{{{Arithmetic::silu}}}, other.inputs, node.shape, node.type, node.is_fp32});
     }
   }
   return keep(rewrite, node);
@@ -85,31 +88,31 @@ std::optional<Activation> activation_in(const Node& node) {
   return does(node, Arithmetic::silu) ? std::optional(Activation::silu) : std::nullopt;
 }
 
-// Activations and residual additions happen before a convolution's result is stored.
-Id extend_convolution(Rewrite& rewrite, Node node) {
-  if (node.as<FusedElementwise>() == nullptr || node.wide) return keep(rewrite, node);
-  // The later of two is the one that can wait for the other.
+// Moves an activation or a residual addition into the epilogue of the convolution before it.
+Id fuse_epilogue(Rewrite& rewrite, Node node) {
+  if (node.as<FusedElementwise>() == nullptr || node.is_fp32) return keep(rewrite, node);
+  // Of two convolutions that are added, the later one can read the result of the other.
   for (std::size_t own = node.inputs.size(); own-- > 0;) {
     Node merged = rewrite.graph[node.inputs[own]];
     auto* layer = std::get_if<Convolution>(&merged.operation);
-    if (layer == nullptr || !rewrite.owns(own) || merged.shape != node.shape) continue;
+    if (layer == nullptr || !rewrite.is_only_reader(own) || merged.shape != node.shape) continue;
     const bool activated = layer->activation != Activation::none;
     if (const std::optional<Activation> activation = activation_in(node); activation && !activated) {
       layer->activation = *activation;
-      return keep(rewrite, merged);
+      return keep(rewrite, rewrite.supports(merged) ? merged : node);
     }
     if (!does(node, Arithmetic::add) || node.inputs.size() != 2 || layer->residual != Residual::none) continue;
     const Id other = node.inputs[1 - own];
     if (rewrite.graph[other].shape != node.shape || rewrite.graph[other].type != Type::f16) continue;
     layer->residual = activated ? Residual::after_activation : Residual::before_activation;
     merged.inputs.push_back(other);
-    return keep(rewrite, merged);
+    return keep(rewrite, rewrite.supports(merged) ? merged : node);
   }
   return keep(rewrite, node);
 }
 
-// The pieces of a split, joined again in order, are what was split.
-Id rejoin_pieces(Rewrite& rewrite, Node node) {
+// A concatenation of all the pieces of a split, in order, is the tensor that was split.
+Id cancel_split_and_concat(Rewrite& rewrite, Node node) {
   const auto* concat = node.as<Concat>();
   if (concat == nullptr) return keep(rewrite, node);
   const int dimension = concat->dimension;
@@ -136,15 +139,15 @@ Id rejoin_pieces(Rewrite& rewrite, Node node) {
   return keep(rewrite, node);
 }
 
-// Arithmetic whose result is only taken apart is done on each part, where it can join what follows.
-Id slice_first(Rewrite& rewrite, Node node) {
+// If an elementwise result is only sliced, the slices are taken first, so that each part can fuse with its reader.
+Id hoist_slice(Rewrite& rewrite, Node node) {
   if (node.as<Slice>() == nullptr) return keep(rewrite, node);
   Node fused = rewrite.graph[node.inputs[0]];
   if (fused.as<FusedElementwise>() == nullptr || fused.inputs.size() != 1 || !rewrite.is_only_sliced(0))
     return keep(rewrite, node);
   const Node& source = rewrite.graph[fused.inputs[0]];
   fused.shape = node.shape;
-  fused.inputs = {keep(rewrite, {node.operation, fused.inputs, node.shape, source.type, source.wide})};
+  fused.inputs = {keep(rewrite, {node.operation, fused.inputs, node.shape, source.type, source.is_fp32})};
   return keep(rewrite, fused);
 }
 
@@ -161,7 +164,7 @@ Id fuse_elementwise(Rewrite& rewrite, Node node) {
   for (std::size_t own = 0; own < node.inputs.size(); ++own) {
     Node merged = rewrite.graph[node.inputs[own]];
     auto* fused = std::get_if<FusedElementwise>(&merged.operation);
-    if (fused == nullptr || !rewrite.owns(own) || merged.shape != node.shape) continue;
+    if (fused == nullptr || !rewrite.is_only_reader(own) || merged.shape != node.shape) continue;
     for (ElementwiseStep step : node.as<FusedElementwise>()->steps) {
       if (step.input >= 0) {
         step = {own == 0 ? step.what : reversed(step.what), static_cast<int>(merged.inputs.size())};
@@ -170,16 +173,15 @@ Id fuse_elementwise(Rewrite& rewrite, Node node) {
       fused->steps.push_back(step);
     }
     merged.type = node.type;
-    merged.wide = node.wide;
-    if (fused->steps.size() <= kMaxElementwiseSteps && merged.inputs.size() <= kMaxElementwiseInputs)
-      return keep(rewrite, merged);
+    merged.is_fp32 = node.is_fp32;
+    if (rewrite.supports(merged)) return keep(rewrite, merged);
   }
   return keep(rewrite, node);
 }
 
-Id join_reductions(Rewrite& rewrite, Node node) {
+Id fuse_reductions(Rewrite& rewrite, Node node) {
   auto* sum = std::get_if<Reduce>(&node.operation);
-  if (sum == nullptr || sum->softmax || !rewrite.owns(0)) return keep(rewrite, node);
+  if (sum == nullptr || sum->softmax || !rewrite.is_only_reader(0)) return keep(rewrite, node);
   const Node& before = rewrite.graph[node.inputs[0]];
   if (const auto* softmax = before.as<Reduce>();
       softmax != nullptr && !softmax->weights && softmax->dimension == sum->dimension) {
@@ -191,11 +193,11 @@ Id join_reductions(Rewrite& rewrite, Node node) {
 
 }  // namespace
 
-Graph simplified(Graph graph) {
+Graph fuse_nodes(Graph graph, const Backend& backend) {
   // Each pass also drops what the one before left unread.
   for (const Rewrite::Rule rule :
-       {find_silu, extend_convolution, rejoin_pieces, slice_first, fuse_elementwise, join_reductions, keep}) {
-    graph = Rewrite::apply(graph, rule);
+       {fuse_silu, fuse_epilogue, cancel_split_and_concat, hoist_slice, fuse_elementwise, fuse_reductions, keep}) {
+    graph = Rewrite::apply(graph, backend, rule);
   }
   return graph;
 }

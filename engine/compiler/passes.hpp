@@ -1,10 +1,10 @@
 #pragma once
 
-#include "engine/compiler/graph.hpp"
+#include "engine/compiler/backend.hpp"
 
 namespace gsttorch::plan {
 
-// The same outputs from fewer passes over memory.
-Graph simplified(Graph graph);
+// Fuses nodes as far as the back end supports, so that the same outputs take fewer passes over memory.
+Graph fuse_nodes(Graph graph, const Backend& backend);
 
 }  // namespace gsttorch::plan

@@ -1,8 +1,11 @@
 // A network as a list of steps on fixed places in memory.
 #pragma once
 
+#include <memory>
 #include <span>
+#include <vector>
 
+#include "engine/compiler/backend.hpp"
 #include "engine/compiler/view.hpp"
 
 namespace gsttorch::plan {
@@ -29,22 +32,17 @@ struct Plan {
   std::int64_t arena_bytes = 0;
 };
 
-// Gives each value a view, so that as few as possible are copied. With `least` at fp32, values that the graph has in
-// fp16 are arranged as such, but stored in fp32.
-Plan lay_out(const Graph& graph, Type least = Type::f16);
+// Gives each value a view that suits the back end's kernels, so that as few values as possible are copied.
+Plan lay_out(const Graph& graph, const KernelBackend& backend);
 
 // Gives each buffer its offset. Buffers that are never needed at the same time share memory.
 void share_memory(Plan& plan);
 
-// All that follows lowering.
-Plan compile(Graph graph, Type least = Type::f16);
+// Does all that follows lowering: fusion, layout and memory planning.
+Plan compile(Graph graph, const KernelBackend& backend);
 
-// Whether a convolution reads the pictures as they come, three channels to a pixel.
-bool is_stem(const Convolution& layer, const View& input);
-
-// For each step, whether a GPU takes its pixels from last to first. A dense convolution begins where the last step to
-// touch its input ended, since that part is still in the cache.
-std::vector<bool> backward_steps(const Plan& plan);
+// Whether the view is the whole input as it arrives, three values to a pixel.
+bool is_packed_pictures(const View& view);
 
 // A view, and the address of its first value.
 struct Bound {
@@ -52,15 +50,15 @@ struct Bound {
   View view;
 };
 
-// What a plan leaves to LibTorch, for one thread at a time. It works in LibTorch's current stream. Throws Error.
+// Runs what a plan leaves to LibTorch, for one thread at a time. It works in LibTorch's current stream. Throws Error.
 class FallbackRunner {
  public:
   virtual ~FallbackRunner() = default;
   virtual void run(int index, std::span<const Bound> inputs) = 0;
-  virtual void fetch(int slot, const Bound& into) = 0;
-  // After the plan's last step.
+  virtual void fetch(const Fetch& source, const Bound& into) = 0;
+  // Frees the results, after the plan's last step.
   virtual void release() = 0;
-  // The same code, for another thread.
+  // Shares the code but not the results, for another thread.
   virtual std::unique_ptr<FallbackRunner> copy() const = 0;
 };
 

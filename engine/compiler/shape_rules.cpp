@@ -1,4 +1,5 @@
-// Operators that move values about, or only seem to.
+// Operators that give a view of a tensor, or copy its values to other places.
+#include <cmath>
 #include <numeric>
 
 #include "engine/compiler/call.hpp"
@@ -136,7 +137,7 @@ Tensor joined(const Call& call, const std::vector<Tensor>& parts) {
     require(part.shape == whole.shape);
     whole.inputs.push_back(id);
     whole.type = std::max(whole.type, part.type);
-    whole.wide = whole.wide || part.wide;
+    whole.is_fp32 = whole.is_fp32 || part.is_fp32;
   }
   return call.add(whole);
 }
@@ -151,7 +152,7 @@ Argument stack(const Call& call) {
   return joined(call, parts);
 }
 
-// By whole factors, it is a copy in which each pixel is broadcast over two new dimensions.
+// Upsampling by whole factors is a copy in which each pixel is broadcast over two new dimensions.
 Argument upsample_nearest(const Call& call) {
   const Shape from = call.shape();
   require(from.size() == 4);

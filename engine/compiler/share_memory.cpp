@@ -9,21 +9,21 @@ namespace {
 // Kernels may read up to the next multiple of 16 bytes, and are faster on whole cache lines.
 constexpr std::int64_t kAlignment = 256;
 
-struct Tenant {
+struct Lifetime {
   Buffer* buffer = nullptr;
   std::size_t first = std::numeric_limits<std::size_t>::max();  // Steps.
   std::size_t last = 0;
 
   std::int64_t end() const { return buffer->offset + (buffer->bytes + kAlignment - 1) / kAlignment * kAlignment; }
-  bool meets(const Tenant& other) const { return first <= other.last && other.first <= last; }
+  bool overlaps(const Lifetime& other) const { return first <= other.last && other.first <= last; }
 };
 
-std::vector<Tenant> tenants_of(Plan& plan) {
-  std::vector<Tenant> tenants(plan.buffers.size());
+std::vector<Lifetime> lifetimes_of(Plan& plan) {
+  std::vector<Lifetime> lifetimes(plan.buffers.size());
   const auto use = [&](const View& view, std::size_t step) {
     if (view.buffer <= kInputBuffer || plan.buffers[view.buffer].constant) return;
-    Tenant& tenant = tenants[view.buffer];
-    tenant = {&plan.buffers[view.buffer], std::min(tenant.first, step), std::max(tenant.last, step)};
+    Lifetime& lifetime = lifetimes[view.buffer];
+    lifetime = {&plan.buffers[view.buffer], std::min(lifetime.first, step), std::max(lifetime.last, step)};
   };
   const std::size_t end = plan.steps.size();
   for (std::size_t i = 0; i < end; ++i) {
@@ -34,27 +34,27 @@ std::vector<Tenant> tenants_of(Plan& plan) {
       use(input, std::holds_alternative<FallbackSubgraph>(step.operation) ? end : i);
   }
   for (const View& output : plan.outputs) use(output, end);
-  std::erase_if(tenants, [](const Tenant& tenant) { return tenant.buffer == nullptr; });
-  return tenants;
+  std::erase_if(lifetimes, [](const Lifetime& lifetime) { return lifetime.buffer == nullptr; });
+  return lifetimes;
 }
 
 }  // namespace
 
-// Largest first, each into the lowest gap that it fits.
+// The largest buffer goes first, and each takes the lowest gap that it fits.
 void share_memory(Plan& plan) {
-  std::vector<Tenant> tenants = tenants_of(plan);
-  std::ranges::stable_sort(tenants, std::greater(), [](const Tenant& tenant) { return tenant.buffer->bytes; });
-  std::vector<Tenant> settled;
-  const auto offset_of = [](const Tenant& tenant) { return tenant.buffer->offset; };
-  for (const Tenant& tenant : tenants) {
-    tenant.buffer->offset = 0;
-    for (const Tenant& other : settled) {
-      if (!tenant.meets(other)) continue;
-      if (tenant.end() <= offset_of(other)) break;
-      tenant.buffer->offset = std::max(offset_of(tenant), other.end());
+  std::vector<Lifetime> lifetimes = lifetimes_of(plan);
+  std::ranges::stable_sort(lifetimes, std::greater(), [](const Lifetime& lifetime) { return lifetime.buffer->bytes; });
+  std::vector<Lifetime> placed;
+  const auto offset_of = [](const Lifetime& lifetime) { return lifetime.buffer->offset; };
+  for (const Lifetime& lifetime : lifetimes) {
+    lifetime.buffer->offset = 0;
+    for (const Lifetime& other : placed) {
+      if (!lifetime.overlaps(other)) continue;
+      if (lifetime.end() <= offset_of(other)) break;
+      lifetime.buffer->offset = std::max(offset_of(lifetime), other.end());
     }
-    settled.insert(std::ranges::upper_bound(settled, offset_of(tenant), {}, offset_of), tenant);
-    plan.arena_bytes = std::max(plan.arena_bytes, tenant.end());
+    placed.insert(std::ranges::upper_bound(placed, offset_of(lifetime), {}, offset_of), lifetime);
+    plan.arena_bytes = std::max(plan.arena_bytes, lifetime.end());
   }
 }
 

@@ -15,9 +15,9 @@ std::int64_t View::reach() const {
   return last + 1;
 }
 
-bool View::is_image() const {
-  if (type != Type::f16 || shape.size() != 4 || offset % kChannelGroup != 0) return false;
-  const auto aligned = [&](int i) { return shape[i] == 1 || strides[i] % kChannelGroup == 0; };
+bool View::is_image(int channel_multiple) const {
+  if (type != Type::f16 || shape.size() != 4 || offset % channel_multiple != 0) return false;
+  const auto aligned = [&](int i) { return shape[i] == 1 || strides[i] % channel_multiple == 0; };
   return (shape[1] == 1 || strides[1] == 1) && aligned(0) && aligned(2) && aligned(3);
 }
 
@@ -39,10 +39,10 @@ View View::permuted(const std::vector<int>& order) const {
 }
 
 View View::broadcast(const Shape& wanted) const {
-  View wide{buffer, type, offset, wanted, Shape(wanted.size())};
+  View spread{buffer, type, offset, wanted, Shape(wanted.size())};
   const std::size_t added = wanted.size() - shape.size();
-  for (std::size_t i = 0; i < shape.size(); ++i) wide.strides[added + i] = shape[i] == 1 ? 0 : strides[i];
-  return wide;
+  for (std::size_t i = 0; i < shape.size(); ++i) spread.strides[added + i] = shape[i] == 1 ? 0 : strides[i];
+  return spread;
 }
 
 std::optional<View> View::reshaped(const Shape& wanted) const {
@@ -75,9 +75,9 @@ View contiguous(int buffer, Type type, const Shape& shape) {
   return view;
 }
 
-View channels_last(int buffer, Type type, const Shape& shape, int group) {
+View channels_last(int buffer, Type type, const Shape& shape, int multiple) {
   View view{buffer, type, 0, shape, Shape(shape.size(), 1)};
-  std::int64_t stride = (shape[1] + group - 1) / group * group;
+  std::int64_t stride = (shape[1] + multiple - 1) / multiple * multiple;
   for (std::size_t i = shape.size() - 1; i > 1; --i) {
     view.strides[i] = stride;
     stride *= shape[i];

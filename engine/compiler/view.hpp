@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "engine/compiler/graph.hpp"
+#include "engine/compiler/plan_graph.hpp"
 
 namespace gsttorch::plan {
 
@@ -21,10 +21,10 @@ struct View {
   Shape shape;
   Shape strides;
 
-  // From the buffer's start to just past the last value.
+  // The distance from the buffer's start to just past the last value.
   std::int64_t reach() const;
-  // Whether it is [B,C,H,W] in fp16, with each pixel's channels side by side from an aligned address.
-  bool is_image() const;
+  // Whether it is [B,C,H,W] in fp16, with each pixel's channels side by side from a multiple of that many values.
+  bool is_image(int channel_multiple) const;
 
   View sliced(const Slice& slice, std::int64_t length) const;
   View permuted(const std::vector<int>& order) const;
@@ -34,7 +34,7 @@ struct View {
 };
 
 View contiguous(int buffer, Type type, const Shape& shape);
-// Dimension 1 is the innermost, and has room for a multiple of `group` values.
-View channels_last(int buffer, Type type, const Shape& shape, int group);
+// Dimension 1 is the innermost, and has room for a multiple of `multiple` values.
+View channels_last(int buffer, Type type, const Shape& shape, int multiple);
 
 }  // namespace gsttorch::plan

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "cuda/runtime.hpp"
+#include "engine/backends/libtorch/backend.hpp"
 #include "engine/core/error.hpp"
 #include "engine/core/log.hpp"
 #include "engine/core/text.hpp"

@@ -19,7 +19,7 @@ endif
 engine_parts += {'model': sources}
 
 torch_sources += files(
-  'torchscript/inner_selection.cpp',
+  'torchscript/importer.cpp',
   'torchscript/torchscript.cpp',
   'torchscript/torchvision.cpp',
 )

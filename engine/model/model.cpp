@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "engine/backends/libtorch/backend.hpp"
 #include "engine/core/log.hpp"
 #include "engine/core/text.hpp"
 #include "engine/model/planning.hpp"

@@ -10,11 +10,13 @@
 #include <vector>
 
 #include "engine/backends/runner.hpp"
-#include "engine/compiler/lowering.hpp"
+#include "engine/compiler/coverage.hpp"
 #include "engine/core/geometry.hpp"
 #include "engine/device/device.hpp"
 
 namespace gsttorch {
+
+class Program;
 
 // If the file has no names, the input is "images" and the outputs are "output0", "output1" and so on.
 struct TensorInfo {

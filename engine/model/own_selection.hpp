@@ -7,7 +7,7 @@
 
 namespace gsttorch {
 
-// Stands in for the confidence thresholds in a model's graph. The streams that share the model each apply their own
+// Replaces the confidence thresholds in a model's graph. The streams that share the model each apply their own
 // afterwards, so it only has to be as low as the lowest of those. Thread-safe.
 class InnerThreshold {
  public:
@@ -30,13 +30,13 @@ class InnerThreshold {
   std::atomic<float> lowest_ = 1;
 };
 
-// What a TorchScript graph shows of that.
+// What a network's graph shows of that.
 struct GraphSelection {
   bool suppresses = false;  // It calls NMS.
   bool ranks = false;       // It sorts, takes a top k, or picks rows by a mask.
   bool compares = false;    // Otherwise it cannot have a threshold.
   bool waits = false;       // The host needs its values, so it is never replayed as a CUDA graph.
-  // Null if none was found. It must outlive the graph and all that is made from it.
+  // Null if none was found.
   std::shared_ptr<InnerThreshold> threshold;
 };
 

@@ -7,7 +7,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "engine/backends/libtorch/backend.hpp"
+#include "engine/backends/cpu/support.hpp"
+#include "engine/backends/libtorch/planning.hpp"
 #include "engine/core/log.hpp"
 #include "engine/core/text.hpp"
 
@@ -25,7 +26,7 @@ bool is_faster_than_libtorch(const Lowered& lowered) {
 
 // Nothing if the model has no plan, or is faster without one.
 std::optional<LoadedProgram> plan_for_cpu(LoadedProgram loaded) {
-  const std::unique_ptr<Lowerer> lowerer = make_lowerer(*loaded.program, Precision::fp32, Device{});
+  const std::unique_ptr<Lowerer> lowerer = make_lowerer(*loaded.program, plan::cpu_backend(), Device{});
   std::optional<Lowered> lowered = lowerer ? lowerer->lower(1, loaded.model.network->output_shapes()) : std::nullopt;
   if (!lowered || !is_faster_than_libtorch(*lowered)) {
     Log(LogTopic::model)

@@ -34,7 +34,8 @@ Description describe_file(const ModelFile& file) {
   return description;
 }
 
-std::vector<TensorInfo> outputs_read_by(const Task& task, const std::vector<PlainTensor>& outputs) {
+std::vector<TensorInfo> outputs_read_by(const Task& task, const std::vector<PlainTensor>& outputs,
+                                        const std::vector<std::string>& names) {
   std::vector<TensorInfo> read;
   for (int i = 0; i < task.info().outputs; ++i) {
     const Shape& shape = outputs.at(i).shape;
@@ -42,7 +43,7 @@ std::vector<TensorInfo> outputs_read_by(const Task& task, const std::vector<Plai
       throw Error(Error::Kind::bad_file, concat("The model gives [", join(shape, ","), "] for one picture. Export it ",
                                                 "with the batch as the first dimension of each output."));
     }
-    read.push_back({concat("output", i), shape});
+    read.push_back({names.at(i), shape});
   }
   return read;
 }
@@ -127,7 +128,8 @@ LoadedProgram ProgramLoader::load_once(Precision precision, bool optimize, int m
   const std::shared_ptr<const Program> program =
       load_program(file_, {device_, precision, input_, assumed, min_batch, optimize && channels_last_, channels_last_},
                    description_.pytorch);
-  const std::vector<PlainTensor> outputs = try_out(*program, 0);
+  std::vector<std::string> names;
+  const std::vector<PlainTensor> outputs = try_out(*program, 0, &names);
   const std::shared_ptr<const Task> task = task_type_.match(task_request(), {*program, input_, outputs});
   const TaskInfo& info = task->info();
 
@@ -135,7 +137,7 @@ LoadedProgram ProgramLoader::load_once(Precision precision, bool optimize, int m
                     make_program_network(program, {.device = device_,
                                                    .precision = precision,
                                                    .input = {"images", {1, 3, input_.height, input_.width}},
-                                                   .outputs = outputs_read_by(*task, outputs),
+                                                   .outputs = outputs_read_by(*task, outputs, names),
                                                    .batch = batch_range(min_batch),
                                                    .is_compiled = file_.package.has_value()}),
                     info.warnings};

@@ -51,7 +51,7 @@ class PlanKernels : public KernelCases {
     const plan::GpuExecutor executor(plan, nullptr, {input.data(), arena.data()}, weights, 0, stream());
     cuda::copy(arena.data(), HostPointer<const std::byte>(nan_bytes.data()), nan_bytes.size(), stream());
     executor.run(stream());
-    const std::vector<float> expected = run_plainly(plan, nullptr, net.pictures)[0].values;
+    const std::vector<float> expected = run_reference(plan, nullptr, net.pictures)[0].values;
     expect_near(download(executor.outputs()[0], expected.size()), expected, tolerance, what);
   }
 
@@ -101,7 +101,7 @@ TEST_F(PlanKernels, EveryTilingGivesTheSameBitsBothWays) {
                       .output = {output.data(), 9, height, width, to, height * width * pitch, width * pitch, pitch},
                       .window = node.as<plan::Convolution>()->window};
     plan::GpuWeights weights;
-    weights.lend(*node.as<plan::Convolution>(), false, layer);
+    weights.attach(*node.as<plan::Convolution>(), false, layer);
     std::vector<HalfBits> first;
     for (const cuda::Tiling& tiling : plan::tilings_for(layer)) {
       for (const bool backwards : {false, true}) {

@@ -3,6 +3,7 @@ engine_tests += files(
   'analytics/tracker_test.cpp',
   'analytics/zones_test.cpp',
   'backends/cpu_kernels_test.cpp',
+  'backends/libtorch_test.cpp',
   'compiler/compiler_test.cpp',
   'core/image_test.cpp',
   'device/device_test.cpp',

@@ -3,7 +3,8 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "engine/backends/libtorch/backend.hpp"
+#include "engine/backends/cuda/support.hpp"
+#include "engine/backends/libtorch/planning.hpp"
 #include "engine/backends/reference/executor.hpp"
 #include "engine/model/planning.hpp"
 
@@ -15,17 +16,17 @@ int main(int count, char** arguments) try {
   const LoadedProgram loaded = loader.load(Precision::fp32, false);
   const Task& task = *loaded.model.task;
   const SampleRun reference = sample_run_of(*loaded.program);
-  const std::unique_ptr<Lowerer> lowerer = make_lowerer(*loaded.program, Precision::fp16, Device{});
+  const std::unique_ptr<Lowerer> lowerer = make_lowerer(*loaded.program, plan::cuda_backend(), Device{});
   const std::optional<Lowered> lowered =
       lowerer ? lowerer->lower(1, loaded.model.network->output_shapes()) : std::nullopt;
   if (!lowered) throw std::runtime_error("The model cannot be planned");
-  const plan::Plan plan = plan::compile(lowered->graph);
+  const plan::Plan plan = plan::compile(lowered->graph, plan::cuda_backend());
 
   nlohmann::json report{
       {"planned", lowered->coverage.planned}, {"left", lowered->coverage.left}, {"arena_bytes", plan.arena_bytes}};
   for (const plan::Step& step : plan.steps) report["steps"].push_back(test::describe(step));
   const auto plainly = [&](int picture) {
-    return test::run_plainly(plan, lowered->fallbacks.get(), trial_picture(*loaded.program, picture));
+    return test::run_reference(plan, lowered->fallbacks.get(), trial_picture(*loaded.program, picture));
   };
   report["difference"] = typical_difference(task, plainly, reference, kRoundingDifference);
   report["allowed_difference"] = kRoundingDifference;

@@ -48,7 +48,7 @@ void Executor::run(const float* pictures, std::span<float* const> outputs, Works
       for (const View& input : step.inputs) inputs.push_back({address(input), input});
       workspace.fallbacks->run(subgraph->index, inputs);
     } else if (const auto* fetch = std::get_if<Fetch>(&step.operation)) {
-      workspace.fallbacks->fetch(fetch->slot, {address(step.output), step.output});
+      workspace.fallbacks->fetch(*fetch, {address(step.output), step.output});
     } else {
       Addresses addresses{.output = address(step.output)};
       for (std::size_t j = 0; j < step.inputs.size(); ++j) addresses.inputs.at(j) = address(step.inputs[j]);

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "cuda/operators/strided.hpp"
+#include "engine/backends/cuda/support.hpp"
 #include "engine/backends/cuda/tuning.hpp"
 #include "engine/core/error.hpp"
 
@@ -57,7 +58,7 @@ struct Binder {
                       .backwards = backwards};
     if (layer.residual != Residual::none) layer.addend = images(step.inputs[1]);
     const bool stem = is_stem(convolution, step.inputs[0]);
-    weights.lend(convolution, stem, layer);
+    weights.attach(convolution, stem, layer);
     if (stem) return cuda::stem_convolution(layer);
     return convolution.is_depthwise() ? cuda::depthwise_convolution(layer) : fastest_convolution(layer, gpu, stream);
   }
@@ -91,7 +92,7 @@ struct Binder {
 
   cuda::Launch bind(const Step& step, const Fetch& fetch) const {
     return [runs = fallbacks, fetch, into = Bound{address(step.output), step.output}](
-               StreamHandle /*stream*/, bool /*overlaps*/) { runs->fetch(fetch.slot, into); };
+               StreamHandle /*stream*/, bool /*overlaps*/) { runs->fetch(fetch, into); };
   }
 
   template <class Other>

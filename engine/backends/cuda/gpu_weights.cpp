@@ -73,7 +73,7 @@ cuda::DeviceArray<T> uploaded(const std::vector<T>& values) {
 
 }  // namespace
 
-void GpuWeights::lend(const Convolution& convolution, bool is_stem, cuda::Layer& layer) {
+void GpuWeights::attach(const Convolution& convolution, bool is_stem, cuda::Layer& layer) {
   const std::scoped_lock lock(mutex_);
   const int variant = is_stem ? convolution.window.x.padding : convolution.groups;
   Packed& packed = packed_[{convolution.weight, convolution.bias, is_stem ? Form::stem : Form::layer, variant}];

@@ -5,7 +5,7 @@
 
 #include "cuda/memory.hpp"
 #include "cuda/operators/launch.hpp"
-#include "engine/compiler/graph.hpp"
+#include "engine/compiler/plan_graph.hpp"
 
 namespace gsttorch::plan {
 
@@ -14,7 +14,7 @@ namespace gsttorch::plan {
 class GpuWeights {
  public:
   // Sets the layer's weights and bias.
-  void lend(const Convolution& convolution, bool is_stem, cuda::Layer& layer);
+  void attach(const Convolution& convolution, bool is_stem, cuda::Layer& layer);
   DevicePointer<float> plain(const Weights& values);
 
  private:

@@ -9,7 +9,7 @@
 
 namespace gsttorch {
 
-// A stream in which work is done or recorded. As it stands it serves work that needs nothing but CUDA.
+// A stream in which work runs or is captured as a CUDA graph. This base class serves work that needs nothing but CUDA.
 class StreamContext {
  public:
   explicit StreamContext(StreamHandle stream) : stream_(stream) {}
@@ -34,7 +34,7 @@ class GraphRunner : public DeviceRunner {
   explicit GraphRunner(std::unique_ptr<StreamContext> stream_context) : stream_context_(std::move(stream_context)) {}
 
   StreamContext& stream_context() const { return *stream_context_; }
-  // For the end of the derived constructor.
+  // The derived constructor calls this last.
   void warm_up(std::span<const int> sizes, bool graphs);
 
  private:

@@ -1,10 +1,11 @@
+sources = files('support.cpp')
 if have_cuda
-  sources = files(
+  sources += files(
     'gpu_executor.cpp',
     'gpu_weights.cpp',
     'graph_runner.cpp',
     'planned_network.cpp',
     'tuning.cpp',
   )
-  engine_parts += {'cuda-backend': sources}
 endif
+engine_parts += {'cuda-backend': sources}

@@ -5,6 +5,7 @@
 #include "cuda/stopwatch.hpp"
 #include "engine/backends/cuda/gpu_executor.hpp"
 #include "engine/backends/cuda/graph_runner.hpp"
+#include "engine/backends/cuda/support.hpp"
 #include "engine/core/error.hpp"
 #include "engine/core/half.hpp"
 
@@ -22,8 +23,8 @@ std::vector<HalfBits> to_halves(std::span<const float> values) {
 class PlannedNetwork::Runner final : public GraphRunner {
  public:
   Runner(const PlannedNetwork& network, std::span<const int> sizes, StreamHandle stream)
-      : GraphRunner(network.is_whole_ ? std::make_unique<StreamContext>(stream)
-                                      : make_torch_stream_context(network.target_, stream)) {
+      : GraphRunner(network.is_fully_planned_ ? std::make_unique<StreamContext>(stream)
+                                              : make_torch_stream_context(network.target_, stream)) {
     std::map<int, std::shared_ptr<plan::FallbackRunner>> fallbacks;
     std::int64_t arena_bytes = 0;
     for (const int size : sizes) {
@@ -97,11 +98,11 @@ PlannedNetwork::PlannedNetwork(const Program& reference, const Target& target, s
 
 PlannedNetwork::Compiled PlannedNetwork::compile(int batch) const {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = whole_plans_.find(batch); found != whole_plans_.end()) return {found->second};
+  if (const auto found = cached_plans_.find(batch); found != cached_plans_.end()) return {found->second};
   std::optional<Lowered> lowered = lowerer_->lower(batch, shapes_);
-  if (!lowered) throw Error(Error::Kind::inference, "The model takes another course at that size.");
-  Compiled compiled{plan::compile(std::move(lowered->graph)), lowered->fallbacks};
-  if (!compiled.fallbacks) whole_plans_[batch] = compiled.plan;
+  if (!lowered) throw Error(Error::Kind::inference, "The model takes another branch at that batch size.");
+  Compiled compiled{plan::compile(std::move(lowered->graph), plan::cuda_backend()), lowered->fallbacks};
+  if (!compiled.fallbacks) cached_plans_[batch] = compiled.plan;
   return compiled;
 }
 
@@ -109,13 +110,13 @@ std::shared_ptr<const PlannedNetwork> PlannedNetwork::make(const Program& refere
                                                            const std::vector<Shape>& shapes) {
   std::shared_ptr<PlannedNetwork> network(new PlannedNetwork(reference, target, shapes));
   const auto try_lowering = [&](const std::optional<Device>& fallbacks_on) {
-    network->lowerer_ = make_lowerer(reference, Precision::fp16, fallbacks_on);
-    network->is_whole_ = !fallbacks_on;
+    network->lowerer_ = make_lowerer(reference, plan::cuda_backend(), fallbacks_on);
+    network->is_fully_planned_ = !fallbacks_on;
     const std::optional<Lowered> lowered = network->lowerer_ ? network->lowerer_->lower(1, shapes) : std::nullopt;
     if (lowered) network->coverage_ = lowered->coverage;
     return lowered.has_value();
   };
-  // A model that is covered whole spares LibTorch from starting on the GPU at all.
+  // If the plan covers the whole model, LibTorch need not start on the GPU at all.
   if (try_lowering(std::nullopt)) return network;
   if (!gpu_model_obstacle().empty()) return nullptr;
   bool lowered = false;

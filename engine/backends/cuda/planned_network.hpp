@@ -5,7 +5,7 @@
 
 #include "cuda/runtime.hpp"
 #include "engine/backends/cuda/gpu_weights.hpp"
-#include "engine/compiler/lowering.hpp"
+#include "engine/backends/libtorch/planning.hpp"
 
 namespace gsttorch {
 
@@ -18,7 +18,7 @@ class PlannedNetwork {
 
   const Coverage& coverage() const { return coverage_; }
 
-  // These do as their namesakes for a Program do. `picture` is what trial_picture gives.
+  // These match the functions of the same names for a Program. `picture` is what trial_picture gives.
   std::vector<PlainTensor> try_out(std::span<const float> picture) const;
   std::array<std::vector<PlainTensor>, 2> try_batch(int picture, int batch) const;
   std::unique_ptr<DeviceRunner> make_runner(std::span<const int> sizes, StreamHandle stream, bool graphs) const;
@@ -49,11 +49,11 @@ class PlannedNetwork {
   cuda::InContext<plan::GpuWeights> weights_;
   std::unique_ptr<Lowerer> lowerer_;
   Coverage coverage_;
-  bool is_whole_ = true;
+  bool is_fully_planned_ = true;
 
   // Fallback subgraphs hold a run's results, so only plans without any are kept for the next runner.
   mutable std::mutex mutex_;
-  mutable std::map<int, plan::Plan> whole_plans_;
+  mutable std::map<int, plan::Plan> cached_plans_;
 };
 
 }  // namespace gsttorch

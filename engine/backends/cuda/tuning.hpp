@@ -1,4 +1,4 @@
-// Chooses how a convolution is divided up, by timing it.
+// Autotuning: chooses a convolution's tiling by timing the candidates.
 #pragma once
 
 #include <vector>
@@ -7,7 +7,7 @@
 
 namespace gsttorch::plan {
 
-// Those worth trying. Some may not fit a given GPU.
+// The candidates. Some may not fit a given GPU.
 std::vector<cuda::Tiling> tilings_for(const cuda::Layer& layer);
 
 // It overwrites the layer's output. Choices are remembered until the process ends. Thread-safe. Throws.

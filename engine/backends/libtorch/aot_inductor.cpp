@@ -16,7 +16,7 @@ void load_libtorch() {
   Dl_info ours{};
   if (dladdr(reinterpret_cast<void*>(&c10::DeviceTypeName), &ours) == 0) return;
   const std::filesystem::path library = std::filesystem::path(ours.dli_fname).replace_filename("libtorch.so");
-  dlopen(library.c_str(), RTLD_LAZY);  // For good. If it fails, loading the package will say so.
+  dlopen(library.c_str(), RTLD_LAZY);  // It stays loaded. If it fails, loading the package will say so.
 }
 
 class PackageProgram final : public Program {
@@ -27,11 +27,11 @@ class PackageProgram final : public Program {
         order_(package.input.channels_last ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous),
         loader_(file.string(), package.name, true, 1, torch_device(target.device).index()) {}
 
-  // Its kernels may count on a whole team of threads.
+  // Its kernels may count on the whole thread pool.
   bool is_reentrant() const override { return false; }
 
  private:
-  std::vector<at::Tensor> forward(const at::Tensor& images) const override {
+  std::vector<c10::IValue> forward(const at::Tensor& images) const override {
     const at::Tensor dense = images.to(torch_type(target().precision)).contiguous(order_);
     // Even the stride of a single grey channel matters: convolutions take their output's order from it.
     const at::Tensor input =
@@ -39,7 +39,8 @@ class PackageProgram final : public Program {
                                             ? c10::get_channels_last_strides_2d(dense.sizes())
                                             : at::IntArrayRef(c10::contiguous_strides(dense.sizes())).vec());
     const std::scoped_lock lock(mutex_);
-    return loader_.run({input});
+    const std::vector<at::Tensor> outputs = loader_.run({input});
+    return {outputs.begin(), outputs.end()};
   }
 
   at::MemoryFormat order_;

@@ -1,12 +1,14 @@
-// All that the engine asks of LibTorch. Only the files under torch/ include its headers, which are slow to compile.
-// Everything here throws Error.
+// All that the engine asks of LibTorch. Only this folder and the TorchScript front end include its headers, which
+// are slow to compile. Everything here throws Error.
 #pragma once
 
 #include <array>
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "engine/backends/runner.hpp"
@@ -30,7 +32,7 @@ struct Target {
   bool channels_last = true;  // False for a model that counts on the order of its tensors in memory.
 };
 
-// What only loading a scripted module can tell: whether it is one of torchvision's, and how that wants its pictures.
+// Loads a scripted module to see whether it is one of torchvision's detectors, and if so which input it takes.
 Description describe_script(const std::filesystem::path& file);
 
 // `pytorch` is the release that built a package, if that is known.
@@ -45,20 +47,21 @@ bool keeps_state(const Program& program);
 // Nothing for a program whose operators cannot be seen.
 std::optional<GraphSelection> graph_selection(const Program& program);
 
-// One of a series of made-up pictures, as the model takes it. Its channels are interleaved.
+// One of a series of synthetic pictures, normalised for the model. Its channels are interleaved.
 std::vector<float> trial_picture(const Program& program, int picture);
 
 // The line of LibTorch's message that states the cause.
 std::string cause_of(const std::exception& problem);
 
-// The outputs for one of those pictures.
-std::vector<PlainTensor> try_out(const Program& program, int picture);
+// The outputs for one of those pictures. If `names` is given it gets their names: the file's own where it has them, as
+// in "logits" or "features.0", and otherwise "output0" and so on, by their position in the file.
+std::vector<PlainTensor> try_out(const Program& program, int picture, std::vector<std::string>* names = nullptr);
 
 // The wanted outputs at both ends of a batch that has picture 0 or 1 first, and the other in every other slot.
 std::array<std::vector<PlainTensor>, 2> try_batch(const Program& program, int picture, int batch,
                                                   const std::vector<Shape>& shapes);
 
-// Runs `work` where the device's work belongs, without autograd.
+// Runs `work` without autograd: on the compute thread for the CPU, and on the calling thread for a GPU.
 void run_for(const Device& device, const std::function<void()>& work);
 
 // How many threads models on the CPU share.

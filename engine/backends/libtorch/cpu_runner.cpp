@@ -12,7 +12,7 @@ class CpuRunner final : public HostRunner {
       : program_(std::move(program)), shapes_(std::move(shapes)) {
     run_for(Device{}, [&] {
       input_ = empty_input(program_->target(), largest_batch);
-      input_.copy_(made_up_picture(program_->target(), 0));
+      input_.copy_(sample_picture(program_->target(), 0));
       for (Shape shape : shapes_) {
         shape[0] = largest_batch;
         outputs_.push_back(at::empty(shape, at::kFloat));
@@ -24,8 +24,8 @@ class CpuRunner final : public HostRunner {
 
   HostPointer<void> input() const override { return HostPointer<void>(input_.data_ptr()); }
 
-  // A picture to a thread beats all threads on each picture, since much of a small model's time is spent between
-  // operators. Only pictures that would leave most threads idle take turns.
+  // One picture for each thread is faster than all threads on each picture, since a small model spends much of its time
+  // between operators. The last pictures run one after another if they would leave most threads idle.
   Outputs<Space::host> run(int batch) override {
     run_for(Device{}, [&] {
       if (!runs_pictures_singly(*program_)) {
@@ -33,10 +33,10 @@ class CpuRunner final : public HostRunner {
         return;
       }
       const int threads = at::get_num_threads();
-      const int spare = batch % threads;
-      const int beside = 2 * spare > threads ? batch : batch - spare;
-      if (beside > 0) side_by_side(beside, [&](int image) { run_part(image, 1); });
-      for (int image = beside; image < batch; ++image) run_part(image, 1);
+      const int remainder = batch % threads;
+      const int in_parallel = 2 * remainder > threads ? batch : batch - remainder;
+      if (in_parallel > 0) parallel_for(in_parallel, [&](int image) { run_part(image, 1); });
+      for (int image = in_parallel; image < batch; ++image) run_part(image, 1);
     });
     return pointers_to<Space::host>(outputs_);
   }

@@ -1,11 +1,7 @@
-// Takes the place of gpu_runner.cpp and gpu_fusion.cpp where LibTorch has no CUDA.
+// Takes the place of gpu_runner.cpp where LibTorch has no CUDA.
 #include "engine/backends/cuda/graph_runner.hpp"
-#include "engine/backends/libtorch/backend.hpp"
+#include "engine/backends/libtorch/program.hpp"
 #include "engine/core/error.hpp"
-
-namespace torch::jit {
-struct Graph;
-}
 
 namespace gsttorch {
 
@@ -13,7 +9,7 @@ std::string gpu_model_obstacle() {
   return "this plugin was built against a LibTorch without CUDA";
 }
 
-void fuse_for_gpu(torch::jit::Graph& /*graph*/) {  // NOLINT(misc-use-internal-linkage): its header is slow to compile.
+void launch_bias_activation(const at::Tensor& /*values*/, const at::Tensor& /*bias*/, Activation /*activation*/) {
   throw Error(Error::Kind::device, gpu_model_obstacle());
 }
 

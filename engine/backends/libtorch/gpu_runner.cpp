@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "cuda/bias_activation.hpp"
 #include "engine/backends/cuda/graph_runner.hpp"
 #include "engine/backends/libtorch/program.hpp"
 
@@ -76,7 +77,7 @@ class GpuRunner final : public GraphRunner {
         shapes_(std::move(shapes)) {
     stream_context().perform([&] {
       input_ = empty_input(program_->target(), sizes.back());
-      input_.copy_(made_up_picture(program_->target(), 0).to(input_.device()));
+      input_.copy_(sample_picture(program_->target(), 0).to(input_.device()));
     });
     warm_up(sizes, graphs);
   }
@@ -102,6 +103,14 @@ class GpuRunner final : public GraphRunner {
 
 std::string gpu_model_obstacle() {
   return {};
+}
+
+void launch_bias_activation(const at::Tensor& values, const at::Tensor& bias, Activation activation) {
+  const c10::cuda::CUDAGuard on_its_gpu(values.device());
+  cuda::bias_activation(DevicePointer<HalfBits>(static_cast<HalfBits*>(values.data_ptr())),
+                        values.numel() / bias.numel(), static_cast<int>(bias.numel()),
+                        DevicePointer<const HalfBits>(static_cast<const HalfBits*>(bias.const_data_ptr())), activation,
+                        c10::cuda::getCurrentCUDAStream(values.device().index()).stream());
 }
 
 std::unique_ptr<StreamContext> make_torch_stream_context(const Target& target, StreamHandle stream) {

@@ -1,19 +1,16 @@
 torch_sources += files(
   'aot_inductor.cpp',
   'archive.cpp',
-  'convolutions.cpp',
-  'cpu_fusion.cpp',
+  'convolution_passes.cpp',
   'cpu_runner.cpp',
-  'fallback_subgraphs.cpp',
+  'fallback_backend.cpp',
   'graph_passes.cpp',
-  'lowering.cpp',
+  'graph_program.cpp',
+  'inner_selection.cpp',
+  'interpreter.cpp',
+  'operators.cpp',
   'planned_program.cpp',
   'program.cpp',
-  'samples.cpp',
   'torchvision_operators.cpp',
 )
-if have_torch_cuda
-  torch_sources += files('gpu_fusion.cpp', 'gpu_runner.cpp')
-else
-  torch_sources += files('gpu_absent.cpp')
-endif
+torch_sources += files(have_torch_cuda ? 'gpu_runner.cpp' : 'gpu_absent.cpp')

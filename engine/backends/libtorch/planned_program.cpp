@@ -1,12 +1,13 @@
-// A plan for the CPU, with LibTorch's threads as its team.
+// Runs a plan for the CPU on LibTorch's threads.
 #include <ATen/Parallel.h>
 #include <ATen/ops/empty.h>
 
 #include <mutex>
 
 #include "engine/backends/cpu/executor.hpp"
+#include "engine/backends/cpu/support.hpp"
+#include "engine/backends/libtorch/planning.hpp"
 #include "engine/backends/libtorch/program.hpp"
-#include "engine/compiler/lowering.hpp"
 
 namespace gsttorch {
 namespace {
@@ -16,7 +17,7 @@ class PlannedProgram final : public Program {
   PlannedProgram(const Target& target, Lowered lowered)
       : Program(target),
         shapes_(output_shapes(lowered.graph)),
-        executor_(plan::compile(std::move(lowered.graph), plan::Type::f32), lowered.fallbacks) {}
+        executor_(plan::compile(std::move(lowered.graph), plan::cpu_backend()), lowered.fallbacks) {}
 
   bool is_reentrant() const override { return true; }
 
@@ -28,7 +29,7 @@ class PlannedProgram final : public Program {
     return shapes;
   }
 
-  std::vector<at::Tensor> forward(const at::Tensor& images) const override {
+  std::vector<c10::IValue> forward(const at::Tensor& images) const override {
     const std::int64_t at_once = target().least_batch;
     if (images.size(0) % at_once != 0) throw changed_shape_error();
     // A plan takes three channels even if it reads one.
@@ -39,7 +40,7 @@ class PlannedProgram final : public Program {
       outputs.push_back(at::empty(shape, at::kFloat));
     }
     plan::cpu::Workspace workspace = take_workspace();
-    workspace.threads.use(at::in_parallel_region() ? 1 : at::get_num_threads(), side_by_side);
+    workspace.threads.use(at::in_parallel_region() ? 1 : at::get_num_threads(), parallel_for);
     for (std::int64_t first = 0; first < images.size(0); first += at_once) {
       std::vector<float*> starts;
       starts.reserve(outputs.size());
@@ -48,7 +49,7 @@ class PlannedProgram final : public Program {
     }
     const std::scoped_lock lock(mutex_);
     idle_.push_back(std::move(workspace));
-    return outputs;
+    return {outputs.begin(), outputs.end()};
   }
 
   plan::cpu::Workspace take_workspace() const {

@@ -13,6 +13,7 @@
 #include <regex>
 
 #include "engine/backends/libtorch/run_failure.hpp"
+#include "engine/compiler/lowering.hpp"
 #include "engine/core/text.hpp"
 #include "engine/device/cpu_budget.hpp"
 #include "engine/device/gpu_fault.hpp"
@@ -21,16 +22,36 @@ namespace gsttorch {
 
 namespace {
 
-void collect_tensors(const c10::IValue& value, std::vector<at::Tensor>& tensors) {
-  if (value.isTensor()) {
-    tensors.push_back(value.toTensor());
-  } else if (value.isTuple()) {
-    for (const c10::IValue& part : value.toTupleRef().elements()) collect_tensors(part, tensors);
-  } else if (value.isList()) {
-    for (const c10::IValue& part : value.toListRef()) collect_tensors(part, tensors);
-  } else if (value.isGenericDict()) {
-    for (const auto& entry : value.toGenericDict()) collect_tensors(entry.value(), tensors);
+// Calls visit(key, element) for each element of a tuple, a list or a dict. A key is a position or the dict's own.
+template <class Visit>
+void for_each_element(const c10::IValue& container, const Visit& visit) {
+  if (container.isGenericDict()) {
+    for (const auto& entry : container.toGenericDict()) visit(entry.key(), entry.value());
+  } else if (container.isTuple() || container.isList()) {
+    std::int64_t position = 0;
+    for (const c10::IValue& element :
+         container.isList() ? container.toListRef() : container.toTupleRef().elements().asArrayRef())
+      visit(position++, element);
   }
+}
+
+void collect_tensors(const c10::IValue& value, std::vector<at::Tensor>& tensors) {
+  if (value.isTensor()) tensors.push_back(value.toTensor());
+  for_each_element(value,
+                   [&](const c10::IValue& /*key*/, const c10::IValue& element) { collect_tensors(element, tensors); });
+}
+
+bool comes_first(const at::Tensor& output) {
+  return output.dim() == 3;
+}
+
+using NamedTensors = std::vector<std::pair<std::string, at::Tensor>>;
+
+void collect_named(const std::string& name, const c10::IValue& value, NamedTensors& tensors) {
+  if (value.isTensor()) tensors.emplace_back(name, value.toTensor());
+  for_each_element(value, [&](const c10::IValue& key, const c10::IValue& element) {
+    collect_named(concat(name, '.', key), element, tensors);
+  });
 }
 
 // LibTorch has one exception type for all of these, so its text is classified here and nowhere else.
@@ -42,16 +63,11 @@ FailureReason classify(const std::string& cause) {
 
 }  // namespace
 
-std::vector<at::Tensor> outputs_in(const c10::IValue& returned) {
+std::vector<at::Tensor> outputs_in(std::span<const c10::IValue> results) {
   std::vector<at::Tensor> tensors;
-  collect_tensors(returned, tensors);
-  std::ranges::stable_partition(tensors, [](const at::Tensor& tensor) { return tensor.dim() == 3; });
+  for (const c10::IValue& result : results) collect_tensors(result, tensors);
+  std::ranges::stable_partition(tensors, comes_first);
   return tensors;
-}
-
-Error changed_shape_error() {
-  return {Error::Kind::inference,
-          "The model's output changed its shape. Export it with a fixed number of boxes, and without NMS."};
 }
 
 PlainTensor plain(const at::Tensor& tensor) {
@@ -76,7 +92,7 @@ std::optional<GraphSelection> graph_selection(const Program& program) {
   return program.selection();
 }
 
-at::Tensor as_model_takes_it(const at::Tensor& images, const Target& target) {
+at::Tensor as_model_input(const at::Tensor& images, const Target& target) {
   // A grey picture has its luma in all three channels.
   at::Tensor batch = target.preprocessing.grey ? images.narrow(1, 0, 1).contiguous() : images;
   const std::int64_t missing = target.least_batch - batch.size(0);
@@ -87,10 +103,19 @@ at::Tensor as_model_takes_it(const at::Tensor& images, const Target& target) {
   return target.channels_last ? batch : batch.contiguous();
 }
 
-std::vector<at::Tensor> Program::run_unchecked(const at::Tensor& images, std::size_t outputs) const {
+std::vector<at::Tensor> Program::run_unchecked(const at::Tensor& images, std::size_t outputs,
+                                               std::vector<std::string>* names) const {
   const c10::InferenceMode no_autograd;
-  std::vector<at::Tensor> tensors = outputs_in(forward(as_model_takes_it(images, target_)));
+  const std::vector<c10::IValue> results = forward(as_model_input(images, target_));
+  std::vector<at::Tensor> tensors = outputs_in(results);
   tensors.resize(std::min(tensors.size(), outputs));
+  if (names != nullptr) {
+    NamedTensors named;
+    for (std::size_t i = 0; i < results.size(); ++i) collect_named(result_name(i), results[i], named);
+    std::ranges::stable_partition(named, comes_first, &NamedTensors::value_type::second);
+    names->clear();
+    for (std::size_t i = 0; i < tensors.size(); ++i) names->push_back(named[i].first);
+  }
   for (at::Tensor& tensor : tensors) {
     const bool padded =
         images.size(0) < target_.least_batch && tensor.dim() > 0 && tensor.size(0) == target_.least_batch;
@@ -130,12 +155,12 @@ at::Tensor empty_input(const Target& target, int batch) {
                    at::TensorOptions(torch_device(target.device)).dtype(type), at::MemoryFormat::ChannelsLast);
 }
 
-at::Tensor made_up_picture(const Target& target, int seed) {
+at::Tensor sample_picture(const Target& target, int seed) {
   const auto [width, height] = target.input;
   const at::Tensor picture = at::empty({1, height, width, 3}, at::kFloat);
   auto* value = picture.data_ptr<float>();
   std::minstd_rand noise(seed + 1);
-  // Squares of a size of their own, under noise, so that two seeds differ at every scale.
+  // Each seed has squares of another size under the noise, so that two pictures differ at every scale.
   const int side = 24 + 67 * seed;
   for (int y = 0; y < height; ++y) {
     for (int x = 0; x < width; ++x) {
@@ -149,7 +174,7 @@ at::Tensor made_up_picture(const Target& target, int seed) {
 }
 
 std::vector<float> trial_picture(const Program& program, int picture) {
-  return plain(made_up_picture(program.target(), picture).permute({0, 2, 3, 1})).values;
+  return plain(sample_picture(program.target(), picture).permute({0, 2, 3, 1})).values;
 }
 
 void run_for(const Device& device, const std::function<void()>& work) {
@@ -169,7 +194,7 @@ void run_for(const Device& device, const std::function<void()>& work) {
 }
 
 // at::parallel_for would be compiled here, against an OpenMP that may not be LibTorch's.
-void side_by_side(int count, const std::function<void(int)>& work) {
+void parallel_for(int count, const std::function<void(int)>& work) {
   const at::Tensor indices = at::arange(count, at::kInt);
   const auto loop = [&](char** data, const std::int64_t* strides, std::int64_t length) {
     for (std::int64_t i = 0; i < length; ++i) work(*reinterpret_cast<const int*>(data[0] + i * strides[0]));
@@ -180,7 +205,7 @@ void side_by_side(int count, const std::function<void(int)>& work) {
 std::string cause_of(const std::exception& problem) {
   const auto* own = dynamic_cast<const c10::Error*>(&problem);
   const std::vector<std::string> lines = split(own != nullptr ? own->what_without_backtrace() : problem.what(), '\n');
-  // The interpreter puts a traceback first, and then the cause.
+  // The interpreter and TorchScript say where it failed first, and then give the cause.
   std::string cause;
   for (const std::string& line : lines) {
     if (cause.empty()) cause = line;
@@ -217,13 +242,13 @@ void fail_run(const Target& target, const std::exception& problem, const char* r
                    problem.what()};
 }
 
-std::vector<PlainTensor> try_out(const Program& program, int picture) {
+std::vector<PlainTensor> try_out(const Program& program, int picture, std::vector<std::string>* names) {
   const Target& target = program.target();
   std::vector<PlainTensor> outputs;
   try {
     run_for(target.device, [&] {
-      const at::Tensor input = empty_input(target, 1).copy_(made_up_picture(target, picture));
-      for (const at::Tensor& output : program.run_unchecked(input, std::numeric_limits<std::size_t>::max())) {
+      const at::Tensor input = empty_input(target, 1).copy_(sample_picture(target, picture));
+      for (const at::Tensor& output : program.run_unchecked(input, std::numeric_limits<std::size_t>::max(), names)) {
         outputs.push_back(plain(output));
       }
     });
@@ -240,8 +265,8 @@ std::array<std::vector<PlainTensor>, 2> try_batch(const Program& program, int pi
   try {
     run_for(target.device, [&] {
       const at::Tensor input = empty_input(target, batch);
-      input.copy_(made_up_picture(target, 1 - picture).to(input.device()));
-      input.narrow(0, 0, 1).copy_(made_up_picture(target, picture));
+      input.copy_(sample_picture(target, 1 - picture).to(input.device()));
+      input.narrow(0, 0, 1).copy_(sample_picture(target, picture));
       for (const at::Tensor& output : program.run(input, shapes)) {
         ends[0].push_back(plain(output.narrow(0, 0, 1)));
         ends[1].push_back(plain(output.narrow(0, batch - 1, 1)));

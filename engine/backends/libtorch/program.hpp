@@ -3,23 +3,16 @@
 #include <ATen/core/Tensor.h>
 #include <ATen/core/ivalue.h>
 
+#include <span>
 #include <string>
 #include <vector>
 
+#include "cuda/portable/arithmetic.hpp"
 #include "engine/backends/libtorch/backend.hpp"
+#include "engine/compiler/network_graph.hpp"
 #include "engine/core/error.hpp"
 
-namespace torch::jit {
-struct Graph;
-}
-
 namespace gsttorch {
-
-// A frozen graph as the file has it, with a value for each input. The second stands for the pictures.
-struct TorchScriptGraph {
-  std::shared_ptr<torch::jit::Graph> graph;
-  std::vector<c10::IValue> inputs;
-};
 
 class Program {
  public:
@@ -28,22 +21,26 @@ class Program {
 
   const Target& target() const { return target_; }
 
-  // Whether threads gain from running it side by side.
+  // Whether several threads gain from running it at once.
   virtual bool is_reentrant() const = 0;
   virtual bool is_stateful() const { return false; }
   virtual std::optional<GraphSelection> selection() const { return std::nullopt; }
-  // Nothing unless it is TorchScript that takes one tensor and keeps no state.
-  virtual std::optional<TorchScriptGraph> copy_of_graph() const { return std::nullopt; }
+  // The graph as the file has it, if the program has kept it to be planned.
+  virtual const ir::Graph* unoptimized_graph() const { return nullptr; }
 
   // The first `outputs` tensors that the model returns, as contiguous fp32, those of three dimensions first. It works
-  // on the calling thread, and in its current stream. Throws whatever LibTorch does.
-  std::vector<at::Tensor> run_unchecked(const at::Tensor& images, std::size_t outputs) const;
+  // on the calling thread, and in its current stream. Their names go to `names`, if that is given. Throws whatever
+  // LibTorch does.
+  std::vector<at::Tensor> run_unchecked(const at::Tensor& images, std::size_t outputs,
+                                        std::vector<std::string>* names = nullptr) const;
   // The same, with the outputs held to these shapes for each image, so that no decoder reads past their ends. Throws
   // Error.
   std::vector<at::Tensor> run(const at::Tensor& images, std::span<const Shape> expected) const;
 
  private:
-  virtual std::vector<at::Tensor> forward(const at::Tensor& images) const = 0;
+  // Each result is a tensor, or a container with tensors in it.
+  virtual std::vector<c10::IValue> forward(const at::Tensor& images) const = 0;
+  virtual std::string result_name(std::size_t index) const { return "output" + std::to_string(index); }
 
   Target target_;
 };
@@ -52,8 +49,8 @@ std::shared_ptr<const Program> load_torchscript(const std::filesystem::path& fil
 std::shared_ptr<const Program> load_package(const std::filesystem::path& file, const Package& package,
                                             const Target& target, const std::string& pytorch);
 
-// The batch that the model is called with: of its own channels, and padded if it is too small.
-at::Tensor as_model_takes_it(const at::Tensor& images, const Target& target);
+// The batch that the model is called with. It has the model's channels and strides, and is padded if it is too small.
+at::Tensor as_model_input(const at::Tensor& images, const Target& target);
 
 at::Device torch_device(const Device& device);
 at::ScalarType torch_type(Precision precision);
@@ -62,15 +59,16 @@ at::ScalarType torch_type(Precision precision);
 at::Tensor empty_input(const Target& target, int batch);
 
 // A picture that depends on the seed alone, and leaves the host program's random numbers untouched.
-at::Tensor made_up_picture(const Target& target, int seed);
+at::Tensor sample_picture(const Target& target, int seed);
 
-// Runs work(0) to work(count - 1) on LibTorch's own team, inside which operators use one thread each.
-void side_by_side(int count, const std::function<void(int)>& work);
+// Runs work(0) to work(count - 1) on LibTorch's thread pool, inside which operators use one thread each.
+void parallel_for(int count, const std::function<void(int)>& work);
 
 // The tensors in what a model returns, those of three dimensions first.
-std::vector<at::Tensor> outputs_in(const c10::IValue& returned);
+std::vector<at::Tensor> outputs_in(std::span<const c10::IValue> results);
 
-Error changed_shape_error();
+// Adds the bias to channels-last fp16 values on a GPU and applies the activation, in place and in the current stream.
+void launch_bias_activation(const at::Tensor& values, const at::Tensor& bias, Activation activation);
 
 // The tensor is contiguous, and in fp32.
 PlainTensor plain(const at::Tensor& tensor);

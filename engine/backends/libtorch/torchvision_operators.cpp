@@ -1,21 +1,23 @@
+// Our own versions of the operators that torchvision's detectors call, so that they run without torchvision.
 #include <ATen/Functions.h>
 #include <ATen/TensorOperators.h>
-#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <stdexcept>
 
 #include "cuda/portable/boxes.hpp"
-#include "engine/backends/libtorch/graph_passes.hpp"
-#include "engine/backends/libtorch/own_operators.hpp"
-#include "engine/model/torchscript/torchvision.hpp"
+#include "engine/backends/libtorch/boxed.hpp"
 
 namespace gsttorch {
 namespace {
 
-constexpr std::array kSchemas{
-    std::pair{"nms", "(Tensor dets, Tensor scores, float iou_threshold) -> Tensor"},
-    std::pair{"roi_align",
-              "(Tensor input, Tensor rois, float spatial_scale, int pooled_height, int pooled_width, "
-              "int sampling_ratio, bool aligned) -> Tensor"},
-    std::pair{"box_iou_rotated", "(Tensor boxes1, Tensor boxes2) -> Tensor"}};
+constexpr std::array kTorchvisionSchemas{
+    "nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor",
+    "roi_align(Tensor input, Tensor rois, float spatial_scale, int pooled_height, int pooled_width, "
+    "int sampling_ratio, bool aligned) -> Tensor",
+    "box_iou_rotated(Tensor boxes1, Tensor boxes2) -> Tensor"};
 
 // On the CPU, since the size of its result makes the caller wait for it anyway.
 at::Tensor nms(const at::Tensor& corners, const at::Tensor& scores, double iou_threshold) {
@@ -29,10 +31,10 @@ at::Tensor nms(const at::Tensor& corners, const at::Tensor& scores, double iou_t
   std::vector<std::int64_t> indices;
   for (std::int64_t i = 0; i < sorted.size(0); ++i) {
     const Candidate candidate{{box[i][0], box[i][1], box[i][2], box[i][3]}};
-    const auto hides_it = [&](const Candidate& surer) {
-      return suppresses(surer, candidate, static_cast<float>(iou_threshold));
+    const auto suppresses_it = [&](const Candidate& stronger) {
+      return suppresses(stronger, candidate, static_cast<float>(iou_threshold));
     };
-    if (std::ranges::any_of(kept, hides_it)) continue;
+    if (std::ranges::any_of(kept, suppresses_it)) continue;
     kept.push_back(candidate);
     indices.push_back(index[i]);
   }
@@ -106,36 +108,20 @@ at::Tensor box_iou_rotated(const at::Tensor& /*first*/, const at::Tensor& /*seco
   throw std::runtime_error("Rotated boxes are not supported");
 }
 
-void define_own_operators() {
-  [[maybe_unused]] static const torch::Library& library =
-      new_own_operators()
-          .def((std::string(kSchemas[0].first) + kSchemas[0].second).c_str(), &nms)
-          .def((std::string(kSchemas[1].first) + kSchemas[1].second).c_str(), &roi_align)
-          .def((std::string(kSchemas[2].first) + kSchemas[2].second).c_str(), &box_iou_rotated);
-}
-
-std::mutex names_mutex;
-
 }  // namespace
 
-TorchvisionNames::TorchvisionNames()
-    : lock_(names_mutex), names_(torch::Library::FRAGMENT, "torchvision", std::nullopt, __FILE__, __LINE__) {
-  for (const auto& [name, signature] : kSchemas) {
-    if (c10::Dispatcher::singleton().findSchema({std::string("torchvision::") + name, ""})) continue;
-    names_.def((std::string(name) + signature).c_str());
-  }
+std::span<const char* const> torchvision_schemas() {
+  return kTorchvisionSchemas;
 }
 
-void use_own_operators(Graph& graph) {
-  for (Node* node : all_nodes(graph.block())) {
-    for (const auto& [name, signature] : kSchemas) {
-      if (node->kind().toQualString() != std::string("torchvision::") + name) continue;
-      define_own_operators();
-      node->replaceWithNewSymbol(c10::Symbol::fromQualString(std::string("gsttorch::") + name));
-      node->destroy();
-      break;
-    }
-  }
+ir::OperatorPtr torchvision_operator(const std::string& name) {
+  constexpr std::string_view kNamespace = "torchvision::";
+  if (!name.starts_with(kNamespace)) return nullptr;
+  [[maybe_unused]] static const torch::Library& library = new_own_operators()
+                                                              .def(kTorchvisionSchemas[0], &nms)
+                                                              .def(kTorchvisionSchemas[1], &roi_align)
+                                                              .def(kTorchvisionSchemas[2], &box_iou_rotated);
+  return find_operator("gsttorch::" + name.substr(kNamespace.size()));
 }
 
 }  // namespace gsttorch

@@ -26,9 +26,9 @@ void each_offset(const View& view, const Visit& visit, std::size_t dimension = 0
   }
 }
 
-class Machine {
+class ReferenceExecutor {
  public:
-  Machine(const Plan& plan, FallbackRunner* fallbacks, const Values& pictures)
+  ReferenceExecutor(const Plan& plan, FallbackRunner* fallbacks, const Values& pictures)
       : plan_(plan), fallbacks_(fallbacks), arena_(plan.arena_bytes, std::byte{0xff}), pictures_(pictures) {
     std::ranges::transform(pictures, std::back_inserter(input_), to_half);
   }
@@ -63,20 +63,21 @@ class Machine {
       weights[(i % taps * inputs + i / taps % inputs) * outputs + i / taps / inputs] =
           to_float(to_half(layer.weight->values[i]));
     }
-    Values sums = sweep(step, layer.window, 0, [&](float* out, const float* in, int tap) {
+    Values accumulators = slide_window(step, layer.window, 0, [&](float* out, const float* in, int tap) {
       for (std::int64_t channel = 0; channel < inputs * layer.groups; ++channel) {
         const float* row = &weights[(tap * inputs + channel % inputs) * outputs];
         const float value = in[channel];
         for (std::int64_t i = channel / inputs * per_group, end = i + per_group; i < end; ++i) out[i] += value * row[i];
       }
     });
-    const Values addends = layer.residual == Residual::none ? Values(sums.size()) : read(by_pixel(step.inputs[1]));
-    for (std::size_t i = 0; i < sums.size(); ++i) {
-      const float sum = sums[i] + (layer.bias ? layer.bias->values[i % outputs] : 0);
-      sums[i] = layer.residual == Residual::before_activation ? activate(layer.activation, sum + addends[i])
-                                                              : activate(layer.activation, sum) + addends[i];
+    const Values addends =
+        layer.residual == Residual::none ? Values(accumulators.size()) : read(by_pixel(step.inputs[1]));
+    for (std::size_t i = 0; i < accumulators.size(); ++i) {
+      const float sum = accumulators[i] + (layer.bias ? layer.bias->values[i % outputs] : 0);
+      accumulators[i] = layer.residual == Residual::before_activation ? activate(layer.activation, sum + addends[i])
+                                                                      : activate(layer.activation, sum) + addends[i];
     }
-    write(by_pixel(step.output), sums);
+    write(by_pixel(step.output), accumulators);
   }
 
   void run(const Step& step, const Pool& pool) {
@@ -85,7 +86,7 @@ class Machine {
         out[i] = pool.average ? out[i] + in[i] / static_cast<float>(pool.window.taps()) : std::max(in[i], out[i]);
       }
     };
-    write(by_pixel(step.output), sweep(step, pool.window, pool.average ? 0 : -INFINITY, take));
+    write(by_pixel(step.output), slide_window(step, pool.window, pool.average ? 0 : -INFINITY, take));
   }
 
   void run(const Step& step, const Reduce& reduce) {
@@ -93,7 +94,7 @@ class Machine {
     std::iota(order.begin(), order.end(), 0);
     std::swap(order[reduce.dimension], order.back());
     Values values = read(step.inputs[0].permuted(order));
-    Values sums;
+    Values accumulators;
     const std::size_t length = step.inputs[0].shape[reduce.dimension];
     for (std::size_t start = 0; start < values.size(); start += length) {
       const std::span row(&values[start], length);
@@ -104,9 +105,9 @@ class Machine {
         for (float& value : row) value /= total;
       }
       if (reduce.weights)
-        sums.push_back(std::inner_product(row.begin(), row.end(), reduce.weights->values.begin(), 0.F));
+        accumulators.push_back(std::inner_product(row.begin(), row.end(), reduce.weights->values.begin(), 0.F));
     }
-    write(step.output.permuted(order), reduce.weights ? sums : values);
+    write(step.output.permuted(order), reduce.weights ? accumulators : values);
   }
 
   void run(const Step& step, const FallbackSubgraph& subgraph) {
@@ -116,7 +117,7 @@ class Machine {
     fallbacks_->run(subgraph.index, inputs);
   }
 
-  void run(const Step& step, const Fetch& fetch) { fallbacks_->fetch(fetch.slot, {address(step.output), step.output}); }
+  void run(const Step& step, const Fetch& fetch) { fallbacks_->fetch(fetch, {address(step.output), step.output}); }
 
   template <class Other>
   void run(const Step& /*step*/, const Other& /*other*/) {
@@ -148,7 +149,7 @@ class Machine {
 
   // `take(output pixel, input pixel, tap)` is called for each tap that lies within the picture.
   template <class Take>
-  Values sweep(const Step& step, const Window& window, float start, const Take& take) {
+  Values slide_window(const Step& step, const Window& window, float start, const Take& take) {
     const Shape& from = step.inputs[0].shape;
     const Shape& to = step.output.shape;
     const Values input = read(by_pixel(step.inputs[0]));
@@ -171,15 +172,37 @@ class Machine {
   Values pictures_;
 };
 
+// Its loops have no limit on ranks, windows or lengths.
+class ReferenceBackend final : public KernelBackend {
+ public:
+  std::string_view name() const override { return "reference"; }
+
+  Support supports(const Graph& /*graph*/, const Node& node) const override {
+    if (node.as<FallbackSubgraph>() != nullptr || node.as<Fetch>() != nullptr) return {"it is LibTorch's step"};
+    const bool is_layer = node.as<Convolution>() != nullptr || node.as<Pool>() != nullptr;
+    return {is_layer && node.is_fp32 ? "it is in fp32, and layers are rounded to fp16" : ""};
+  }
+
+  Type activation_type() const override { return Type::f16; }
+  int channel_multiple() const override { return 1; }
+  bool reads_packed_pictures(const Convolution& /*layer*/, const Shape& /*pictures*/) const override { return true; }
+};
+
 }  // namespace
 
-std::vector<PlainTensor> run_plainly(const Plan& plan, FallbackRunner* fallbacks, const std::vector<float>& pictures) {
-  Machine machine(plan, fallbacks, pictures);
+const KernelBackend& reference_backend() {
+  static const ReferenceBackend backend;
+  return backend;
+}
+
+std::vector<PlainTensor> run_reference(const Plan& plan, FallbackRunner* fallbacks,
+                                       const std::vector<float>& pictures) {
+  ReferenceExecutor executor(plan, fallbacks, pictures);
   for (const Step& step : plan.steps)
-    std::visit([&](const auto& operation) { machine.run(step, operation); }, step.operation);
+    std::visit([&](const auto& operation) { executor.run(step, operation); }, step.operation);
   std::vector<PlainTensor> outputs;
   outputs.reserve(plan.outputs.size());
-  for (const View& output : plan.outputs) outputs.push_back({output.shape, machine.read(output)});
+  for (const View& output : plan.outputs) outputs.push_back({output.shape, executor.read(output)});
   return outputs;
 }
 
@@ -187,7 +210,7 @@ std::string describe(const Step& step) {
   const std::string shape = join(step.output.shape, "x");
   if (const auto* layer = std::get_if<Convolution>(&step.operation)) {
     const char* kind =
-        is_stem(*layer, step.inputs[0]) ? "stem " : (layer->is_depthwise() ? "depthwise " : "convolution ");
+        is_packed_pictures(step.inputs[0]) ? "stem " : (layer->is_depthwise() ? "depthwise " : "convolution ");
     return concat(kind, shape, " from ", step.inputs[0].shape[1], " by ", layer->window.x.size, '/',
                   layer->window.x.stride, layer->activation == Activation::none ? "" : " activated",
                   layer->residual == Residual::none ? "" : " added");

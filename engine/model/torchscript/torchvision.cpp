@@ -1,8 +1,12 @@
 #include "engine/model/torchscript/torchvision.hpp"
 
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/zeros.h>
 
 #include <algorithm>
+#include <string>
+
+#include "engine/backends/libtorch/operators.hpp"
 
 #include "cuda/portable/boxes.hpp"
 
@@ -43,7 +47,17 @@ std::int64_t class_count(const c10::IValue& module) {
   return 0;
 }
 
+std::mutex names_mutex;
+
 }  // namespace
+
+TorchvisionNames::TorchvisionNames()
+    : lock_(names_mutex), names_(torch::Library::FRAGMENT, "torchvision", std::nullopt, __FILE__, __LINE__) {
+  for (const std::string schema : torchvision_schemas()) {
+    const std::string name = "torchvision::" + schema.substr(0, schema.find('('));
+    if (!c10::Dispatcher::singleton().findSchema({name, ""})) names_.def(schema.c_str());
+  }
+}
 
 bool takes_list(const torch::jit::Module& module) {
   const std::vector<c10::Argument>& arguments = module.get_method("forward").function().getSchema().arguments();

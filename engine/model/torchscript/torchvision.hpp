@@ -22,9 +22,6 @@ class TorchvisionNames {
   torch::Library names_;
 };
 
-// Replaces those calls with our own operators.
-void use_own_operators(torch::jit::Graph& graph);
-
 // Whether the module takes a list of pictures, and not a batch.
 bool takes_list(const torch::jit::Module& module);
 

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "engine/backends/cpu/executor.hpp"
+#include "engine/backends/cpu/support.hpp"
 #include "engine/backends/reference/executor.hpp"
 #include "tests/engine/backends/kernel_cases.hpp"
 
@@ -40,8 +41,8 @@ void in_each_instruction_set(const std::function<void()>& test) {
 class CpuKernels : public KernelCases {
  protected:
   void compare(Sketch& net, Tensor output, const std::string& what, float tolerance) const override {
-    const plan::Plan plan = net.compile(output, plan::Type::f32);
-    const Values expected = run_plainly(plan, nullptr, net.pictures)[0].values;
+    const plan::Plan plan = net.compile(output, plan::cpu_backend());
+    const Values expected = run_reference(plan, nullptr, net.pictures)[0].values;
     in_each_instruction_set([&] { expect_near(run(plan, net.pictures), expected, tolerance / 200, what); });
   }
 };
@@ -84,7 +85,7 @@ TEST_F(CpuKernels, ALayerMayReadEveryOtherPixel) {
 // A stream must get the same results when it runs alone as in a batch, where each picture has one thread.
 TEST_F(CpuKernels, AnyNumberOfThreadsGivesTheSameBits) {
   Sketch net(1, 72, 88);
-  const plan::Plan plan = net.compile(small_detector(net, 150), plan::Type::f32);
+  const plan::Plan plan = net.compile(small_detector(net, 150), plan::cpu_backend());
   const Values alone = run(plan, net.pictures);
   for (const int threads : {2, 5, 16}) EXPECT_TRUE(run(plan, net.pictures, threads) == alone) << threads;
 }
@@ -94,8 +95,8 @@ TEST_F(CpuKernels, TheExponentialHoldsOverItsWholeRange) {
   for (std::size_t i = 0; i < net.pictures.size(); ++i) net.pictures[i] = -120 + static_cast<float>(i) / 25;
   std::ranges::copy(Values{-1e30F, 1e30F, -INFINITY, INFINITY}, net.pictures.begin());
   for (const char* name : {"exp", "sigmoid"}) {
-    const plan::Plan plan = net.compile(net(name, {net.input}), plan::Type::f32);
-    const Values expected = run_plainly(plan, nullptr, net.pictures)[0].values;
+    const plan::Plan plan = net.compile(net(name, {net.input}), plan::cpu_backend());
+    const Values expected = run_reference(plan, nullptr, net.pictures)[0].values;
     in_each_instruction_set([&] {
       const Values found = run(plan, net.pictures);
       for (std::size_t i = 0; i < found.size(); ++i) {
@@ -114,8 +115,8 @@ TEST_F(CpuKernels, ANanIsNeverLost) {
                   net("max_pool2d", {x, Shape{3}, Shape{1}, Shape{1}, Shape{1}, number(0)})};
   for (const char* name : {"exp", "sigmoid", "relu6", "hardswish"}) outputs.push_back(net(name, {x}));
   for (const Tensor output : outputs) {
-    const plan::Plan plan = net.compile(output, plan::Type::f32);
-    const Values expected = run_plainly(plan, nullptr, net.pictures)[0].values;
+    const plan::Plan plan = net.compile(output, plan::cpu_backend());
+    const Values expected = run_reference(plan, nullptr, net.pictures)[0].values;
     in_each_instruction_set([&] {
       const Values found = run(plan, net.pictures);
       EXPECT_TRUE(std::ranges::any_of(found, [](float value) { return std::isnan(value); }));

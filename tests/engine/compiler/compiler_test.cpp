@@ -1,6 +1,9 @@
-// The passes, the layout and the sharing of memory, run through the plain executor.
+// The passes, the layout and the sharing of memory, run through the reference executor.
 #include <gmock/gmock.h>
 
+#include <numeric>
+
+#include "engine/backends/cpu/support.hpp"
 #include "engine/backends/reference/executor.hpp"
 #include "tests/engine/compiler/sketch.hpp"
 
@@ -22,7 +25,7 @@ auto count(const plan::Plan& plan, const std::string& kind) {
 
 // With no pass applied, and memory of its own for each buffer.
 plan::Plan as_written(const plan::Graph& graph) {
-  plan::Plan plan = plan::lay_out(graph);
+  plan::Plan plan = plan::lay_out(graph, plan::cuda_backend());
   for (plan::Buffer& buffer : plan.buffers) {
     buffer.offset = plan.arena_bytes;
     plan.arena_bytes += (buffer.bytes + 255) / 256 * 256;
@@ -33,8 +36,8 @@ plan::Plan as_written(const plan::Graph& graph) {
 // Compiles it, and expects the same values but for the roundings that merged steps spare.
 plan::Plan checked(Sketch& net, Tensor output, float tolerance = 0.01F) {
   plan::Plan plan = net.compile(output);
-  const std::vector<float> found = run_plainly(plan, nullptr, net.pictures)[0].values;
-  const std::vector<float> expected = run_plainly(as_written(net.graph), nullptr, net.pictures)[0].values;
+  const std::vector<float> found = run_reference(plan, nullptr, net.pictures)[0].values;
+  const std::vector<float> expected = run_reference(as_written(net.graph), nullptr, net.pictures)[0].values;
   EXPECT_EQ(found.size(), expected.size());
   EXPECT_GT(std::ranges::max(expected), std::ranges::min(expected));
   for (std::size_t i = 0; i < found.size() && !testing::Test::HasFailure(); ++i) {
@@ -84,7 +87,7 @@ TEST(Plan, PiecesJoinedInAnotherOrderAreMoved) {
   Sketch net(1, 8, 8);
   const auto parts = std::get<Tensors>(net.call("chunk", {net.layer(net.input, 16, {3, 2}), number(2), number(1)}));
   const auto in_order = [&](const Tensors& order) {
-    return run_plainly(net.compile(net("cat", {order, number(1)})), nullptr, net.pictures)[0].values;
+    return run_reference(net.compile(net("cat", {order, number(1)})), nullptr, net.pictures)[0].values;
   };
   std::vector<float> expected = in_order(parts);
   std::ranges::rotate(expected, expected.begin() + std::ssize(expected) / 2);
@@ -93,7 +96,7 @@ TEST(Plan, PiecesJoinedInAnotherOrderAreMoved) {
 
 TEST(Plan, ArithmeticBecomesOneStepAndKeepsItsOrder) {
   Sketch net(1, 8, 8);
-  const Tensor x = net.widen(net.convolve(net.input, 8, {3, 2}));
+  const Tensor x = net.to_fp32(net.convolve(net.input, 8, {3, 2}));
   const Tensor scaled = net("div", {net.constant({8, 1, 1}, 1, true), net("add", {net("exp", {x}), 1.})});
   const plan::Plan plan = checked(net, net("sub", {net.constant({4, 4}, 1, true), scaled}), 1e-5F);
   EXPECT_THAT(steps_of(plan), ElementsAre(StartsWith("stem"), "arithmetic 1x8x4x4"));
@@ -101,9 +104,9 @@ TEST(Plan, ArithmeticBecomesOneStepAndKeepsItsOrder) {
 
 TEST(Plan, AHeadKeepsFractionsThatFp16WouldLose) {
   Sketch net(1, 8, 8);
-  const Tensor x = net.widen(net.convolve(net.input, 8, {3, 2}));
-  const std::vector<float> small = run_plainly(net.compile(x), nullptr, net.pictures)[0].values;
-  const std::vector<float> large = run_plainly(net.compile(net("add", {x, 600.})), nullptr, net.pictures)[0].values;
+  const Tensor x = net.to_fp32(net.convolve(net.input, 8, {3, 2}));
+  const std::vector<float> small = run_reference(net.compile(x), nullptr, net.pictures)[0].values;
+  const std::vector<float> large = run_reference(net.compile(net("add", {x, 600.})), nullptr, net.pictures)[0].values;
   for (std::size_t i = 0; i < small.size(); ++i) ASSERT_NEAR(large[i] - 600, small[i], 1e-4);
 }
 
@@ -149,12 +152,36 @@ TEST(Plan, WhatNothingReadsIsDropped) {
 }
 
 TEST(Plan, OperatorsItCannotRunAreDeclined) {
-  Sketch net(1, 200, 200);
-  const Tensor x = net.layer(net.input, 16, {3, 2});
-  EXPECT_THROW(net("gelu", {x}), std::invalid_argument);
-  EXPECT_THROW(net.convolve(x, 16, {3, 3}), std::invalid_argument);
-  EXPECT_THROW(net.convolve(x, 16, {9}), std::invalid_argument);
-  EXPECT_THROW(net("softmax", {x, number(3)}), std::invalid_argument);
+  for (const plan::KernelBackend* backend : {&plan::cuda_backend(), &plan::cpu_backend()}) {
+    Sketch net(1, 200, 200);
+    net.backend = backend;
+    const Tensor x = net.layer(net.input, 16, {3, 2});
+    EXPECT_THROW(net("gelu", {x}), std::invalid_argument);
+    EXPECT_THROW(net.convolve(x, 16, {3, 3}), std::invalid_argument);
+    EXPECT_THROW(net.convolve(x, 16, {9}), std::invalid_argument);
+    EXPECT_THROW(net.convolve(x, 32, {.groups = 16}), std::invalid_argument);
+    EXPECT_THROW(net("softmax", {x, number(3)}), std::invalid_argument);
+    EXPECT_THROW(net("view", {x, Shape{1, 2, 2, 2, 2, 100, 100}}), std::invalid_argument);
+    EXPECT_EQ(std::ranges::count_if(net.graph.nodes, &plan::Node::as<plan::Convolution>), 1);
+  }
+}
+
+TEST(Plan, TheRulesHaveNoneOfAKernelsLimits) {
+  Sketch net(1, 2, 200);
+  net.backend = &reference_backend();
+  const Tensor x = net.convolve(net.convolve(net.layer(net.input, 16, {9}), 32, {.groups = 16}), 4, {3, 3});
+  const Tensor shares = net("softmax", {net("view", {x, Shape{1, 1, 1, 2, 2, 1, 67}}), number(6)});
+  const std::vector<float> values = run_reference(net.compile(shares), nullptr, net.pictures)[0].values;
+  ASSERT_EQ(values.size(), 4 * 67);
+  EXPECT_NEAR(std::reduce(values.begin(), values.begin() + 67), 1, 0.01);
+}
+
+TEST(Plan, FusionStopsAtTheBackEndsLimit) {
+  Sketch net(1, 8, 8);
+  Tensor x = net.convolve(net.input, 8, {3, 2});
+  for (int i = 0; i <= kMaxElementwiseSteps; ++i) x = net("mul", {x, 1.25});
+  EXPECT_EQ(count(checked(net, x), "arithmetic"), 2);
+  EXPECT_EQ(count(net.compile(x, reference_backend()), "arithmetic"), 1);
 }
 
 }  // namespace

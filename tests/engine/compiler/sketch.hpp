@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "engine/backends/cuda/support.hpp"
 #include "engine/compiler/operators.hpp"
 #include "engine/compiler/plan.hpp"
 #include "engine/core/half.hpp"
@@ -25,18 +26,18 @@ class Sketch {
   }
 
   Argument call(const std::string& name, const std::vector<Argument>& arguments) {
-    const std::optional<Argument> result = plan::add_operator(graph, "aten::" + name, arguments);
-    if (!result) throw std::invalid_argument("A plan cannot take this " + name);
-    return *result;
+    const plan::Added added = plan::add_operator(graph, *backend, "aten::" + name, arguments);
+    if (!added.support) throw std::invalid_argument(added.support.obstacle);
+    return added.result;
   }
 
   Tensor operator()(const std::string& name, const std::vector<Argument>& arguments) {
     return std::get<Tensor>(call(name, arguments));
   }
 
-  Tensor constant(const Shape& shape, float scale = 1, bool wide = false) {
+  Tensor constant(const Shape& shape, float scale = 1, bool is_fp32 = false) {
     const auto values = std::make_shared<PlainTensor>(PlainTensor{shape, noise(shape, scale)});
-    return {graph.add({plan::Constant{values}, {}, shape, plan::Type::f32, wide})};
+    return {graph.add({plan::Constant{values}, {}, shape, plan::Type::f32, is_fp32})};
   }
 
   struct Kernel {
@@ -58,13 +59,15 @@ class Sketch {
   Tensor layer(Tensor from, int channels, const Kernel& kernel) {
     return (*this)("silu", {convolve(from, channels, kernel)});
   }
-  Tensor widen(Tensor from) { return {plan::add_cast(graph, from.id, true)}; }
+  Tensor to_fp32(Tensor from) { return {plan::add_cast(graph, from.id, true)}; }
 
-  plan::Plan compile(Tensor output, plan::Type least = plan::Type::f16) {
+  plan::Plan compile(Tensor output) { return compile(output, *backend); }
+  plan::Plan compile(Tensor output, const plan::KernelBackend& runs_on) {
     graph.outputs = {output.id};
-    return plan::compile(graph, least);
+    return plan::compile(graph, runs_on);
   }
 
+  const plan::KernelBackend* backend = &plan::cuda_backend();  // It decides which operators are taken.
   plan::Graph graph;
   Tensor input;
   std::vector<float> pictures;
@@ -96,7 +99,7 @@ inline Tensor small_detector(Sketch& net, int classes) {
   const std::int64_t batch = net.graph[fine.id].shape[0];
   Tensors levels;
   for (const Tensor level : {net("cat", {Tensors{spread, fine}, number(1)}), coarse}) {
-    const Tensors halves{net.widen(net.convolve(level, 64, {})), net.widen(net.convolve(level, classes, {}))};
+    const Tensors halves{net.to_fp32(net.convolve(level, 64, {})), net.to_fp32(net.convolve(level, classes, {}))};
     levels.push_back(net("view", {net("cat", {halves, number(1)}), Shape{batch, 64 + classes, -1}}));
   }
   const auto parts =
@@ -117,7 +120,7 @@ inline Tensor small_detector(Sketch& net, int classes) {
 
 // A head with anchors, whose 3 x 7 channels are turned into rows.
 inline Tensor anchored_detector(Sketch& net) {
-  const Tensor head = net.widen(net.convolve(net.layer(net.input, 16, {6, 2, 2}), 21, {}));
+  const Tensor head = net.to_fp32(net.convolve(net.layer(net.input, 16, {6, 2, 2}), 21, {}));
   const Shape size = net.graph[head.id].shape;
   const Tensor cells =
       net("permute", {net("view", {head, Shape{size[0], 3, 7, size[2], size[3]}}), Shape{0, 1, 3, 4, 2}});

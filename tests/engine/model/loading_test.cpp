@@ -1,6 +1,7 @@
 // What is said about files that cannot be run as they are.
 #include "engine/core/text.hpp"
 #include "engine/model/model.hpp"
+#include "engine/model/package.hpp"
 #include "tests/support/common.hpp"
 
 namespace gsttorch::test {

@@ -1,4 +1,5 @@
-// A network whose shapes are all known, before anything has a place in memory.
+// The part of a network that our own kernels run, at one batch size. Every shape is known, and nothing has a place in
+// memory yet.
 #pragma once
 
 #include <memory>
@@ -13,7 +14,7 @@ namespace gsttorch::plan {
 using Id = int;  // A node's place in its graph, which also stands for its value.
 using Weights = std::shared_ptr<const PlainTensor>;
 
-// How values are stored. All arithmetic is in fp32.
+// How values are stored. All arithmetic is in fp32. A back end may store f16 values in fp32 too, as the CPU does.
 enum class Type : std::uint8_t { f16, f32 };
 
 // The pictures, channels-last and without padding.
@@ -22,7 +23,7 @@ struct Constant {
   Weights values;
 };
 
-// These four only change how their input is seen. The node's shape says the rest.
+// These four are views of their input. The node's shape gives the new sizes.
 struct Reshape {};
 struct Expand {};
 struct Permute {
@@ -38,7 +39,7 @@ struct Concat {
   int dimension = 0;
 };
 
-// Takes each value of the first input through the steps. With none it copies. Inputs are broadcast.
+// Applies the steps to each value of the first input. Without steps it is a copy. Inputs are broadcast.
 struct FusedElementwise {
   std::vector<ElementwiseStep> steps;
 };
@@ -59,20 +60,21 @@ struct Pool {
   bool average = false;  // Padding counts as zeros.
 };
 
-// Along a short dimension: a softmax, a weighted sum, or the one and then the other.
+// A softmax along one dimension, a weighted sum along it, or a softmax followed by a weighted sum.
 struct Reduce {
   int dimension = 0;
   bool softmax = false;
   Weights weights;  // May be null.
 };
 
-// Has LibTorch run a subgraph on the inputs. It has no value.
+// LibTorch runs a subgraph on the inputs. The node has no value: Fetch nodes read its results.
 struct FallbackSubgraph {
   int index = 0;
 };
 // Copies one of LibTorch's results into the plan.
 struct Fetch {
   int slot = 0;
+  int element = 0;  // Which of the tensors in the slot, counted in the order of a network's outputs.
 };
 
 using Operation = std::variant<Input, Constant, Reshape, Expand, Permute, Slice, Concat, FusedElementwise, Convolution,
@@ -83,7 +85,9 @@ struct Node {
   std::vector<Id> inputs;
   Shape shape;
   Type type = Type::f16;
-  bool wide = false;  // PyTorch has it in fp32, and so what is computed from it, even if it is stored in fp16.
+  // PyTorch has this value in fp32 among others in fp16, so what is computed from it needs fp32 too. The value itself
+  // may still be stored in fp16, since a cast is only done when it is read.
+  bool is_fp32 = false;
 
   template <class Kind>
   const Kind* as() const {

@@ -1,0 +1,81 @@
+#include "engine/backends/cuda/support.hpp"
+
+#include <algorithm>
+
+#include "engine/core/text.hpp"
+
+namespace gsttorch::plan {
+namespace {
+
+class CudaBackend final : public KernelBackend {
+ public:
+  std::string_view name() const override { return "cuda"; }
+
+  Support supports(const Graph& graph, const Node& node) const override {
+    if (node.shape.size() > kMaxRank) return {concat("it has more than ", kMaxRank, " dimensions")};
+    if (node.as<FallbackSubgraph>() != nullptr || node.as<Fetch>() != nullptr) return {"it is LibTorch's step"};
+    if (node.is_fp32 && (node.as<Convolution>() != nullptr || node.as<Pool>() != nullptr))
+      return {"it is in fp32, and the kernel takes fp16"};
+    if (const auto* layer = node.as<Convolution>()) return supports_convolution(*layer);
+    if (const auto* reduce = node.as<Reduce>()) {
+      constexpr int kMaxLength = 64;  // One thread reduces a whole row.
+      if (graph[node.inputs.at(0)].shape.at(reduce->dimension) > kMaxLength)
+        return {concat("it reduces more than ", kMaxLength, " values")};
+    }
+    if (const auto* fused = node.as<FusedElementwise>()) {
+      if (fused->steps.size() > kMaxElementwiseSteps || node.inputs.size() > kMaxElementwiseInputs)
+        return {"it has more steps or inputs than the kernel's arguments hold"};
+    }
+    return {};
+  }
+
+  Type activation_type() const override { return Type::f16; }
+  int channel_multiple() const override { return kChannelGroup; }
+
+  bool reads_packed_pictures(const Convolution& layer, const Shape& pictures) const override {
+    const auto& [y, x] = layer.window;
+    return pictures.at(3) % kChannelGroup == 0 && layer.groups == 1 && layer.residual == Residual::none &&
+           x.stride == 2 && x.dilation == 1 && y.dilation == 1;
+  }
+
+ private:
+  // The dense kernel holds a tile and its halo in shared memory, and multiplies all groups as if they were one.
+  static Support supports_convolution(const Convolution& layer) {
+    constexpr int kMaxGroups = 8;
+    constexpr int kMaxStride = 2;
+    constexpr int kMaxWindow = 7;
+    if (layer.is_depthwise()) return {};
+    const auto& [y, x] = layer.window;
+    if (layer.groups > kMaxGroups) return {concat("it has more than ", kMaxGroups, " groups")};
+    if (y.stride != x.stride || x.stride > kMaxStride) return {concat("its strides are ", y.stride, " and ", x.stride)};
+    if (std::max(y.extent(), x.extent()) > kMaxWindow) return {concat("its window is wider than ", kMaxWindow)};
+    return {};
+  }
+};
+
+}  // namespace
+
+const KernelBackend& cuda_backend() {
+  static const auto* const backend = new CudaBackend;  // Never destroyed: a model may load while the process exits.
+  return *backend;
+}
+
+bool is_stem(const Convolution& layer, const View& input) {
+  return is_packed_pictures(input) && cuda_backend().reads_packed_pictures(layer, input.shape);
+}
+
+std::vector<bool> backward_steps(const Plan& plan) {
+  std::vector<bool> steps;
+  std::vector<bool> touched_backwards(plan.buffers.size());  // By the last step that read or wrote each.
+  for (const Step& step : plan.steps) {
+    const auto* layer = std::get_if<Convolution>(&step.operation);
+    const bool can_reverse = layer != nullptr && !layer->is_depthwise() && !is_stem(*layer, step.inputs[0]);
+    const bool backwards = can_reverse && !touched_backwards[step.inputs[0].buffer];
+    for (const View& input : step.inputs) touched_backwards[input.buffer] = backwards;
+    if (!std::holds_alternative<FallbackSubgraph>(step.operation)) touched_backwards[step.output.buffer] = backwards;
+    steps.push_back(backwards);
+  }
+  return steps;
+}
+
+}  // namespace gsttorch::plan

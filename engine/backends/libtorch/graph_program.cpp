@@ -1,0 +1,73 @@
+// A network graph that LibTorch runs whole, from whichever front end.
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "engine/backends/libtorch/graph_passes.hpp"
+#include "engine/backends/libtorch/interpreter.hpp"
+#include "engine/backends/libtorch/program.hpp"
+#include "engine/compiler/aliases.hpp"
+#include "engine/compiler/editing.hpp"
+#include "engine/core/log.hpp"
+
+namespace gsttorch {
+namespace {
+
+Interpreter prepared(ir::Graph graph, const Target& target) try {
+  move_to(graph, target.device);
+  lower_precision(graph, target.precision, target.channels_last);
+  if (target.optimize && target.device.gpu) {
+    fuse_for_gpu(graph);
+  } else if (target.optimize) {
+    run_for(target.device,
+            [&] { fuse_for_cpu(graph, as_constant(as_model_input(sample_picture(target, 0), target))); });
+  }
+  steer_convolutions(graph);
+  ir::remove_dead_code(graph);
+  Log(LogTopic::model)
+      .trace("LibTorch's graph on ", target.device.name(), " at ", name_of(target.precision), ":\n", graph);
+  return Interpreter(graph);
+} catch (const std::exception& problem) {
+  fail_run(target, problem);
+}
+
+class GraphProgram final : public Program {
+ public:
+  GraphProgram(ir::Graph graph, const Target& target)
+      : Program(target),
+        names_(graph.output_names),
+        keeps_state_(ir::keeps_state(graph)),
+        selection_(open_selection(graph)),
+        // Only a program that a plan will be compared with is planned. Any other would hold its weights twice.
+        unoptimized_(target.device.gpu || target.optimize || keeps_state_ ? std::nullopt : std::optional(graph)),
+        interpreter_(prepared(std::move(graph), target)) {}
+
+  bool is_reentrant() const override { return !keeps_state_; }
+  bool is_stateful() const override { return keeps_state_; }
+  std::optional<GraphSelection> selection() const override { return selection_; }
+  const ir::Graph* unoptimized_graph() const override { return unoptimized_ ? &*unoptimized_ : nullptr; }
+
+ private:
+  Stack forward(const at::Tensor& images) const override {
+    std::unique_lock lock(state_mutex_, std::defer_lock);
+    if (keeps_state_) lock.lock();
+    return interpreter_.run({images});
+  }
+
+  std::string result_name(std::size_t index) const override { return names_.at(index); }
+
+  std::vector<std::string> names_;
+  bool keeps_state_;
+  GraphSelection selection_;
+  std::optional<ir::Graph> unoptimized_;
+  Interpreter interpreter_;
+  mutable std::mutex state_mutex_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Program> make_program(ir::Graph graph, const Target& target) {
+  return std::make_shared<GraphProgram>(std::move(graph), target);
+}
+
+}  // namespace gsttorch

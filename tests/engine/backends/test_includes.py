@@ -1,0 +1,25 @@
+"""Which folders may include which of LibTorch's headers."""
+
+import re
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[3]
+
+
+def folders_that_include(pattern):
+    include = re.compile(rf'^#include [<"]({pattern})', re.MULTILINE)
+    sources = [path for top in ("cuda", "engine", "gst") for path in (CHECKOUT / top).rglob("*.[ch][pu]*")]
+    return {str(path.parent.relative_to(CHECKOUT)) for path in sources if include.search(path.read_text())}
+
+
+def test_only_its_front_end_depends_on_torchscript():
+    assert folders_that_include(r"torch/(csrc/jit/|script\.h|jit\.h|torch\.h)") == {"engine/model/torchscript"}
+
+
+def test_only_the_back_end_and_front_ends_depend_on_libtorch():
+    assert folders_that_include("ATen/|c10/|caffe2/|torch/") == {"engine/backends/libtorch", "engine/model/torchscript"}
+
+
+def test_the_compiler_depends_on_no_back_end_or_front_end():
+    assert "engine/compiler" in folders_that_include("engine/core/")
+    assert "engine/compiler" not in folders_that_include("engine/(backends|model)/")
