@@ -19,8 +19,10 @@ struct KeyFrameFilter {
 GstPadProbeReturn filter_frame(GstPad* /*pad*/, GstPadProbeInfo* info, gpointer data) noexcept {
   KeyFrameFilter& filter = *static_cast<KeyFrameFilter*>(data);
   if (frames_in(filter.queue) >= kMaxFrames) {
-    if (!filter.awaits_key_frame)
-      ElementLog(filter.source).debug("The backlog is full. Dropping up to the next key frame");
+    if (!filter.awaits_key_frame) {
+      GST_CAT_DEBUG_OBJECT(log_category(filter.source), filter.source,
+                           "The backlog is full. Dropping up to the next key frame");
+    }
     filter.awaits_key_frame = true;
   } else if (!GST_BUFFER_FLAG_IS_SET(GST_PAD_PROBE_INFO_BUFFER(info), GST_BUFFER_FLAG_DELTA_UNIT)) {
     filter.awaits_key_frame = false;

@@ -52,8 +52,8 @@ void RtspChannel::connect(const Address& address) {
   is_open_ = has_answered_ = has_packets_ = false;
   is_encrypted_ = address.is_encrypted();
   if (is_encrypted_) udp_.reset();  // Ports may be left from before a redirect.
-  ElementLog(element()).info("Connecting to ", address.host(), " port ", address.port(),
-                             is_encrypted_ ? " with TLS" : "");
+  // The whole URI is redacted, since a password with an unescaped slash may have been taken for the port.
+  ElementLog(element()).info("Connecting to ", redact(address.text()));
   requests_ = 0;
   last_abandoned_ = -1;
   if (is_encrypted_) CertificateVerifier::require_tls();

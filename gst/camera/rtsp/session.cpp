@@ -201,7 +201,7 @@ void RtspSession::tear_down() noexcept {
       client_->ask({GST_RTSP_TEARDOWN, stream_uri_, {}, kTeardownTimeout, RtspChannel::Wait::until_aborted});
     }
   } catch (const std::exception& problem) {
-    ElementLog(config_.element).debug("TEARDOWN failed. ", problem.what());
+    GST_CAT_DEBUG_OBJECT(log_category(config_.element), config_.element, "TEARDOWN failed. %s", problem.what());
   }
   client_.reset();
 }

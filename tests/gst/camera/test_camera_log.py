@@ -32,7 +32,7 @@ def test_it_tells_the_story_of_a_reconnection(make_double, tmp_path):
     double = make_double(password=PASSWORD, offers=["SHA-256"])
     log = log_of_a_reconnection(double, double.uri(f"ann:{PASSWORD}@"), 5, tmp_path)
     connection = [
-        f"Connecting to 127.0.0.1 port {double.port}",
+        f"Connecting to {double.uri()}",
         f"OPTIONS {double.uri()}: status 200",
         f"DESCRIBE {double.uri()}: status 401",
         "The login scheme is Digest (SHA-256)",

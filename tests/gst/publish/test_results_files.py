@@ -153,3 +153,12 @@ def test_rotation_by_rename_loses_no_line(results, start):
     process.wait(PATIENCE)
     frames = [line["frame"] for line in json_lines(rotated.read_text() + results.read_text())]
     assert frames == list(range(len(frames)))
+
+
+def test_a_rotation_is_logged(results, tmp_path, start):
+    log = tmp_path / "debug.log"
+    start(LIVE, results, "stream-name=one", env=os.environ | {"GST_DEBUG": "torchsink:4", "GST_DEBUG_FILE": str(log)})
+    wait_until(lambda: '"one"' in results.read_text(), "a line")
+    results.unlink()
+    wait_until(lambda: f'Created "{results}"' in log.read_text(), "the log to name the new file")
+    assert f'"{results}" was rotated or removed' in log.read_text()
