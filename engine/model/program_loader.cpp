@@ -11,6 +11,7 @@
 #include "engine/core/text.hpp"
 #include "engine/model/model_input.hpp"
 #include "engine/model/output_difference.hpp"
+#include "engine/model/torchscript/torchscript.hpp"
 #include "engine/tasks/task_registry.hpp"
 
 namespace gsttorch {
@@ -125,9 +126,10 @@ LoadedProgram ProgramLoader::load_once(Precision precision, bool optimize, int m
       .debug("Loading for ", device_.name(), " at ", name_of(precision), ", with a ", to_string(input_),
              assumed.grey ? " grey" : " colour", channels_last_ ? " NHWC" : " NCHW", " input and batches of at least ",
              min_batch);
+  const Target target{device_, precision, input_, assumed, min_batch, optimize && channels_last_, channels_last_};
   const std::shared_ptr<const Program> program =
-      load_program(file_, {device_, precision, input_, assumed, min_batch, optimize && channels_last_, channels_last_},
-                   description_.pytorch);
+      file_.package ? load_package(file_.path, *file_.package, target, description_.pytorch)
+                    : load_torchscript(file_.path, target);
   std::vector<std::string> names;
   const std::vector<PlainTensor> outputs = try_out(*program, 0, &names);
   const std::shared_ptr<const Task> task = task_type_.match(task_request(), {*program, input_, outputs});

@@ -32,11 +32,10 @@ struct Target {
   bool channels_last = true;  // False for a model that counts on the order of its tensors in memory.
 };
 
-// Loads a scripted module to see whether it is one of torchvision's detectors, and if so which input it takes.
-Description describe_script(const std::filesystem::path& file);
-
-// `pytorch` is the release that built a package, if that is known.
-std::shared_ptr<const Program> load_program(const ModelFile& file, const Target& target, const std::string& pytorch);
+// Loads an AOTInductor package. `pytorch` is the release that built it, if that is known. Other formats have a front
+// end in engine/model, which calls make_program().
+std::shared_ptr<const Program> load_package(const std::filesystem::path& file, const Package& package,
+                                            const Target& target, const std::string& pytorch);
 
 // Whether the program is only ever given one picture at a time, whatever the size of the batch.
 bool runs_pictures_singly(const Program& program);

@@ -76,10 +76,6 @@ PlainTensor plain(const at::Tensor& tensor) {
   return {here.sizes().vec(), {values, values + here.numel()}};
 }
 
-std::shared_ptr<const Program> load_program(const ModelFile& file, const Target& target, const std::string& pytorch) {
-  return file.package ? load_package(file.path, *file.package, target, pytorch) : load_torchscript(file.path, target);
-}
-
 bool runs_pictures_singly(const Program& program) {
   return !program.target().device.gpu && program.target().least_batch == 1 && program.is_reentrant();
 }

@@ -45,10 +45,6 @@ class Program {
   Target target_;
 };
 
-std::shared_ptr<const Program> load_torchscript(const std::filesystem::path& file, const Target& target);
-std::shared_ptr<const Program> load_package(const std::filesystem::path& file, const Package& package,
-                                            const Target& target, const std::string& pytorch);
-
 // The batch that the model is called with. It has the model's channels and strides, and is padded if it is too small.
 at::Tensor as_model_input(const at::Tensor& images, const Target& target);
 

@@ -78,6 +78,15 @@ std::function<std::string()> origin_of(const jit::Node& node) {
   };
 }
 
+// TorchScript's interpreter overlooks values that a builtin leaves under its results, so they are dropped here.
+std::function<void(Stack&)> builtin_kernel(const jit::Operator& known) {
+  if (known.schema().is_varret()) return known.getOperation();
+  return [run = known.getOperation(), results = std::ssize(known.schema().returns())](Stack& stack) mutable {
+    run(stack);
+    if (std::ssize(stack) > results) stack.erase(stack.begin(), stack.end() - results);
+  };
+}
+
 // For a builtin that is an instruction of TorchScript's interpreter, or that takes any number of arguments.
 std::function<void(Stack&)> interpreted_alone(jit::Node& node) {
   const auto graph = std::make_shared<jit::Graph>();
@@ -220,7 +229,7 @@ class Importer {
     ir::OperatorPtr& op = operators_[known];
     if (op) return op;
     return op = known->isC10Op() ? operator_named(known->schema().name(), known->schema().overload_name())
-                                 : builtin(node, known->getOperation());
+                                 : builtin(node, builtin_kernel(*known));
   }
 
   std::function<void(Stack&)> instruction_kernel(jit::Node& node) const {

@@ -1,4 +1,5 @@
-// The front end for TorchScript files: it loads and freezes a module, and imports its graph.
+#include "engine/model/torchscript/torchscript.hpp"
+
 #include <torch/csrc/jit/api/module.h>
 #include <torch/csrc/jit/serialization/import.h>
 

@@ -7,6 +7,7 @@
 #include "engine/backends/libtorch/run_failure.hpp"
 #include "engine/backends/reference/executor.hpp"
 #include "engine/compiler/aliases.hpp"
+#include "engine/model/torchscript/torchscript.hpp"
 #include "tests/engine/compiler/network_sketch.hpp"
 #include "tests/support/common.hpp"
 
@@ -248,7 +249,7 @@ TEST_F(Partitioning, WithoutLibTorchThereIsNoPlan) {
 TEST(TorchScriptFrontEnd, OutputsHaveTheFilesNames) {
   const auto names_in = [](const std::string& toy) {
     std::vector<std::string> names;
-    try_out(*load_program(open_model_file(toy_model(toy)), {.input = {128, 128}}, ""), 0, &names);
+    try_out(*load_torchscript(toy_model(toy), {.input = {128, 128}}), 0, &names);
     return names;
   };
   EXPECT_THAT(names_in("v8"), testing::ElementsAre("output0"));

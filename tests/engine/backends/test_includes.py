@@ -16,6 +16,10 @@ def test_only_its_front_end_depends_on_torchscript():
     assert folders_that_include(r"torch/(csrc/jit/|script\.h|jit\.h|torch\.h)") == {"engine/model/torchscript"}
 
 
+def test_no_back_end_depends_on_that_front_end():
+    assert folders_that_include("engine/model/torchscript/") == {"engine/model", "engine/model/torchscript"}
+
+
 def test_only_the_back_end_and_front_ends_depend_on_libtorch():
     assert folders_that_include("ATen/|c10/|caffe2/|torch/") == {"engine/backends/libtorch", "engine/model/torchscript"}
 
