@@ -187,7 +187,7 @@ void Connection::decode(GstPad* coded) {
   gst_element_set_state(first, GST_STATE_PAUSED);
   if (config_.kind == SourceConfig::Kind::camera) {
     GstElement* queue = add_element(pipeline_.bin(), "queue");
-    make_backlog(config_.element, queue, output_.counters());
+    make_backlog(config_.element, queue, output_.counters(), has_frames_);
     gst_pad_add_probe(static_pad(queue, "sink").get(), GST_PAD_PROBE_TYPE_BUFFER, ConnectionCallbacks::queued_frame,
                       this, nullptr);
     link(static_pad(queue, "src").get(), first);

@@ -230,3 +230,12 @@ def test_a_camera_that_waits_long_for_its_init_slot_begins_with_fresh_frames(que
     assert len(MockNvdec.starts) == 21
     assert not [warning for warning in viewer.warnings() if "cannot decode" in warning or "damaged" in warning]
     assert viewer.is_undisturbed()
+
+
+def test_frames_dropped_during_the_wait_for_the_init_slot_are_no_overload(queue_up, server, clips, view):
+    server.publish(clips["fast"])
+    queue_up(40)
+    viewer, camera = view(server.uri(), "timeout=5000")
+    wait_for(lambda: camera.source.get_property("stats").get_value("dropped") > 0, "a full backlog")
+    assert camera.source.get_property("stats").get_value("overloaded") == 0
+    assert viewer.warnings() == []
