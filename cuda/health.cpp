@@ -53,7 +53,7 @@ std::optional<std::size_t> free_memory(int device) noexcept {
   return free_memory_from_nvml(device);
 }
 
-const char* lasting_fault(int device) noexcept {
+const char* sticky_error(int device) noexcept {
   try {
     const ContextScope scope(primary_context(device));
     // A query of the default stream would invalidate another thread's graph capture, so this uses a new stream.

@@ -11,6 +11,6 @@ std::optional<std::size_t> free_memory(int device) noexcept;
 
 // Returns the text of the sticky error, such as an illegal address, that makes the GPU refuse all further work from
 // this process. Returns null if there is none.
-const char* lasting_fault(int device) noexcept;
+const char* sticky_error(int device) noexcept;
 
 }  // namespace gsttorch::cuda

@@ -8,7 +8,7 @@
 namespace gsttorch::cuda {
 
 inline constexpr int kChunk = 16;  // Input channels in a chunk, which is the K of one MMA instruction.
-inline constexpr int kMostTaps = 49;
+inline constexpr int kMaxTaps = 49;
 
 // Returns the GEMM's N: the output channels, padded to a width that the kernels have.
 constexpr int packed_channels(int channels) {

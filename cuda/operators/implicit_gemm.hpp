@@ -68,10 +68,10 @@ struct Arguments {
   int weights_offset;
   int tables_offset;
   bool use_tma;
-  CUtensorMap tensor_map;                  // Valid if use_tma is set.
-  std::array<int, kMostTaps> tap_offsets;  // In positions.
+  CUtensorMap tensor_map;                 // Valid if use_tma is set.
+  std::array<int, kMaxTaps> tap_offsets;  // In positions.
   // The start of the A operand within a stage, in vectors, for each chunk and tap.
-  std::array<int, kMostTaps * kMaxChunksPerStage> a_offsets;
+  std::array<int, kMaxTaps * kMaxChunksPerStage> a_offsets;
 
   // Returns a tile's first position. Tiles are numbered in the order in which they are processed.
   __device__ int start_of(int tile) const { return (layer.backwards ? row_tiles - 1 - tile : tile) * tile_rows; }

@@ -1,4 +1,4 @@
-// The arithmetic that a plan does on single values.
+// The scalar arithmetic of a plan's operators, shared by host and device code.
 #pragma once
 
 #include <cmath>
@@ -10,24 +10,24 @@ namespace gsttorch {
 
 enum class Activation : std::uint8_t { none, relu, silu };
 
-// Where a convolution adds its second input.
+// Says where a convolution's epilogue adds the residual input.
 enum class Residual : std::uint8_t { none, before_activation, after_activation };
 
-// An fp16 number, for code that only passes it along.
+// The bits of an fp16 number, for code that does no arithmetic on it.
 enum class HalfBits : std::uint16_t {};
 
-// Kernels move 16 bytes at a time: addresses are aligned to that, and channels come in groups of this many.
+// Kernels load and store 16-byte vectors of this many fp16 channels, so addresses are 16-byte aligned.
 inline constexpr int kChannelGroup = 8;
 
 enum class Arithmetic : std::uint8_t {
   add,
   subtract,
-  subtract_from,
+  reverse_subtract,
   multiply,
   divide,
-  divide_into,
-  at_least,
-  at_most,
+  reverse_divide,
+  clamp_min,
+  clamp_max,
   leaky,  // The operand is the slope below zero.
   // These have no operand.
   square,
@@ -56,24 +56,24 @@ GSTTORCH_PORTABLE inline float sigmoid_of(float value) {
 #endif
 }
 
-// Unlike fmaxf and fminf, the comparisons here keep a NaN, by which an overflow is noticed.
+// The comparisons here propagate NaN, unlike fmaxf and fminf, so that an overflow shows in the outputs.
 GSTTORCH_PORTABLE inline float apply(Arithmetic what, float value, float operand) {
   switch (what) {
     case Arithmetic::add:
       return value + operand;
     case Arithmetic::subtract:
       return value - operand;
-    case Arithmetic::subtract_from:
+    case Arithmetic::reverse_subtract:
       return operand - value;
     case Arithmetic::multiply:
       return value * operand;
     case Arithmetic::divide:
       return value / operand;
-    case Arithmetic::divide_into:
+    case Arithmetic::reverse_divide:
       return operand / value;
-    case Arithmetic::at_least:
+    case Arithmetic::clamp_min:
       return value < operand ? operand : value;
-    case Arithmetic::at_most:
+    case Arithmetic::clamp_max:
       return value > operand ? operand : value;
     case Arithmetic::leaky:
       return value < 0 ? value * operand : value;
@@ -93,10 +93,10 @@ GSTTORCH_PORTABLE inline float apply(Arithmetic what, float value, float operand
 
 GSTTORCH_PORTABLE inline float activate(Activation activation, float value) {
   if (activation == Activation::none) return value;
-  return activation == Activation::relu ? apply(Arithmetic::at_least, value, 0) : apply(Arithmetic::silu, value, 0);
+  return activation == Activation::relu ? apply(Arithmetic::clamp_min, value, 0) : apply(Arithmetic::silu, value, 0);
 }
 
-// How a convolution or a pooling moves along one axis.
+// The filter window of a convolution or a pooling, along one axis.
 struct WindowAxis {
   int size = 1;
   int stride = 1;

@@ -1,5 +1,5 @@
-// The arithmetic of pixelation and blur. Both replace an area with the mean colours of a few tiles, so nothing finer
-// than a tile is left to recover. It uses integers, so every device gives the same bytes.
+// The arithmetic of pixelation and blur. Both replace an area with the mean colours of a few tiles, so no detail finer
+// than a tile can be recovered. The arithmetic is in integers, so every device gives the same bytes.
 #pragma once
 
 #include <array>
@@ -11,15 +11,15 @@ namespace gsttorch {
 
 using Samples = std::array<int, 3>;
 
-inline constexpr int kMostTilesAlong = 8;   // The longer side,
-inline constexpr int kMostTilesAcross = 4;  // and the shorter.
+inline constexpr int kMostTilesAlong = 8;   // Along the area's longer side.
+inline constexpr int kMostTilesAcross = 4;  // Along its shorter side.
 inline constexpr int kMostTiles = kMostTilesAlong * kMostTilesAcross;
 
-// How an area is divided. No tile may be under four pixels long, unless it is alone on its axis.
+// The grid of tiles over an area. A tile must be at least four pixels long, unless it is the only one on its axis.
 struct Mosaic {
   int columns = 0;
   int rows = 0;
-  bool smooth = false;  // Each tile fades into its neighbours.
+  bool smooth = false;  // Interpolates between the tiles, which gives a blur.
 
   GSTTORCH_PORTABLE int tiles() const { return columns * rows; }
 };
@@ -40,26 +40,26 @@ GSTTORCH_PORTABLE inline Rect tile_area(const Rect& area, const Mosaic& mosaic, 
           tile_start(row + 1, mosaic.rows, area.height) - top};
 }
 
-// One component's samples in an area whose top left corner is even.
+// Returns one component's samples in an area. The area's top left corner must be even.
 GSTTORCH_PORTABLE inline Rect samples_of(const Rect& area, const Component& component) {
   return {area.x >> component.across.shift, area.y >> component.down.shift, component.across.samples(area.width),
           component.down.samples(area.height)};
 }
 
-// From the sum of the samples as they are stored.
+// Returns the rounded mean. `sum` adds up the samples as stored, with their unused low bits.
 GSTTORCH_PORTABLE inline int mean_of(std::uint64_t sum, const Rect& samples, const PixelFormat& format) {
   const std::uint64_t count = static_cast<std::uint64_t>(samples.width) * static_cast<std::uint64_t>(samples.height);
   return static_cast<int>((sum + count / 2) / count) >> format.unused_low_bits;
 }
 
-// The tiles of one axis that colour a sample, and their shares of kWhole.
+// The three tiles along one axis that contribute to a sample, and their fixed-point weights, which add up to kWhole.
 struct Blend {
   static constexpr int kWhole = 256;
   std::array<int, 3> tiles{};
-  std::array<std::uint32_t, 3> shares{};
+  std::array<std::uint32_t, 3> weights{};
 };
 
-// `sample` counts from the area's edge, and `length` is the area's in pixels.
+// `sample` counts from the area's edge, and `length` is the area's length in pixels.
 GSTTORCH_PORTABLE inline Blend blend_at(int sample, Subsampling spacing, int length, int tiles, bool smooth) {
   constexpr int kWhole = Blend::kWhole;
   const int pixel = sample << spacing.shift;
@@ -67,33 +67,33 @@ GSTTORCH_PORTABLE inline Blend blend_at(int sample, Subsampling spacing, int len
     const int tile = (pixel & ~1) * tiles / length;
     return {{tile, tile, tile}, {0, kWhole, 0}};
   }
-  // A quadratic B-spline, which unlike a linear one shows no creases.
+  // The filter is a quadratic B-spline, because linear interpolation shows creases.
   const int middle = (2 * pixel + (1 << spacing.shift)) * tiles * (kWhole / 2) / length;
-  const int place = middle < tiles * kWhole ? middle : tiles * kWhole - 1;
-  const int tile = place / kWhole;
-  const int into = place % kWhole;
-  const auto before = static_cast<std::uint32_t>((kWhole - into) * (kWhole - into) / (2 * kWhole));
-  const auto after = static_cast<std::uint32_t>(into * into / (2 * kWhole));
+  const int position = middle < tiles * kWhole ? middle : tiles * kWhole - 1;
+  const int tile = position / kWhole;
+  const int fraction = position % kWhole;
+  const auto before = static_cast<std::uint32_t>((kWhole - fraction) * (kWhole - fraction) / (2 * kWhole));
+  const auto after = static_cast<std::uint32_t>(fraction * fraction / (2 * kWhole));
   return {{tile > 0 ? tile - 1 : tile, tile, tile + 1 < tiles ? tile + 1 : tile},
           {before, kWhole - before - after, after}};
 }
 
-// A component's value at some height in a column of tiles, times kWhole.
+// The vertical pass: interpolates a component within one column of tiles. The result is scaled by kWhole.
 GSTTORCH_PORTABLE inline std::uint32_t blend_down(const TileColours& colours, const Mosaic& mosaic, int component,
                                                   int column, const Blend& down) {
   std::uint32_t sum = 0;
   for (int i = 0; i < 3; ++i) {
-    sum += down.shares[i] * static_cast<std::uint32_t>(colours[down.tiles[i] * mosaic.columns + column][component]);
+    sum += down.weights[i] * static_cast<std::uint32_t>(colours[down.tiles[i] * mosaic.columns + column][component]);
   }
   return sum;
 }
 
-// `column(index)` gives blend_down(). Sixteen bits and two shares just fit in 32.
+// The horizontal pass. `column(index)` returns blend_down(). A 16-bit sample times two weights just fits in 32 bits.
 template <class Column>
 GSTTORCH_PORTABLE int blend_across(const Column& column, const Blend& across) {
   constexpr std::uint32_t kScale = Blend::kWhole * Blend::kWhole;
   std::uint32_t sum = kScale / 2;
-  for (int i = 0; i < 3; ++i) sum += across.shares[i] * column(across.tiles[i]);
+  for (int i = 0; i < 3; ++i) sum += across.weights[i] * column(across.tiles[i]);
   return static_cast<int>(sum / kScale);
 }
 

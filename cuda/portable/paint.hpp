@@ -1,4 +1,4 @@
-// The arithmetic that puts a drawing into a frame. It uses integers, so every device paints the same bytes.
+// The arithmetic that paints a drawing into a frame. It is in integers, so every device paints the same bytes.
 #pragma once
 
 #include <array>
@@ -8,13 +8,13 @@
 
 namespace gsttorch {
 
-// An opaque rectangle: plain, with lettering, or a mosaic of what the frame showed there. Its corners are even or on
-// the frame's edge, so that it owns all of its chroma samples.
+// An opaque rectangle: a solid colour, text on a background, or a mosaic of the frame's own pixels. Its corners are
+// even or on the frame's edge, so it shares no chroma sample with pixels outside it.
 struct Patch {
   Rect area;
   Samples ground{};
   Samples ink{};
-  int mask_offset = -1;  // Into the drawing's masks: a byte of ink coverage for each pixel. -1 if plain.
+  int mask_offset = -1;  // The start of the text's alpha mask, with one byte per pixel, or -1 if there is no text.
   int mask_stride = 0;
   Mosaic mosaic{};
 };
@@ -33,15 +33,15 @@ GSTTORCH_PORTABLE void paint_cell(const Frame<S>& frame, const Patch& patch, Poi
   };
   for (int i = 0; i < 3; ++i) {
     const Component& component = frame.format.components[i];
-    const int wide = component.across.shift;
-    const int tall = component.down.shift;
-    for (int row = y; row < bottom; row += 1 << tall) {
-      for (int column = x; column < right; column += 1 << wide) {
+    const int shift_x = component.across.shift;
+    const int shift_y = component.down.shift;
+    for (int row = y; row < bottom; row += 1 << shift_y) {
+      for (int column = x; column < right; column += 1 << shift_x) {
         constexpr int kFull = 4 * 255;
-        const int share = coverage(column, row) + coverage(column + wide, row) + coverage(column, row + tall) +
-                          coverage(column + wide, row + tall);
-        const int value = (patch.ground[i] * (kFull - share) + patch.ink[i] * share + kFull / 2) / kFull;
-        frame.store(component, column >> wide, row >> tall, value << frame.format.unused_low_bits);
+        const int alpha = coverage(column, row) + coverage(column + shift_x, row) + coverage(column, row + shift_y) +
+                          coverage(column + shift_x, row + shift_y);
+        const int value = (patch.ground[i] * (kFull - alpha) + patch.ink[i] * alpha + kFull / 2) / kFull;
+        frame.store(component, column >> shift_x, row >> shift_y, value << frame.format.unused_low_bits);
       }
     }
   }

@@ -1,4 +1,4 @@
-// The arithmetic that turns a frame into one pixel of a model's input.
+// The preprocessing of one pixel of a model's input: orientation, bilinear resize, colour conversion and normalisation.
 #pragma once
 
 #include <algorithm>
@@ -8,17 +8,17 @@
 
 namespace gsttorch {
 
-// What makes a stored picture upright: first the mirrorings, then the exchange of rows and columns.
+// The transform that turns a stored picture upright. The flips come first, then the transposition.
 struct Orientation {
   bool mirror_x = false;
   bool mirror_y = false;
   bool transpose = false;
   bool operator==(const Orientation&) const = default;
 
-  // From stored to upright, or back.
+  // Converts a size from stored to upright, or back.
   GSTTORCH_PORTABLE Size turn(Size size) const { return transpose ? Size{size.height, size.width} : size; }
 
-  // Both rectangles lie in a picture whose corner is the origin, and whose size as stored is given.
+  // The rectangles are relative to the picture's top left corner. `stored` is the picture's size as stored.
   GSTTORCH_PORTABLE Rect to_stored(const Rect& upright, Size stored) const {
     return mirrored(swapped(upright), stored);
   }
@@ -60,7 +60,7 @@ struct Normalisation {
   GSTTORCH_PORTABLE float operator()(int channel, float value) const { return (value - mean[channel]) * gain(channel); }
 };
 
-// The two neighbouring samples that make one output, and the second one's share.
+// The two neighbouring samples that one output interpolates, and the weight of the second.
 struct Tap {
   int first = 0;
   int second = 0;
@@ -75,7 +75,7 @@ GSTTORCH_PORTABLE inline float mix(float first, float second, float weight) {
   return first + (second - first) * weight;
 }
 
-// Bilinear with pixel centres at halves and no antialiasing, as OpenCV resizes the pictures that detectors train on.
+// Bilinear sampling with half-pixel centres and no antialiasing. It matches OpenCV, which detectors are trained with.
 GSTTORCH_PORTABLE inline Tap tap_for(int output, int outputs, int start, int pixels, Subsampling spacing) {
   // Positions are exact fractions, so that every device picks the same samples. They fit for frames up to 16384 a side.
   int unit = 2 * outputs;
@@ -89,7 +89,7 @@ GSTTORCH_PORTABLE inline Tap tap_for(int output, int outputs, int start, int pix
   return {first, std::min(first + 1, last), static_cast<float>(position - first * unit) / static_cast<float>(unit)};
 }
 
-// These count from the corner of the resized picture, before it is turned.
+// `column` and `row` count from the corner of the resized picture, before it is turned upright.
 GSTTORCH_PORTABLE inline Tap column_tap(const Letterbox& box, const Component& component, int column) {
   return tap_for(column, box.resized().width, box.source.x, box.source.width, component.across);
 }

@@ -37,8 +37,8 @@ Argument binary(const Call& call) {
 Argument clamp(const Call& call) {
   std::vector<ElementwiseStep> steps;
   steps.reserve(2);
-  if (call.has(1)) steps.push_back({Arithmetic::at_least, -1, call.number(1)});
-  if (call.has(2)) steps.push_back({Arithmetic::at_most, -1, call.number(2)});
+  if (call.has(1)) steps.push_back({Arithmetic::clamp_min, -1, call.number(1)});
+  if (call.has(2)) steps.push_back({Arithmetic::clamp_max, -1, call.number(2)});
   return elementwise(call, steps);
 }
 
@@ -52,13 +52,13 @@ Argument leaky_relu(const Call& call) {
 }
 
 Argument relu6(const Call& call) {
-  return elementwise(call, {{Arithmetic::at_least}, {Arithmetic::at_most, -1, 6}});
+  return elementwise(call, {{Arithmetic::clamp_min}, {Arithmetic::clamp_max, -1, 6}});
 }
 
 Argument hard_sigmoid(const Call& call) {
   return elementwise(
       call,
-      {{Arithmetic::add, -1, 3}, {Arithmetic::at_least}, {Arithmetic::at_most, -1, 6}, {Arithmetic::divide, -1, 6}});
+      {{Arithmetic::add, -1, 3}, {Arithmetic::clamp_min}, {Arithmetic::clamp_max, -1, 6}, {Arithmetic::divide, -1, 6}});
 }
 
 }  // namespace
@@ -68,21 +68,21 @@ Rules arithmetic_rules() {
   return {
       {"aten::add", binary<add>},
       {"aten::clamp", clamp},
-      {"aten::div", binary<divide, divide_into>},
+      {"aten::div", binary<divide, reverse_divide>},
       {"aten::exp", unary<exp>},
       {"aten::hardsigmoid", hard_sigmoid},
       {"aten::hardswish", unary<hard_swish>},
       {"aten::hardtanh", clamp},
       {"aten::leaky_relu", leaky_relu},
       {"aten::mul", binary<multiply>},
-      {"aten::neg", unary<subtract_from>},
+      {"aten::neg", unary<reverse_subtract>},
       {"aten::pow", power},
-      {"aten::relu", unary<at_least>},
+      {"aten::relu", unary<clamp_min>},
       {"aten::relu6", relu6},
-      {"aten::rsub", binary<subtract_from, subtract>},
+      {"aten::rsub", binary<reverse_subtract, subtract>},
       {"aten::sigmoid", unary<sigmoid>},
       {"aten::silu", unary<silu>},
-      {"aten::sub", binary<subtract, subtract_from>},
+      {"aten::sub", binary<subtract, reverse_subtract>},
   };
 }
 

@@ -84,7 +84,7 @@ Id fuse_silu(Rewrite& rewrite, Node node) {
 
 std::optional<Activation> activation_in(const Node& node) {
   const std::optional<ElementwiseStep> step = only_step(node);
-  if (step && step->what == Arithmetic::at_least && step->input < 0 && step->number == 0) return Activation::relu;
+  if (step && step->what == Arithmetic::clamp_min && step->input < 0 && step->number == 0) return Activation::relu;
   return does(node, Arithmetic::silu) ? std::optional(Activation::silu) : std::nullopt;
 }
 
@@ -153,8 +153,8 @@ Id hoist_slice(Rewrite& rewrite, Node node) {
 
 Arithmetic reversed(Arithmetic what) {
   using enum Arithmetic;
-  if (what == subtract || what == subtract_from) return what == subtract ? subtract_from : subtract;
-  if (what == divide || what == divide_into) return what == divide ? divide_into : divide;
+  if (what == subtract || what == reverse_subtract) return what == subtract ? reverse_subtract : subtract;
+  if (what == divide || what == reverse_divide) return what == divide ? reverse_divide : divide;
   return what;
 }
 

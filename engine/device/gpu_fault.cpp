@@ -55,7 +55,7 @@ std::optional<OutOfGpuMemory> shortage_in(int gpu, const std::string& text) {
 
 void check_gpu([[maybe_unused]] int gpu, [[maybe_unused]] const std::string& detail) {
 #if GSTTORCH_CUDA
-  if (const char* fault = cuda::lasting_fault(gpu)) {
+  if (const char* fault = cuda::sticky_error(gpu)) {
     throw Error(
         Error::Kind::device,
         concat("cuda:", gpu, " has failed for this whole process: ", fault,

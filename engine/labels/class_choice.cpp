@@ -10,7 +10,7 @@
 namespace gsttorch {
 namespace {
 
-// The bytes to insert, delete or change to turn one into the other.
+// The Levenshtein distance, in bytes.
 int edit_distance(std::string_view a, std::string_view b) {
   std::vector<int> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -25,8 +25,8 @@ int edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-// By the share of bytes that differ, so that a short name is not nearest to everything. A name that holds the entry,
-// as "cell phone" holds "phone", is nearer still.
+// Returns the label most similar to `entry`. The distance is divided by the length, or a short label would be nearest
+// to everything. A label that contains the entry, as "cell phone" contains "phone", counts as nearer.
 std::string nearest(const std::string& entry, std::span<const std::string> labels) {
   return std::ranges::min(labels, {}, [&](const std::string& label) {
     const std::string name = fold_case(label);
@@ -35,7 +35,7 @@ std::string nearest(const std::string& entry, std::span<const std::string> label
   });
 }
 
-// Where classes are named by digits, the name is meant. A number is an id only if no class has it as its name.
+// A number is an id only if no class has it as its name.
 std::optional<int> as_id(const std::string& entry, std::span<const std::string> labels) {
   const std::optional<int> id = parse_natural(entry);
   return id && std::ranges::find(labels, entry) == labels.end() ? id : std::nullopt;
@@ -65,7 +65,7 @@ void ClassChoice::add(std::string_view entry) {
 bool ClassChoice::includes(const Detection& object) const {
   const auto is_its_id = [&](const std::string& entry) {
     if (!object.class_id || parse_natural(entry) != object.class_id) return false;
-    // Another vendor's detector does not list its names, but this one shows whether they are numbers.
+    // Another vendor's detector has no label list, so this object's label must show whether its names are numbers.
     return object.vocabulary ? as_id(entry, object.vocabulary->labels).has_value() : !parse_natural(object.label);
   };
   return entries_.empty() || entries_.contains(fold_case(object.label)) || std::ranges::any_of(entries_, is_its_id);
@@ -80,7 +80,7 @@ std::optional<std::string> ClassChoice::misspelling_of(const std::string& label)
   const std::string name = fold_case(label);
   for (const std::string& entry : entries_) {
     const auto [shorter, longer] = std::minmax({entry.size(), name.size()});
-    // One letter of three makes another word, as in "car" and "cat".
+    // In a three-letter word, one changed letter makes another word, as in "car" and "cat".
     const bool close = longer > 3 && edit_distance(entry, name) <= (shorter > 4 ? 2 : 1);
     if (entry != name && !parse_natural(entry) && close) return entry;
   }
@@ -119,7 +119,7 @@ std::vector<std::uint8_t> ClassChoice::mask(std::span<const std::string> labels)
   std::ranges::transform(labels, names.begin(), fold_case);
   for (const std::string& entry : entries_) {
     const std::optional<int> id = parse_natural(entry);
-    // Where classes are named by digits, the name is meant.
+    // A name takes precedence over an id, for models whose class names are numbers.
     if (std::ranges::count(names, entry) > 0) {
       for (std::size_t i = 0; i < names.size(); ++i) chosen[i] |= names[i] == entry ? 1 : 0;
       continue;

@@ -1,4 +1,5 @@
-// Each kernel against its twin on the CPU. Run under compute-sanitizer too: no array here has room to spare.
+// Compares each CUDA kernel with its CPU implementation. Run it under compute-sanitizer too: every array has its exact
+// size, so an overrun shows.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
@@ -76,7 +77,7 @@ class Kernel : public testing::Test {
       outputs.emplace_back(tensors.emplace_back(upload(tensor)).data());
     GpuBoxSelector selector(output.mapping.format, filters.size(), stream());
     for (std::size_t i = 0; i < filters.size(); ++i) selector.set_filter(i, filters[i]);
-    // Twice, since nothing may carry over from one batch to the next.
+    // It runs twice, since no state may carry over from one batch to the next.
     selector.run(output.mapping.bind(outputs), filters.size());
     selector.run(output.mapping.bind(outputs), filters.size());
     std::vector<CpuSelection> selected;

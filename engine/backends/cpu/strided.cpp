@@ -26,17 +26,17 @@ HWY_INLINE Vector applied(Arithmetic what, Vector value, Vector operand) {
       return hn::Add(value, operand);
     case Arithmetic::subtract:
       return hn::Sub(value, operand);
-    case Arithmetic::subtract_from:
+    case Arithmetic::reverse_subtract:
       return hn::Sub(operand, value);
     case Arithmetic::multiply:
       return hn::Mul(value, operand);
     case Arithmetic::divide:
       return hn::Div(value, operand);
-    case Arithmetic::divide_into:
+    case Arithmetic::reverse_divide:
       return hn::Div(operand, value);
-    case Arithmetic::at_least:
+    case Arithmetic::clamp_min:
       return clamp_min(value, operand);
-    case Arithmetic::at_most:
+    case Arithmetic::clamp_max:
       return clamp_max(value, operand);
     case Arithmetic::leaky:
       return hn::IfThenElse(hn::Lt(value, broadcast(0)), hn::Mul(value, operand), value);

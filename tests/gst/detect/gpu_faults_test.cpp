@@ -124,7 +124,7 @@ TEST_P(GpuFaults, ALastingFaultFailsEachElementOnceAndShutdownCompletes) {
       Pipeline pipeline(line("faults-on-white", "", "0") + line("v8", "", "1"));
       warm_up(pipeline, {"0", "1"});
       push(pipeline, 5, true, "0");
-      for (int i = 0; i < 6000 && cuda::lasting_fault(0) == nullptr; ++i) g_usleep(10000);
+      for (int i = 0; i < 6000 && cuda::sticky_error(0) == nullptr; ++i) g_usleep(10000);
       push(pipeline, 5, false, "1");
       g_usleep(1000000);
       std::map<std::string, std::vector<std::string>> errors;
