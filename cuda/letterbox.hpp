@@ -5,7 +5,7 @@
 
 namespace gsttorch::cuda {
 
-struct LetterboxTask {
+struct LetterboxRegion {
   DeviceFrame frame;
   Letterbox letterbox;
 };
@@ -17,8 +17,8 @@ struct InputBatch {
   Precision precision = Precision::fp32;
 };
 
-// Converts, resizes, pads and normalises `count` frames, of any formats and sizes, in one launch.
-void letterbox(DevicePointer<const LetterboxTask> tasks, int count, const Normalisation& normalisation,
+// Converts, resizes, pads and normalises `count` regions, of frames of any formats and sizes, in one launch.
+void letterbox(DevicePointer<const LetterboxRegion> regions, int count, const Normalisation& normalisation,
                const InputBatch& input, StreamHandle stream);
 
 }  // namespace gsttorch::cuda

@@ -26,24 +26,24 @@ struct BatchBuffer {
 class GpuPreprocessor final : public Preprocessor<Space::device> {
  public:
   GpuPreprocessor(const Model& model, int max_batch, StreamHandle stream)
-      : model_(model), stream_(stream), tasks_(max_batch) {}
+      : model_(model), stream_(stream), regions_(max_batch) {}
 
   void fill(const DeviceRunner& runner, BatchSlots slots) override {
     for (std::size_t i = 0; i < slots.size(); ++i) {
       const JobSource& source = *slots[i]->source;
       const bool is_new_frame = i == 0 || slots[i - 1]->source != &source;
       if (is_new_frame && source.ready != nullptr) cuda::order_after(stream_, source.ready);
-      tasks_.host.span()[i] = {std::get<DeviceFrame>(source.frame), slots[i]->letterbox};
+      regions_.host.span()[i] = {std::get<DeviceFrame>(source.frame), slots[i]->letterbox};
     }
-    tasks_.upload(slots.size(), stream_);
-    cuda::letterbox(tasks_.device.data(), static_cast<int>(slots.size()), model_.preprocessing.normalisation,
+    regions_.upload(slots.size(), stream_);
+    cuda::letterbox(regions_.device.data(), static_cast<int>(slots.size()), model_.preprocessing.normalisation,
                     {runner.input(), model_.network->input_size(), runner.input_precision()}, stream_);
   }
 
  private:
   const Model& model_;
   StreamHandle stream_;
-  cuda::Mirror<cuda::LetterboxTask> tasks_;
+  cuda::Mirror<cuda::LetterboxRegion> regions_;
 };
 
 // Downloads the outputs for a task that decodes only on the CPU.

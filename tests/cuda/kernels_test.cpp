@@ -47,23 +47,23 @@ class Kernel : public testing::Test {
     const Size input{101, 67};
     const Normalisation normalisation{{10, 20, 30}, {255, 250, 245}, 114, precision == Precision::fp16};
     std::vector<cuda::DeviceArray<std::uint8_t>> frames;
-    std::vector<cuda::LetterboxTask> tasks;
+    std::vector<cuda::LetterboxRegion> regions;
     std::vector<float> expected;
     for (const NamedFormat& format : sample_formats()) {
       for (const Size size : sample_sizes()) {
-        const int index = static_cast<int>(tasks.size());
+        const int index = static_cast<int>(regions.size());
         Picture picture(format.pixels, size, index % 4 * 5, index);
         const int inset = index % 2 * std::min(size.width, size.height) / 3;
         const Letterbox box =
             fit({{inset, inset, size.width - 2 * inset, size.height - 2 * inset}, 1, sample_orientation(index / 2)},
                 input, static_cast<Resize>(index % 3));
-        tasks.push_back({picture.frame_at(frames.emplace_back(upload(picture.bytes())).data()), box});
+        regions.push_back({picture.frame_at(frames.emplace_back(upload(picture.bytes())).data()), box});
         std::ranges::copy(plain_letterbox(picture.frame(), box, normalisation, input), std::back_inserter(expected));
       }
     }
-    const auto on_device = upload(tasks);
+    const auto on_device = upload(regions);
     const auto batch = upload(std::vector<Value>(expected.size(), Value(NAN)));
-    cuda::letterbox(on_device.data(), static_cast<int>(tasks.size()), normalisation, {batch.data(), input, precision},
+    cuda::letterbox(on_device.data(), static_cast<int>(regions.size()), normalisation, {batch.data(), input, precision},
                     stream());
     const std::vector<Value> got = download(batch);
     EXPECT_LT(largest_difference(std::vector<float>(got.begin(), got.end()), expected), tolerance)

@@ -7,7 +7,7 @@
 
 #include "tests/support/streams.hpp"
 
-namespace gsttorch::test::regions {
+namespace gsttorch::test::regions_test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -190,4 +190,4 @@ TEST_P(Regions, ThatAreCancelledMidwayKeepTheFrameUntilTheirBatchEnds) {
 }
 
 }  // namespace
-}  // namespace gsttorch::test::regions
+}  // namespace gsttorch::test::regions_test

@@ -9,7 +9,7 @@
 
 #include "engine/model/planning.hpp"
 
-namespace gsttorch::test::difference {
+namespace gsttorch::test::difference_test {
 namespace {
 
 // A task with one output, which it compares in the default way.
@@ -105,4 +105,4 @@ TEST(DetectionDifference, ForgivesRankedRowsThatSwapOrChangeTheirClass) {
 }
 
 }  // namespace
-}  // namespace gsttorch::test::difference
+}  // namespace gsttorch::test::difference_test

@@ -1,5 +1,7 @@
 // A task that the engine has never heard of: it names a region's dominant colour. This file is all that it takes.
 #include <algorithm>
+#include <any>
+#include <array>
 
 #include "engine/model/batch_check.hpp"
 #include "engine/tasks/task_registry.hpp"
@@ -105,8 +107,8 @@ TEST_P(NewTask, IsLoadedPlannedBatchedAndConfiguredForEachStream) {
   EXPECT_THAT(labels_in(result_of(strict, second)), ElementsAre("", "red", "", "green"));
 }
 
-TEST_P(NewTask, HasEveryOutputOfItsPlanChecked) {
-  if (GetParam() == Where::gpu) GTEST_SKIP() << "At fp16 a plan may differ as much as LibTorch does from itself";
+TEST(NewTaskOnTheCpu, HasEveryOutputOfItsPlanChecked) {
+  register_task(kColourTask);
   const Model model = load_model(toy_model("colour-task-rolls-dice"), {}, {});
   EXPECT_EQ(model.network->coverage().planned, 0);
   EXPECT_THAT(model.warnings, ElementsAre(HasSubstr("plan failed its check: its results differ")));
