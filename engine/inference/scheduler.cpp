@@ -48,8 +48,8 @@ void Scheduler::finish(const Batch& batch, bool ran) {
   const Clock::time_point now = Clock::now();
   const Clock::duration run_time = now - batch.started;
   Log(LogTopic::batch)
-      .debug("A batch of ", batch.slots.size(), " regions from ", batch.tickets.size(), " frames ran at size ",
-             batch.run_size, " in ", std::chrono::duration<double, std::milli>(run_time).count(), " ms");
+      .debug("Ran a batch in ", std::chrono::duration<double, std::milli>(run_time).count(),
+             " ms: frames=", batch.tickets.size(), " regions=", batch.slots.size(), " padded-size=", batch.run_size);
   const std::scoped_lock lock(mutex_);
   run_time_ = std::max(run_time, run_time_ - run_time_ / 16);
   last_run_times_ = {last_run_times_[1], run_time};
