@@ -15,7 +15,7 @@ namespace gsttorch {
 // A model that has been loaded and has run: how to prepare its input, the network, and the task that reads its outputs.
 struct Model {
   Preprocessing preprocessing;
-  std::shared_ptr<const Task> task;  // Declared before the network, whose graph may read values that the task owns.
+  std::shared_ptr<const Task> task;
   std::shared_ptr<const Network> network;
   std::vector<std::string> warnings;
 };

@@ -118,7 +118,6 @@ BuiltinSelection find_builtin_selection(const ProbeRun& run, const Layout& layou
   const std::optional<GraphSelection> graph = graph_selection(run.program);
   BuiltinSelection builtin = decide_nms(run.input, layout, metadata, graph, mapping.format);
   const bool is_torchvision = &layout == &kTorchvision;
-  // A plan's copy of the graph outlives the program, and reads the threshold too.
   builtin.inner_threshold = graph ? graph->threshold : nullptr;
   if (graph && graph->threshold && (is_torchvision || acts_as_threshold(run, mapping, *graph))) {
     builtin.lowers_threshold = true;

@@ -15,7 +15,7 @@ namespace gsttorch {
 struct BuiltinSelection {
   bool caps_boxes = false;      // The model gives only its best boxes, so more may exist when every row is filled.
   bool nms_on_request = false;  // Nothing tells whether its rows need NMS, so iou-threshold decides.
-  // What the model's graph reads in place of some constants, if anything. It must outlive every run of the model.
+  // What the model's graph reads in place of some constants, if anything.
   std::shared_ptr<InnerThreshold> inner_threshold;
   bool lowers_threshold = false;  // Those constants have proved to be its confidence threshold.
   float min_threshold = 0;        // The model drops boxes that score less, whatever is asked.
