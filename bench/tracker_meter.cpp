@@ -78,7 +78,10 @@ double element_ms(const std::string& name, int people) {
   const double median = median_ms(people, [&](int frame, const std::vector<Detection>& objects) {
     GstBuffer* buffer = gst_buffer_copy(picture.get());
     GST_BUFFER_PTS(buffer) = frame * GST_SECOND / kRate;
-    attach_detections(buffer, std::make_shared<FrameAnalysis>(FrameAnalysis{FrameAnalysis::Kind::inferred, objects}),
+    attach_detections(buffer,
+                      {.source = ObjectSource::inferred,
+                       .objects = objects,
+                       .coverage = {Coverage{.kind = Coverage::Kind::inferred}}},
                       kFrame);
     const Clock::time_point began = Clock::now();
     if (gst_pad_chain(pad.get(), buffer) != GST_FLOW_OK) throw std::runtime_error(name + " refused a frame");

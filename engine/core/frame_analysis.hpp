@@ -1,48 +1,86 @@
-// What is known of a frame: the objects in it, and what was looked for where.
+// The one result for a frame: its objects, what was looked at, and what tracking and counting add.
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "engine/core/placement.hpp"
+#include "engine/core/frame_transform.hpp"
 
 namespace gsttorch {
 
-// Where an object may be in a frame that no model saw.
-struct Whereabouts {
-  Detection object;  // As it was in a frame nearby.
+struct ZoneResult;
+
+// An area in which an object may be, in a frame that no model saw.
+struct PossibleArea {
+  Detection object;  // As it was detected in a nearby frame.
   Box area;
 };
 
-// One element's word, in pixels of the frame that it had.
-struct FrameAnalysis {
+// A picture that went into the frame, or what one model did with it.
+struct Coverage {
   enum class Kind : std::uint8_t {
-    unexamined,  // The picture has passed no detector.
-    skipped,     // A detector let it pass.
-    bridged,     // Likewise, but it inferred a frame shortly before and one shortly after.
-    inferred,
-    imported,   // From another vendor's detector.
-    tracked,    // A tracker gave ids to what a detector found.
-    predicted,  // A tracker moved on the objects of an earlier frame.
+    picture,   // It covers the entries before it. A frame has one, or one for each input of a compositor.
+    skipped,   // One of our detectors let the frame pass.
+    bridged,   // Likewise, but the detector inferred a frame shortly before and one shortly after.
+    inferred,  // One of our detectors ran.
+    imported,  // Another vendor's detector ran.
+    lost,      // A detector is upstream, but a filter has dropped its results.
   };
 
-  Kind kind = Kind::unexamined;
-  std::vector<Detection> objects;  // Those with a standard entry.
+  Kind kind = Kind::picture;
+  Box region;                                    // Where the model looked.
+  std::shared_ptr<const Vocabulary> vocabulary;  // What it looked for. Null for another vendor's model.
+  bool truncated = false;                        // It hit its cap, so there may be objects that no list has.
+  std::vector<PossibleArea> possible_areas;      // For a bridged frame. They are not clipped.
 
-  // The rest is a detector's.
-  Box searched;
-  std::shared_ptr<const Vocabulary> vocabulary;  // Null for another vendor's, which does not list its classes.
-  std::vector<Detection> surplus;                // Past max-detections. They are only kept for redaction.
-  bool truncated = false;                        // There may have been more objects still.
-  std::vector<Whereabouts> whereabouts;          // If it is bridged.
+  Box visible;               // The part of the frame that shows the picture as it was at this entry.
+  bool located = true;       // False after a filter that did not say how it moved the picture.
+  bool translucent = false;  // What lies beneath the picture may show through.
+
+  bool is_own_detector() const { return kind == Kind::skipped || kind == Kind::bridged || kind == Kind::inferred; }
 };
 
-// A frame has a list of these: oldest first, and after a compositor each input's in turn, from the bottom up.
-struct PlacedAnalysis {
-  std::shared_ptr<const FrameAnalysis> analysis;
-  PicturePlacement placement;
-  bool begins_picture = false;  // It is the first of its picture, which covers what came before it in the list,
-  bool translucent = false;     // unless that may show through.
+// Where a frame's objects come from, in rising order of certainty.
+enum class ObjectSource : std::uint8_t {
+  none,       // Nothing is known of what the frame shows.
+  predicted,  // No model saw it. A tracker has predicted the objects of a recent frame, which may have had none.
+  inferred,
+};
+
+// What torchzones needs from torchtrack besides each object's track.
+struct TrackerState {
+  double max_age_seconds = 0;
+  bool observed = false;  // Tracks that are missing from this frame have aged.
+};
+
+// All coordinates are pixels of `frame`.
+struct FrameAnalysis {
+  Size frame;
+  ObjectSource source = ObjectSource::none;
+  std::vector<Detection> objects;
+  // Objects that only redaction uses: those past max-detections, and those that an application has removed or changed.
+  std::vector<Detection> unreported;
+  std::vector<Attribute> attributes;  // Of the frame as a whole.
+  std::vector<Coverage> coverage;     // Oldest first. After a compositor, each input's in turn, from the bottom up.
+  std::optional<TrackerState> tracker;
+  std::vector<std::shared_ptr<const ZoneResult>> zones;  // One for each torchzones that the frame has passed.
+  int next_id = 0;
+
+  // A frame that nothing has looked at yet.
+  static FrameAnalysis blank(Size frame);
+
+  // Gives the object an id that this frame has not used.
+  Detection& add(Detection object);
+  // Adds a model's results for the same frame, or another input of a compositor. The added objects get consecutive ids
+  // from `next_id` on.
+  void append(FrameAnalysis other);
+  // Moves everything with the picture, and removes the objects that no longer show.
+  void apply(const FrameTransform& transform);
+
+  bool has(Coverage::Kind kind) const;
+  bool is_truncated() const;
 };
 
 }  // namespace gsttorch

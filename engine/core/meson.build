@@ -1,8 +1,9 @@
 sources = files(
   'colour.cpp',
   'file_start.cpp',
+  'frame_analysis.cpp',
+  'frame_transform.cpp',
   'log.cpp',
-  'placement.cpp',
   'text.cpp',
   'view.cpp',
 )

@@ -35,6 +35,7 @@ struct BatchSlot {
   const TaskConfig* config = nullptr;
 
   FrameAnalysis analysis;     // In pixels of the frame.
+  bool truncated = false;     // The model or a limit may have left objects out.
   bool not_a_number = false;  // The outputs for this slot held NaN or infinity.
   std::exception_ptr failure;
   std::optional<GpuMemoryShortage> shortage;  // Set if the slot's batch had to be split.

@@ -118,9 +118,11 @@ std::optional<JobResult> Stream::collect(const Ticket& ticket) const {
   for (BatchSlot& slot : job->slots) {
     const bool has_run = std::ssize(result.regions) < job->dispatched;
     FrameAnalysis& analysis = result.regions.emplace_back(std::move(slot.analysis));
-    analysis.kind = has_run ? FrameAnalysis::Kind::inferred : FrameAnalysis::Kind::skipped;
-    if (has_run) analysis.searched = box_around(slot.letterbox.source);
-    analysis.vocabulary = job->config->vocabulary;
+    analysis.source = has_run ? ObjectSource::inferred : ObjectSource::none;
+    analysis.coverage.push_back({.kind = has_run ? Coverage::Kind::inferred : Coverage::Kind::skipped,
+                                 .region = has_run ? box_around(slot.letterbox.source) : Box(),
+                                 .vocabulary = job->config->vocabulary,
+                                 .truncated = slot.truncated});
     if (slot.shortage) result.shortage = slot.shortage;
   }
   return result;

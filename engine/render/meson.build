@@ -2,8 +2,8 @@ sources = files(
   'drawing.cpp',
   'lettering.cpp',
   'redaction/bridge.cpp',
-  'redaction/mask_memory.cpp',
-  'redaction/masks.cpp',
+  'redaction/hold.cpp',
+  'redaction/patches.cpp',
   'redaction/unseen.cpp',
 )
 if have_cuda

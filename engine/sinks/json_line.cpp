@@ -37,8 +37,10 @@ void add_attributes(OrderedJson& to, const std::vector<Attribute>& attributes) {
   }
 }
 
+// After torchtrack, every object has the keys of tracking, even one with no track id yet.
 OrderedJson json_of(const Detection& detection, bool tracked) {
   OrderedJson object = OrderedJson::object();
+  object["id"] = detection.id;
   object["label"] = detection.label;
   object["class_id"] = or_null(detection.class_id);
   object["confidence"] = to_nearest(detection.confidence, kConfidenceSteps);
@@ -94,14 +96,17 @@ std::string as_line(const OrderedJson& json) {
 }  // namespace
 
 std::string json_line(const FrameRecord& record) {
-  OrderedJson line = {{"stream", record.stream},    {"frame", record.frame},        {"pts", or_null(record.pts)},
-                      {"width", record.size.width}, {"height", record.size.height}, {"inferred", record.inferred}};
+  const FrameAnalysis& analysis = record.analysis;
+  OrderedJson line = {{"stream", record.stream},         {"frame", record.frame},
+                      {"pts", or_null(record.pts)},      {"width", analysis.frame.width},
+                      {"height", analysis.frame.height}, {"inferred", analysis.source == ObjectSource::inferred}};
   if (record.closing) line["closing"] = true;
   if (!record.source.empty()) line["source"] = record.source;
   if (record.orientation != Orientation{}) line["orientation"] = name_of(record.orientation);
-  add_attributes(line, record.attributes);
+  add_attributes(line, analysis.attributes);
   OrderedJson& objects = line["objects"] = OrderedJson::array();
-  for (const Detection& detection : record.objects) objects.push_back(json_of(detection, record.tracked));
+  for (const Detection& detection : analysis.objects)
+    objects.push_back(json_of(detection, analysis.tracker.has_value()));
   if (record.counted) {
     OrderedJson& events = line["events"] = OrderedJson::array();
     for (const ZoneEvent& event : record.counted->events) events.push_back(json_of(record, event));

@@ -3,26 +3,22 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "cuda/portable/sampling.hpp"
 #include "engine/analytics/zones/report.hpp"
-#include "engine/core/detection.hpp"
+#include "engine/core/frame_analysis.hpp"
 
 namespace gsttorch {
 
+// One line of JSON: a frame's analysis, and where the frame comes from.
 struct FrameRecord {
   std::string stream;
   std::uint64_t frame = 0;
   std::string source;                // The file's path, if it is known.
   std::optional<std::uint64_t> pts;  // Nanoseconds of stream time.
-  Size size;
   Orientation orientation;
-  bool inferred = false;
-  std::vector<Detection> objects;
-  std::vector<Attribute> attributes;  // Of the frame as a whole.
-  bool tracked = false;               // Every object then has the keys of tracking, even one with no id yet.
-  std::optional<ZoneReport> counted;  // Nothing if no zones were counted.
+  FrameAnalysis analysis;
+  std::optional<ZoneReport> counted;  // With the events of dropped frames too. Empty if no zones were counted.
   bool closing = false;               // It only adds events to the last frame, whose own line has been written.
 };
 

@@ -2,19 +2,20 @@
 
 #include <utility>
 
+#include "engine/analytics/zones/zone_result.hpp"
 #include "gst/base/mapped_frame.hpp"
 #include "gst/base/messages.hpp"
 #include "gst/meta/metadata.hpp"
-#include "gst/meta/results.hpp"
 
 namespace gsttorch {
 
 BufferPtr BoxPainter::paint(BufferPtr buffer, const VideoFormat& format, const ClassChoice& classes) {
   if (is_gap(buffer.get())) return buffer;
   const Size size = format.size_of(buffer.get());
-  std::vector<Detection> objects = read_detections(buffer.get(), size).value_or(std::vector<Detection>());
+  FrameAnalysis analysis = read_analysis(buffer.get(), size);
+  std::vector<Detection>& objects = analysis.objects;
   std::erase_if(objects, [&](const Detection& object) { return !classes.includes(object); });
-  const ZoneReport counted = read_zone_report(buffer.get()).value_or(ZoneReport());
+  const ZoneReport counted = zone_report(analysis).value_or(ZoneReport());
   const Drawing drawing = draw_boxes(objects, size, format.view_of(buffer.get()), format.pixels, counted.zones);
   if (drawing.missing_glyphs && !std::exchange(warned_of_fonts_, true)) {
     post_warning(owner_, "No installed font has all the letters of a label. Install one, such as DejaVu or Noto Sans.");

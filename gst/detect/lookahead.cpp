@@ -21,12 +21,12 @@ Clock::duration as_duration(double seconds) {
 
 std::vector<Detection> all_found(const FrameAnalysis& analysis) {
   std::vector<Detection> objects = analysis.objects;
-  objects.insert(objects.end(), analysis.surplus.begin(), analysis.surplus.end());
+  objects.insert(objects.end(), analysis.unreported.begin(), analysis.unreported.end());
   return objects;
 }
 
 bool can_anchor(const FrameAnalysis& analysis) {
-  return !analysis.truncated && analysis.objects.size() + analysis.surplus.size() <= Bridge::kMostObjects;
+  return !analysis.is_truncated() && analysis.objects.size() + analysis.unreported.size() <= Bridge::kMostObjects;
 }
 
 // A camera's driver or a hardware decoder may have only a few buffers, and would stop while we held them.
@@ -43,8 +43,7 @@ BufferPtr safe_to_hold(BufferPtr buffer) {
 }
 
 void mark_skipped(GstBuffer* buffer, Size size) {
-  static const auto skipped = std::make_shared<const FrameAnalysis>(FrameAnalysis{FrameAnalysis::Kind::skipped});
-  attach_detections(buffer, skipped, size);
+  attach_detections(buffer, {.coverage = {Coverage{.kind = Coverage::Kind::skipped}}}, size);
 }
 
 }  // namespace
@@ -58,9 +57,10 @@ Clock::duration Lookahead::timeout(const Rules& rules) const {
 
 bool Lookahead::can_bridge(const Anchor& next, const Rules& rules) const {
   if (!anchor_.analysis || !can_anchor(*next.analysis) || anchor_.size != next.size) return false;
-  const FrameAnalysis& before = *anchor_.analysis;
-  return as_duration(next.seconds - anchor_.seconds) <= rules.bound &&
-         before.searched.iou(next.analysis->searched) == 1 && *before.vocabulary == *next.analysis->vocabulary;
+  const Coverage& before = anchor_.analysis->coverage.front();
+  const Coverage& after = next.analysis->coverage.front();
+  return as_duration(next.seconds - anchor_.seconds) <= rules.bound && before.region.iou(after.region) == 1 &&
+         *before.vocabulary == *after.vocabulary;
 }
 
 OutputItems Lookahead::inferred(BufferPtr buffer, const VideoFormat& format,
@@ -71,7 +71,7 @@ OutputItems Lookahead::inferred(BufferPtr buffer, const VideoFormat& format,
   std::optional<Bridge> bridge;
   if (!held_.empty() && !tick.restarted && can_bridge(next, rules)) {
     bridge.emplace(all_found(*anchor_.analysis), all_found(*next.analysis), static_cast<float>(now_ - anchor_.seconds),
-                   next.analysis->searched, bridge_ ? &*bridge_ : nullptr);
+                   next.analysis->coverage.front().region, bridge_ ? &*bridge_ : nullptr);
   }
   if (bridge) stalls_ = 0;
   delay_ = {};
@@ -132,10 +132,10 @@ OutputItems Lookahead::release(const Bridge* bridge) {
   OutputItems ready;
   for (Held& frame : std::exchange(held_, {})) {
     if (bridge != nullptr) {
-      FrameAnalysis analysis{
-          FrameAnalysis::Kind::bridged, {}, anchor_.analysis->searched, anchor_.analysis->vocabulary};
-      analysis.whereabouts = bridge->at(static_cast<float>(frame.seconds - anchor_.seconds));
-      attach_detections(frame.buffer.get(), std::make_shared<const FrameAnalysis>(std::move(analysis)), frame.size);
+      Coverage bridged = anchor_.analysis->coverage.front();
+      bridged.kind = Coverage::Kind::bridged;
+      bridged.possible_areas = bridge->at(static_cast<float>(frame.seconds - anchor_.seconds));
+      attach_detections(frame.buffer.get(), {.coverage = {std::move(bridged)}}, frame.size);
     } else {
       mark_skipped(frame.buffer.get(), frame.size);
     }

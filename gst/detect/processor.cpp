@@ -96,12 +96,12 @@ OutputItems DetectProcessor::annotate(FinishedFrame frame, const FrameOptions& o
   std::shared_ptr<const FrameAnalysis> analysis;
   if (frame.result != nullptr && !frame.result->expired) {
     analysis = std::make_shared<const FrameAnalysis>(std::move(frame.result->regions.front()));
-    if ((analysis->truncated || !analysis->surplus.empty()) && !std::exchange(warned_of_cap_, true)) {
+    if ((analysis->is_truncated() || !analysis->unreported.empty()) && !std::exchange(warned_of_cap_, true)) {
       post_warning(element_.self(),
                    "A frame has more objects than max-detections or the model's own limit, so the least sure are not "
                    "reported. Raise that limit or threshold, or set classes.");
     }
-    attach_detections(buffer.get(), analysis, format.size_of(buffer.get()));
+    attach_detections(buffer.get(), *analysis, format.size_of(buffer.get()));
   }
   if (options.overlay) buffer = painter_.paint(std::move(buffer), format, ClassChoice());
   const Lookahead::Rules rules{options.redaction_wait, frame.live};

@@ -2,7 +2,9 @@
 
 #include <gst/video/video.h>
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 #include "gst/meta/filter_geometry.hpp"
 #include "gst/meta/pooled_relations.hpp"
@@ -13,41 +15,78 @@ namespace {
 
 struct Meta {
   GstMeta parent;
-  CarriedAnalysis carried;
+  AnalysisMeta carried;
 };
 
-CarriedAnalysis& carried_by(GstMeta* meta) {
+AnalysisMeta& carried_by(GstMeta* meta) {
   return reinterpret_cast<Meta*>(meta)->carried;
 }
 
 const GstMetaInfo* info();
-const GstMetaInfo* courier_info();
+const GstMetaInfo* witness_info();
 
 bool has_meta(GstBuffer* buffer, const GstMetaInfo* kind) {
   return gst_buffer_get_meta(buffer, kind->api) != nullptr;
 }
 
-void add(GstBuffer* buffer, CarriedAnalysis carried) {
+// Both metas go to the end of the buffer's list. Filters then transform ours after the relation meta, and the witness
+// after all the others.
+void replace(GstBuffer* buffer, AnalysisMeta carried) {
+  for (const GstMetaInfo* kind : {info(), witness_info()}) {
+    if (GstMeta* old = gst_buffer_get_meta(buffer, kind->api)) gst_buffer_remove_meta(buffer, old);
+  }
   GstMeta* meta = gst_buffer_add_meta(buffer, info(), nullptr);
   if (meta == nullptr) return;
   carried_by(meta) = std::move(carried);
-  // The courier comes last, so that it sees what a filter has done with the others.
-  if (GstMeta* courier = gst_buffer_get_meta(buffer, courier_info()->api)) gst_buffer_remove_meta(buffer, courier);
-  gst_buffer_add_meta(buffer, courier_info(), nullptr);
+  gst_buffer_add_meta(buffer, witness_info(), nullptr);
 }
 
-gboolean transform(GstBuffer* to, GstMeta* meta, GstBuffer* /*from*/, GQuark type, gpointer data) noexcept {
+std::size_t entry_count(GstBuffer* buffer) {
+  GstAnalyticsRelationMeta* relations = gst_buffer_get_analytics_relation_meta(buffer);
+  return relations != nullptr ? gst_analytics_relation_get_length(relations) : 0;
+}
+
+// A compositor puts the entries of each input behind those of the inputs before it.
+unsigned first_entry_id(GstBuffer* to, GstMeta* meta, GstBuffer* from, std::size_t dropped) {
+  const GstMeta* relations = gst_buffer_get_meta(from, GST_ANALYTICS_RELATION_META_API_TYPE);
+  const bool have_arrived = relations != nullptr && gst_meta_compare_seqnum(relations, meta) < 0;
+  const std::size_t arrived = have_arrived ? entry_count(from) - std::min(dropped, entry_count(from)) : 0;
+  return static_cast<unsigned>(entry_count(to) - std::min(arrived, entry_count(to)));
+}
+
+gboolean transform(GstBuffer* to, GstMeta* meta, GstBuffer* from, GQuark type, gpointer data) noexcept {
   // A filter has just copied the relation meta to a buffer of its own pool.
   keep_relations_out_of_pool(to);
-  CarriedAnalysis carried = carried_by(meta);
-  if (!GST_META_TRANSFORM_IS_COPY(type)) {
-    const std::optional<FilterStep> step = filter_step(type, data, carried.next_scaler_adds_borders);
-    if (!step) return FALSE;
-    carried.placement = carried.placement.then(step->input, step->placement);
-    carried.entries_misplaced = carried.entries_misplaced || step->misplaces_entries;
-    carried.next_scaler_adds_borders.reset();
+  AnalysisMeta carried = carried_by(meta);
+  const AnalysisMeta* earlier_inputs = find_analysis_meta(to);
+  const bool is_copy = GST_META_TRANSFORM_IS_COPY(type);
+  if (is_copy && earlier_inputs == nullptr) {
+    replace(to, std::move(carried));
+    return TRUE;
   }
-  add(to, std::move(carried));
+  const std::optional<FrameTransform> step =
+      is_copy ? std::nullopt : filter_transform(type, data, carried.next_scaler_adds_borders);
+  if (!is_copy && !step) return FALSE;
+
+  LinkedAnalysis linked = *carried.value;
+  linked.adopt_size(step ? step->input : linked.analysis.frame);
+  linked.import_entries(from);
+  linked.shift_entry_ids(first_entry_id(to, meta, from, linked.follow_entries(type, data)));
+  if (step) {
+    linked.analysis.apply(*step);
+    if (!step->known) linked.distrust_boxes();
+    // Zones belong to a stream. They end at a compositor, and the witness brings them through any other filter.
+    linked.analysis.zones.clear();
+    carried.next_scaler_adds_borders.reset();
+    carried.last_transform = step;
+  }
+  if (earlier_inputs != nullptr) {
+    LinkedAnalysis all = *earlier_inputs->value;
+    all.append(std::move(linked));
+    linked = std::move(all);
+  }
+  carried.value = std::make_shared<const LinkedAnalysis>(std::move(linked));
+  replace(to, std::move(carried));
   return TRUE;
 }
 
@@ -71,20 +110,46 @@ void copy_metas(GstBuffer* to, GstBuffer* from, GType api) {
   }
 }
 
-// cudadownload and some other CUDA filters copy only metas that have no tags. The courier is such a one, and takes the
-// others along. Where it arrives without them, it shows that a filter has dropped them.
-gboolean transform_courier(GstBuffer* to, GstMeta* /*meta*/, GstBuffer* from, GQuark type, gpointer /*data*/) noexcept {
-  if (!GST_META_TRANSFORM_IS_COPY(type)) return FALSE;
+// cudadownload and some other CUDA filters copy only the metas that have no tags.
+void copy_past_cuda_filter(GstBuffer* to, GstBuffer* from) {
   const bool stays_on_gpu = is_in_cuda_memory(to);
-  if (!has_meta(to, info()) && is_in_cuda_memory(from) && (!stays_on_gpu || have_one_size(from, to))) {
-    for (const GType api : {GST_ANALYTICS_RELATION_META_API_TYPE, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE}) {
-      copy_metas(to, from, api);
-    }
-    copy_metas(to, from, info()->api);
-    // A converter on the GPU may also have mirrored the picture.
-    for (CarriedAnalysis* carried : analyses_on(to)) carried->placement.known &= !stays_on_gpu;
+  if (stays_on_gpu && !have_one_size(from, to)) return;
+  for (const GType api : {GST_ANALYTICS_RELATION_META_API_TYPE, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE}) {
+    copy_metas(to, from, api);
   }
-  if (!has_meta(to, courier_info())) gst_buffer_add_meta(to, courier_info(), nullptr);
+  copy_metas(to, from, info()->api);
+  const AnalysisMeta* copied = find_analysis_meta(to);
+  if (copied == nullptr || !stays_on_gpu) return;
+  // A converter on the GPU may also have mirrored the picture.
+  LinkedAnalysis linked = *copied->value;
+  for (Coverage& entry : linked.analysis.coverage) entry.located = false;
+  store_analysis(to, std::move(linked));
+}
+
+// The analysis for a frame whose metadata a filter has dropped. It has no size, since the filter did not tell it.
+FrameAnalysis after_loss(const FrameAnalysis& before) {
+  FrameAnalysis left{.zones = before.zones};
+  const auto is_a_model = [](const Coverage& entry) { return entry.kind != Coverage::Kind::picture; };
+  if (std::ranges::any_of(before.coverage, is_a_model)) left.coverage.push_back({.kind = Coverage::Kind::lost});
+  return left;
+}
+
+// The witness is an empty meta with no tags, so filters copy it even when they drop the analysis. It then saves what
+// still holds.
+gboolean transform_witness(GstBuffer* to, GstMeta* /*meta*/, GstBuffer* from, GQuark type, gpointer /*data*/) noexcept {
+  const AnalysisMeta* source = find_analysis_meta(from);
+  if (!GST_META_TRANSFORM_IS_COPY(type) || source == nullptr) return FALSE;
+  keep_relations_out_of_pool(to);
+  if (!has_meta(to, info()) && is_in_cuda_memory(from)) copy_past_cuda_filter(to, from);
+  const FrameAnalysis& before = source->value->analysis;
+  AnalysisMeta* target = find_analysis_meta(to);
+  if (target == nullptr) {
+    store_analysis(to, LinkedAnalysis(after_loss(before)));
+  } else if (target->value->analysis.zones.empty() && !before.zones.empty()) {
+    LinkedAnalysis linked = *target->value;
+    linked.analysis.zones = before.zones;
+    target->value = std::make_shared<const LinkedAnalysis>(std::move(linked));
+  }
   return TRUE;
 }
 
@@ -102,12 +167,12 @@ const GstMetaInfo* register_analysis() {
                            sizeof(Meta), init, release, transform);
 }
 
-const GstMetaInfo* register_courier() {
-  if (const GstMetaInfo* known = gst_meta_get_info("GstTorchCourier")) return known;
+const GstMetaInfo* register_witness() {
+  if (const GstMetaInfo* known = gst_meta_get_info("GstTorchWitness")) return known;
   const auto init = [](GstMeta* /*meta*/, gpointer /*params*/, GstBuffer* /*buffer*/) -> gboolean { return TRUE; };
   std::array<const gchar*, 1> tags{};
-  return gst_meta_register(gst_meta_api_type_register("GstTorchCourierAPI", tags.data()), "GstTorchCourier",
-                           sizeof(GstMeta), init, nullptr, transform_courier);
+  return gst_meta_register(gst_meta_api_type_register("GstTorchWitnessAPI", tags.data()), "GstTorchWitness",
+                           sizeof(GstMeta), init, nullptr, transform_witness);
 }
 
 const GstMetaInfo* info() {
@@ -115,41 +180,21 @@ const GstMetaInfo* info() {
   return registered;
 }
 
-const GstMetaInfo* courier_info() {
-  static const GstMetaInfo* const registered = register_courier();
+const GstMetaInfo* witness_info() {
+  static const GstMetaInfo* const registered = register_witness();
   return registered;
 }
 
 }  // namespace
 }  // namespace analysis_meta
 
-void attach_analysis(GstBuffer* buffer, std::shared_ptr<const FrameAnalysis> analysis, Size frame) {
-  using namespace analysis_meta;
-  const PicturePlacement placement = PicturePlacement::whole(frame);
-  if (!has_meta(buffer, info()) && has_meta(buffer, courier_info())) {
-    // What an earlier detector found is gone, which is as bad as if it had not looked.
-    add(buffer,
-        {{std::make_shared<const FrameAnalysis>(FrameAnalysis{FrameAnalysis::Kind::skipped}), placement, true}});
-  }
-  add(buffer, {{std::move(analysis), placement, !has_meta(buffer, info())}});
+AnalysisMeta* find_analysis_meta(GstBuffer* buffer) {
+  GstMeta* meta = gst_buffer_get_meta(buffer, analysis_meta::info()->api);
+  return meta != nullptr ? &analysis_meta::carried_by(meta) : nullptr;
 }
 
-std::vector<CarriedAnalysis*> analyses_on(GstBuffer* buffer) {
-  std::vector<CarriedAnalysis*> all;
-  gpointer state = nullptr;
-  while (GstMeta* meta = gst_buffer_iterate_meta_filtered(buffer, &state, analysis_meta::info()->api)) {
-    all.push_back(&analysis_meta::carried_by(meta));
-  }
-  return all;
-}
-
-std::vector<CarriedAnalysis> read_analyses(GstBuffer* buffer, Size frame) {
-  std::vector<CarriedAnalysis> all;
-  for (const CarriedAnalysis* carried : analyses_on(buffer)) {
-    PicturePlacement& placement = all.emplace_back(*carried).placement;
-    if (placement.frame != frame) placement = placement.then(frame, PicturePlacement::whole(frame));
-  }
-  return all;
+void store_analysis(GstBuffer* buffer, LinkedAnalysis value) {
+  analysis_meta::replace(buffer, {std::make_shared<const LinkedAnalysis>(std::move(value))});
 }
 
 }  // namespace gsttorch

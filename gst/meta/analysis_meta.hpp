@@ -1,36 +1,34 @@
-// The meta in which FrameAnalysis travels. It follows the picture through filters that say how they move it, and is
-// dropped by those that do not.
+// The meta that carries a buffer's FrameAnalysis. It follows the picture through filters that say how they move it.
+// After a filter that does not, only the zones' results are left, and a note that the detections were lost.
 #pragma once
 
 #include <gst/gst.h>
 
+#include <memory>
 #include <optional>
-#include <vector>
 
-#include "engine/core/frame_analysis.hpp"
+#include "gst/meta/linked_analysis.hpp"
 
 namespace gsttorch {
 
-struct CarriedAnalysis : PlacedAnalysis {
-  // Before GStreamer 1.28, a scaler does not say whether it adds borders, and moves standard entries as if it did not.
-  std::optional<bool> next_scaler_adds_borders;
-  bool entries_misplaced = false;
+struct AnalysisMeta {
+  // Copies of a buffer share the value, so a change replaces it.
+  std::shared_ptr<const LinkedAnalysis> value;
 
-  // While the frame is in a videoflip or a videocrop.
+  // The other fields serve the pad probes of filter_watch.hpp.
   struct BeforeMove {
-    PicturePlacement placement;
-    const GstMemory* pixels = nullptr;  // Only to compare.
+    std::shared_ptr<const LinkedAnalysis> value;
+    const GstMemory* pixels = nullptr;  // Only for comparing.
   };
-  std::optional<BeforeMove> before_move;
+  std::optional<BeforeMove> before_move;  // Set while the frame is in a videoflip or a videocrop.
+  std::optional<bool> next_scaler_adds_borders;
+  std::optional<FrameTransform> last_transform;
 };
 
-// The buffer must be writable.
-void attach_analysis(GstBuffer* buffer, std::shared_ptr<const FrameAnalysis> analysis, Size frame);
+// Null if the buffer has none. The meta may be changed if the buffer is writable.
+AnalysisMeta* find_analysis_meta(GstBuffer* buffer);
 
-// In PlacedAnalysis's order. A placement that does not end in a frame of this size is marked as unknown.
-std::vector<CarriedAnalysis> read_analyses(GstBuffer* buffer, Size frame);
-
-// They may be changed if the buffer is writable.
-std::vector<CarriedAnalysis*> analyses_on(GstBuffer* buffer);
+// Replaces the buffer's analysis. The buffer must be writable.
+void store_analysis(GstBuffer* buffer, LinkedAnalysis value);
 
 }  // namespace gsttorch

@@ -26,47 +26,48 @@ Rect between_borders(const GstVideoInfo& from, const GstVideoInfo& to) {
   return {(to.width - width) / 2, 0, width, to.height};
 }
 
-FilterStep scaling_step(const GstVideoMetaTransform& scaling, std::optional<bool> adds_borders) {
+FrameTransform scaling_step(const GstVideoMetaTransform& scaling, std::optional<bool> adds_borders) {
   const Size input = size_in(*scaling.in_info);
   const Size output = size_in(*scaling.out_info);
   const Rect all{0, 0, output.width, output.height};
   const Rect fitted = between_borders(*scaling.in_info, *scaling.out_info);
   const bool bordered = fitted != all && adds_borders.value_or(false);
-  FilterStep step{input, PicturePlacement::scaled(input, bordered ? fitted : all, output), bordered};
-  // A pixel or two of border, from rounding a size, is within any mask's own rounding.
-  step.placement.known = adds_borders || all.width - fitted.width + all.height - fitted.height <= 2;
+  FrameTransform step = FrameTransform::scaling(input, bordered ? fitted : all, output);
+  // A pixel or two of border, from rounding a size, is within the rounding of any redacted area.
+  step.known = adds_borders || all.width - fitted.width + all.height - fitted.height <= 2;
   return step;
 }
 
 #if GST_CHECK_VERSION(1, 28, 0)
-Box box_around(const GstVideoRectangle& area) {
-  return gsttorch::box_around(Rect{area.x, area.y, area.w, area.h});
+Box box_of_rectangle(const GstVideoRectangle& area) {
+  return box_around({area.x, area.y, area.w, area.h});
 }
 
-FilterStep matrix_step(const GstVideoMetaTransformMatrix& move) {
+FrameTransform matrix_step(const GstVideoMetaTransformMatrix& move) {
   const auto& matrix = move.matrix;
-  const Box source = box_around(move.in_rectangle);
-  const Box target = box_around(move.out_rectangle);
-  PicturePlacement placement = PicturePlacement::whole(size_in(*move.out_info));
-  placement.area = overlap_of(placement.area, target);
-  placement.transposed = matrix[0][0] == 0;
-  const int across = placement.transposed ? 1 : 0;
-  placement.known = matrix[0][1 - across] == 0 && matrix[1][across] == 0 && matrix[2][0] == 0 && matrix[2][1] == 0 &&
-                    matrix[2][2] == 1;
+  const Box source = box_of_rectangle(move.in_rectangle);
+  const Box target = box_of_rectangle(move.out_rectangle);
+  FrameTransform step = FrameTransform::identity(size_in(*move.out_info));
+  step.input = size_in(*move.in_info);
+  step.visible = overlap_of(step.visible, target);
+  step.transposed = matrix[0][0] == 0;
+  const int across = step.transposed ? 1 : 0;
+  step.known = matrix[0][1 - across] == 0 && matrix[1][across] == 0 && matrix[2][0] == 0 && matrix[2][1] == 0 &&
+               matrix[2][2] == 1;
   // The matrix moves the numbers of pixels, and we move their edges, which differ where it mirrors.
   const auto axis = [](float scale, float shift, float from, float to) {
-    return PicturePlacement::Axis{scale, shift - std::min(scale, 0.0F) - scale * from + to};
+    return FrameTransform::Axis{scale, shift - std::min(scale, 0.0F) - scale * from + to};
   };
-  placement.x = axis(matrix[0][across], matrix[0][2], placement.transposed ? source.top : source.left, target.left);
-  placement.y = axis(matrix[1][1 - across], matrix[1][2], placement.transposed ? source.left : source.top, target.top);
-  if (placement.known) placement.area = overlap_of(placement.area, placement.map(source));
-  return {size_in(*move.in_info), placement};
+  step.x = axis(matrix[0][across], matrix[0][2], step.transposed ? source.top : source.left, target.left);
+  step.y = axis(matrix[1][1 - across], matrix[1][2], step.transposed ? source.left : source.top, target.top);
+  if (step.known) step.visible = overlap_of(step.visible, step.map(source));
+  return step;
 }
 #endif
 
 }  // namespace
 
-std::optional<FilterStep> filter_step(GQuark type, gpointer data, std::optional<bool> scaler_adds_borders) {
+std::optional<FrameTransform> filter_transform(GQuark type, gpointer data, std::optional<bool> scaler_adds_borders) {
   if (GST_VIDEO_META_TRANSFORM_IS_SCALE(type)) {
     return scaling_step(*static_cast<const GstVideoMetaTransform*>(data), scaler_adds_borders);
   }

@@ -5,17 +5,11 @@
 
 #include <optional>
 
-#include "engine/core/placement.hpp"
+#include "engine/core/frame_transform.hpp"
 
 namespace gsttorch {
 
-struct FilterStep {
-  Size input;
-  PicturePlacement placement;
-  bool misplaces_entries = false;  // GStreamer's standard metas have not moved with the picture.
-};
-
-// Nothing for a kind of transform that is not about geometry.
-std::optional<FilterStep> filter_step(GQuark type, gpointer data, std::optional<bool> scaler_adds_borders);
+// Empty for a kind of transform that is not about geometry.
+std::optional<FrameTransform> filter_transform(GQuark type, gpointer data, std::optional<bool> scaler_adds_borders);
 
 }  // namespace gsttorch

@@ -3,6 +3,7 @@
 #include <gst/base/gstbasetransform.h>
 #include <gst/video/gstvideoaggregator.h>
 
+#include <functional>
 #include <string_view>
 #include <utility>
 
@@ -37,11 +38,25 @@ GstBuffer* writable_buffer(GstPadProbeInfo* probe) {
   return GST_PAD_PROBE_INFO_BUFFER(probe);
 }
 
-// Another vendor's objects then move with the picture as ours do.
-void adopt_foreign_objects(GstPadProbeInfo* probe, Size frame) {
-  if (auto imported = import_analysis(GST_PAD_PROBE_INFO_BUFFER(probe), frame)) {
-    attach_analysis(writable_buffer(probe), std::move(imported), frame);
+bool has_results(GstBuffer* buffer) {
+  return find_analysis_meta(buffer) != nullptr || gst_buffer_get_analytics_relation_meta(buffer) != nullptr ||
+         gst_buffer_get_meta(buffer, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE) != nullptr;
+}
+
+// Imports the standard metas too, so that another vendor's objects move with the picture as ours do. It returns the
+// meta, on a buffer that is now writable.
+AnalysisMeta* update_in_probe(
+    GstPad* pad, GstPadProbeInfo* probe, const std::function<void(FrameAnalysis&)>& change = [](FrameAnalysis&) {}) {
+  const AnalysisMeta* meta = find_analysis_meta(GST_PAD_PROBE_INFO_BUFFER(probe));
+  Size frame = meta != nullptr ? meta->value->analysis.frame : Size();
+  if (frame == Size()) {
+    const std::optional<GstVideoInfo> video = video_on(pad);
+    if (!video) return nullptr;
+    frame = {video->width, video->height};
   }
+  GstBuffer* buffer = writable_buffer(probe);
+  update_analysis(buffer, frame, change);
+  return find_analysis_meta(buffer);
 }
 
 bool scalers_tell_of_borders() {
@@ -53,35 +68,33 @@ bool scalers_tell_of_borders() {
   return GST_CHECK_VERSION(1, 28, 0) && minor >= 28;
 }
 
-// A converter can be configured to crop or to place the picture, which no meta hears of.
-void doubt_configured_converter(gpointer owner, GstPadProbeInfo* probe) {
-  if (!has_property_of_type(owner, "converter-config", GST_TYPE_STRUCTURE)) return;
+// A converter can be configured to crop or to place the picture, and it tells no meta of that.
+bool converter_moves_picture(gpointer owner) {
+  if (!has_property_of_type(owner, "converter-config", GST_TYPE_STRUCTURE)) return false;
   GstStructure* config = nullptr;
   g_object_get(owner, "converter-config", &config, nullptr);
-  if (config == nullptr) return;
+  if (config == nullptr) return false;
   bool moves = false;
   for (int i = 0; i < gst_structure_n_fields(config); ++i) {
     const std::string_view option = gst_structure_nth_field_name(config, i);
     moves = moves || option.starts_with("GstVideoConverter.src-") || option.starts_with("GstVideoConverter.dest-");
   }
   gst_structure_free(config);
-  if (!moves) return;
-  for (CarriedAnalysis* carried : analyses_on(writable_buffer(probe))) carried->placement.known = false;
+  return moves;
 }
 
 GstPadProbeReturn before_scaler(GstPad* pad, GstPadProbeInfo* probe, gpointer /*data*/) noexcept {
   const ObjectPtr<GstElement> scaler(gst_pad_get_parent_element(pad));
-  if (!scaler) return GST_PAD_PROBE_OK;
-  const std::optional<GstVideoInfo> video = scalers_tell_of_borders() ? std::nullopt : video_on(pad);
-  if (video) adopt_foreign_objects(probe, {video->width, video->height});
-  if (analyses_on(GST_PAD_PROBE_INFO_BUFFER(probe)).empty()) return GST_PAD_PROBE_OK;
-  doubt_configured_converter(scaler.get(), probe);
-  if (!video) return GST_PAD_PROBE_OK;
+  if (!scaler || !has_results(GST_PAD_PROBE_INFO_BUFFER(probe))) return GST_PAD_PROBE_OK;
+  const bool moves = converter_moves_picture(scaler.get());
+  if (!moves && scalers_tell_of_borders()) return GST_PAD_PROBE_OK;
+  AnalysisMeta* meta = update_in_probe(pad, probe, [&](FrameAnalysis& analysis) {
+    for (Coverage& entry : analysis.coverage) entry.located = entry.located && !moves;
+  });
+  if (meta == nullptr || scalers_tell_of_borders()) return GST_PAD_PROBE_OK;
   gboolean adds_borders = FALSE;
   g_object_get(scaler.get(), "add-borders", &adds_borders, nullptr);
-  for (CarriedAnalysis* carried : analyses_on(writable_buffer(probe))) {
-    carried->next_scaler_adds_borders = adds_borders != FALSE;
-  }
+  meta->next_scaler_adds_borders = adds_borders != FALSE;
   return GST_PAD_PROBE_OK;
 }
 
@@ -90,42 +103,41 @@ const GstMemory* pixels_of(GstBuffer* buffer) {
 }
 
 GstPadProbeReturn before_move(GstPad* pad, GstPadProbeInfo* probe, gpointer /*data*/) noexcept {
-  if (const std::optional<GstVideoInfo> video = video_on(pad)) {
-    adopt_foreign_objects(probe, {video->width, video->height});
-  }
-  if (analyses_on(GST_PAD_PROBE_INFO_BUFFER(probe)).empty()) return GST_PAD_PROBE_OK;
-  GstBuffer* buffer = writable_buffer(probe);
-  for (CarriedAnalysis* carried : analyses_on(buffer)) carried->before_move = {carried->placement, pixels_of(buffer)};
+  AnalysisMeta* meta = has_results(GST_PAD_PROBE_INFO_BUFFER(probe)) ? update_in_probe(pad, probe) : nullptr;
+  if (meta != nullptr) meta->before_move = {meta->value, pixels_of(GST_PAD_PROBE_INFO_BUFFER(probe))};
   return GST_PAD_PROBE_OK;
 }
 
-// Where the filter would put a picture now.
-PicturePlacement moved_by(GstBaseTransform* filter, const PicturePlacement& placement) {
+// How the filter would move a picture now.
+std::optional<FrameTransform> current_transform(GstBaseTransform* filter, Size frame) {
   const BufferPtr from(gst_buffer_new());
   const BufferPtr to(gst_buffer_new());
-  attach_analysis(from.get(), std::make_shared<const FrameAnalysis>(), placement.frame);
-  analyses_on(from.get()).front()->placement = placement;
+  store_analysis(from.get(), LinkedAnalysis(FrameAnalysis::blank(frame)));
   gpointer state = nullptr;
   while (GstMeta* meta = gst_buffer_iterate_meta(from.get(), &state)) {
     GST_BASE_TRANSFORM_GET_CLASS(filter)->transform_meta(filter, to.get(), meta, from.get());
   }
-  const std::vector<CarriedAnalysis*> moved = analyses_on(to.get());
-  return moved.empty() ? placement : moved.front()->placement;
+  const AnalysisMeta* moved = find_analysis_meta(to.get());
+  return moved != nullptr ? moved->last_transform : std::nullopt;
 }
 
 // The filter takes up new settings after it has moved the metas, so it is asked again once it has moved the pixels.
+// The standard entries stay where the filter put them, and still find their objects.
 GstPadProbeReturn after_move(GstPad* pad, GstPadProbeInfo* probe, gpointer /*data*/) noexcept {
   const ObjectPtr<GstElement> filter(gst_pad_get_parent_element(pad));
-  if (!filter || analyses_on(GST_PAD_PROBE_INFO_BUFFER(probe)).empty()) return GST_PAD_PROBE_OK;
+  if (!filter || find_analysis_meta(GST_PAD_PROBE_INFO_BUFFER(probe)) == nullptr) return GST_PAD_PROBE_OK;
   GstBuffer* buffer = writable_buffer(probe);
-  for (CarriedAnalysis* carried : analyses_on(buffer)) {
-    const auto before = std::exchange(carried->before_move, std::nullopt);
-    if (!before || before->pixels == pixels_of(buffer)) continue;
-    const PicturePlacement right = moved_by(GST_BASE_TRANSFORM(filter.get()), before->placement);
-    const PicturePlacement told = std::exchange(carried->placement, right);
-    if (told.transposed != right.transposed || told.x != right.x || told.y != right.y)
-      carried->entries_misplaced = true;
+  AnalysisMeta* meta = find_analysis_meta(buffer);
+  const auto before = meta != nullptr ? std::exchange(meta->before_move, std::nullopt) : std::nullopt;
+  if (!before || before->pixels == pixels_of(buffer)) return GST_PAD_PROBE_OK;
+  LinkedAnalysis linked = *meta->value;
+  const int ids_used = linked.analysis.next_id;
+  linked.analysis = before->value->analysis;
+  linked.analysis.next_id = ids_used;
+  if (const auto transform = current_transform(GST_BASE_TRANSFORM(filter.get()), linked.analysis.frame)) {
+    linked.analysis.apply(*transform);
   }
+  store_analysis(buffer, std::move(linked));
   return GST_PAD_PROBE_OK;
 }
 
@@ -139,17 +151,17 @@ void watch_pad(GstElement* filter, const char* name, GstPadProbeCallback callbac
 GstPadProbeReturn before_compositor(GstPad* pad, GstPadProbeInfo* probe, gpointer /*data*/) noexcept {
   const std::optional<GstVideoInfo> video = video_on(pad);
   if (!video) return GST_PAD_PROBE_OK;
-  const Size frame{video->width, video->height};
-  adopt_foreign_objects(probe, frame);
-  if (analyses_on(GST_PAD_PROBE_INFO_BUFFER(probe)).empty()) {
-    attach_analysis(writable_buffer(probe), std::make_shared<const FrameAnalysis>(), frame);
-  }
-  doubt_configured_converter(pad, probe);
   gdouble alpha = 1;
   if (has_property_of_type(pad, "alpha", G_TYPE_DOUBLE)) g_object_get(pad, "alpha", &alpha, nullptr);
-  if (alpha < 1 || GST_VIDEO_INFO_HAS_ALPHA(&*video)) {
-    for (CarriedAnalysis* carried : analyses_on(writable_buffer(probe))) carried->translucent = true;
-  }
+  const bool translucent = alpha < 1 || GST_VIDEO_INFO_HAS_ALPHA(&*video);
+  const bool moves = converter_moves_picture(pad);
+  // An input with no metadata gets a blank analysis, which shows where it covers the others.
+  update_in_probe(pad, probe, [&](FrameAnalysis& analysis) {
+    for (Coverage& entry : analysis.coverage) {
+      entry.located = entry.located && !moves;
+      entry.translucent = entry.translucent || translucent;
+    }
+  });
   return GST_PAD_PROBE_OK;
 }
 

@@ -2,7 +2,7 @@ common_sources += files(
   'analysis_meta.cpp',
   'filter_geometry.cpp',
   'filter_watch.cpp',
+  'linked_analysis.cpp',
   'metadata.cpp',
-  'results.cpp',
   'standard_metas.cpp',
 )

@@ -14,7 +14,7 @@ namespace {
 
 using Region = GstVideoRegionOfInterestMeta;
 
-// The parameter in which consumers of regions look for what a region lacks.
+// Consumers of regions look for the confidence and the class id in a parameter of this name.
 constexpr const char* kParameter = "detection";
 
 GstStructure* parameter_for(const Detection& object, Size frame) {
@@ -62,15 +62,6 @@ GstAnalyticsRelationMeta* relations_with_room(GstBuffer* buffer, std::size_t ent
   return relations;
 }
 
-std::string text_of(GQuark quark) {
-  const char* text = g_quark_to_string(quark);
-  return text != nullptr ? text : "";
-}
-
-Detection make_detection(GQuark type, const Rect& box, float confidence) {
-  return {.label = text_of(type), .confidence = confidence, .box = box_around(box)};
-}
-
 std::vector<GstAnalyticsMtd> entries_of_type(GstAnalyticsRelationMeta* relations, GstAnalyticsMtdType type) {
   std::vector<GstAnalyticsMtd> entries;
   gpointer state = nullptr;
@@ -79,8 +70,8 @@ std::vector<GstAnalyticsMtd> entries_of_type(GstAnalyticsRelationMeta* relations
   return entries;
 }
 
-// The latest tracker's word, if there were several.
-void read_tracking(GstAnalyticsRelationMeta* relations, guint entry_id, Detection& object) {
+// If several trackers have related an entry to the object, the last one counts.
+void read_tracking(GstAnalyticsRelationMeta* relations, guint entry_id, StandardObject& object) {
   gpointer state = nullptr;
   GstAnalyticsTrackingMtd tracking{};
   while (gst_analytics_relation_meta_get_direct_related(relations, entry_id, GST_ANALYTICS_REL_TYPE_ANY,
@@ -110,13 +101,15 @@ void read_classification(GstAnalyticsClsMtd entry, StandardEntries& entries) {
   for (gsize i = 0; i < gst_analytics_cls_mtd_get_length(&entry); ++i) {
     const float confidence = gst_analytics_cls_mtd_get_level(&entry, i);
     if (best && confidence <= best->confidence) continue;
-    best = {"class", text_of(gst_analytics_cls_mtd_get_quark(&entry, i)), confidence};
+    best = {"class", label_text(gst_analytics_cls_mtd_get_quark(&entry, i)), confidence};
   }
   if (!best) return;
   bool has_object = false;
-  for (std::size_t i = 0; i < entries.ids.size(); ++i) {
-    if (gst_analytics_relation_meta_get_relation(entry.meta, entries.ids[i], entry.id) != GST_ANALYTICS_REL_TYPE_NONE ||
-        gst_analytics_relation_meta_get_relation(entry.meta, entry.id, entries.ids[i]) != GST_ANALYTICS_REL_TYPE_NONE) {
+  for (std::size_t i = 0; i < entries.objects.size(); ++i) {
+    if (gst_analytics_relation_meta_get_relation(entry.meta, entries.objects[i].id, entry.id) !=
+            GST_ANALYTICS_REL_TYPE_NONE ||
+        gst_analytics_relation_meta_get_relation(entry.meta, entry.id, entries.objects[i].id) !=
+            GST_ANALYTICS_REL_TYPE_NONE) {
       add_attribute(entries.objects[i].attributes, *best);
       has_object = true;
     }
@@ -135,10 +128,10 @@ float confidence_in(const GstStructure* parameter) {
   return static_cast<float>(value);
 }
 
-Detection read_region(const Region& region) {
+StandardObject read_region(const Region& region) {
   const Rect box{static_cast<int>(region.x), static_cast<int>(region.y), static_cast<int>(region.w),
                  static_cast<int>(region.h)};
-  Detection object = make_detection(region.roi_type, box, 1);
+  StandardObject object{static_cast<unsigned>(region.id), box, region.roi_type};
   for (const GList* link = region.params; link != nullptr; link = link->next) {
     const auto* parameter = static_cast<const GstStructure*>(link->data);
     if (gst_structure_has_name(parameter, kParameter) != FALSE) {
@@ -154,17 +147,23 @@ Detection read_region(const Region& region) {
 
 }  // namespace
 
+std::string label_text(GQuark label) {
+  const char* text = g_quark_to_string(label);
+  return text != nullptr ? text : "";
+}
+
 StandardWriter::StandardWriter(GstBuffer* buffer, Size frame, std::size_t entries_to_come)
     : buffer_(buffer), frame_(frame), relations_(relations_with_room(buffer, entries_to_come)) {
   keep_relations_out_of_pool(buffer);
 }
 
-unsigned StandardWriter::add_entry(const Detection& object) {
-  const auto [x, y, width, height] = rounded(object, frame_);
+StandardObject StandardWriter::add_entry(const Detection& object) {
+  const Rect rect = rounded(object, frame_);
+  const GQuark label = g_quark_from_string(object.label.c_str());
   GstAnalyticsODMtd entry{};
-  gst_analytics_relation_meta_add_od_mtd(relations_, g_quark_from_string(object.label.c_str()), x, y, width, height,
-                                         object.confidence, &entry);
-  return entry.id;
+  gst_analytics_relation_meta_add_od_mtd(relations_, label, rect.x, rect.y, rect.width, rect.height, object.confidence,
+                                         &entry);
+  return {entry.id, rect, label, object.confidence};
 }
 
 void StandardWriter::add_region(unsigned entry_id, const Detection& object) {
@@ -193,8 +192,7 @@ StandardEntries read_standard_entries(GstBuffer* buffer) {
     Rect box;
     float confidence = 0;
     gst_analytics_od_mtd_get_location(&entry, &box.x, &box.y, &box.width, &box.height, &confidence);
-    entries.objects.push_back(make_detection(gst_analytics_od_mtd_get_obj_type(&entry), box, confidence));
-    entries.ids.push_back(entry.id);
+    entries.objects.push_back({entry.id, box, gst_analytics_od_mtd_get_obj_type(&entry), confidence});
     if (tracked) read_tracking(relations, entry.id, entries.objects.back());
   }
   for (const GstAnalyticsClsMtd& entry : entries_of_type(relations, gst_analytics_cls_mtd_get_mtd_type())) {
@@ -203,14 +201,14 @@ StandardEntries read_standard_entries(GstBuffer* buffer) {
   return entries;
 }
 
-std::vector<Detection> read_standard_regions(GstBuffer* buffer) {
-  std::vector<Detection> objects;
+std::vector<StandardObject> read_standard_regions(GstBuffer* buffer) {
+  std::vector<StandardObject> objects;
   gpointer state = nullptr;
   while (const Region* region = next_region(buffer, &state)) objects.push_back(read_region(*region));
   return objects;
 }
 
-bool regions_say_more(GstBuffer* buffer, const StandardEntries& entries) {
+bool regions_say_more(GstBuffer* buffer, std::span<const GQuark> entry_labels) {
   gpointer state = nullptr;
   std::size_t index = 0;
   while (const Region* region = next_region(buffer, &state)) {
@@ -218,12 +216,32 @@ bool regions_say_more(GstBuffer* buffer, const StandardEntries& entries) {
     const bool has_attributes =
         first != nullptr &&
         (first->next != nullptr || gst_structure_has_name(GST_STRUCTURE(first->data), kParameter) == FALSE);
-    if (has_attributes || index == entries.objects.size() ||
-        entries.objects[index++].label != text_of(region->roi_type)) {
+    if (has_attributes || index == entry_labels.size() || entry_labels[index++] != region->roi_type) {
       return true;
     }
   }
   return false;
+}
+
+// GStreamer's releases round, clip and drop in different ways, so the running one is asked. Each probe entry carries
+// its index as its confidence.
+std::vector<std::optional<Rect>> transform_entry_rects(std::span<const Rect> rects, GQuark type, gpointer data) {
+  if (rects.empty() || GST_META_TRANSFORM_IS_COPY(type)) return {rects.begin(), rects.end()};
+  const BufferPtr from(gst_buffer_new());
+  const BufferPtr to(gst_buffer_new());
+  GstAnalyticsRelationMeta* relations = add_relations(from.get(), rects.size());
+  float index = 0;
+  for (const auto& [x, y, width, height] : rects) {
+    GstAnalyticsODMtd entry{};
+    gst_analytics_relation_meta_add_od_mtd(relations, 0, x, y, width, height, index++, &entry);
+  }
+  auto* meta = reinterpret_cast<GstMeta*>(relations);
+  meta->info->transform_func(to.get(), meta, from.get(), type, data);
+  std::vector<std::optional<Rect>> moved(rects.size());
+  for (const StandardObject& entry : read_standard_entries(to.get()).objects) {
+    moved.at(static_cast<std::size_t>(entry.confidence)) = entry.rect;
+  }
+  return moved;
 }
 
 }  // namespace gsttorch

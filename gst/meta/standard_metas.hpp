@@ -3,22 +3,36 @@
 
 #include <gst/analytics/analytics.h>
 
+#include <optional>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "engine/core/detection.hpp"
-#include "engine/core/frame.hpp"
 
 namespace gsttorch {
+
+// An entry or a region as the buffer holds it, with its related entries or its parameters.
+struct StandardObject {
+  unsigned id = 0;
+  Rect rect;  // It may reach outside the frame.
+  GQuark label = 0;
+  float confidence = 1;
+  std::optional<int> class_id;
+  std::optional<TrackInfo> track;
+  std::vector<Attribute> attributes;
+};
+
+std::string label_text(GQuark label);
 
 // Adds to a buffer's relation meta, which the buffer gets even if nothing is added. The buffer must be writable.
 class StandardWriter {
  public:
   StandardWriter(GstBuffer* buffer, Size frame, std::size_t entries_to_come);
 
-  // Returns its id.
-  unsigned add_entry(const Detection& object);
+  StandardObject add_entry(const Detection& object);
   void add_region(unsigned entry_id, const Detection& object);
-  void add_tracking(unsigned entry_id, const Detection& tracked);
+  void add_tracking(unsigned entry_id, const Detection& object);
 
  private:
   GstBuffer* buffer_;
@@ -26,18 +40,19 @@ class StandardWriter {
   GstAnalyticsRelationMeta* relations_;
 };
 
-// Whoever attached them. Boxes are in whole pixels, and may reach outside the frame.
 struct StandardEntries {
   bool present = false;  // The buffer has a relation meta, even an empty one.
-  std::vector<Detection> objects;
-  std::vector<unsigned> ids;          // Of each object.
+  std::vector<StandardObject> objects;
   std::vector<Attribute> attributes;  // Classes that belong to no object.
 };
 
 StandardEntries read_standard_entries(GstBuffer* buffer);
-std::vector<Detection> read_standard_regions(GstBuffer* buffer);
+std::vector<StandardObject> read_standard_regions(GstBuffer* buffer);
 
-// False if they would tell nothing that so many entries do not. It is much quicker than reading them.
-bool regions_say_more(GstBuffer* buffer, const StandardEntries& entries);
+// False if the regions only repeat entries with these labels. This is much quicker than reading them.
+bool regions_say_more(GstBuffer* buffer, std::span<const GQuark> entry_labels);
+
+// Where a meta transform puts entries with these rectangles. A rectangle is missing if the transform drops its entry.
+std::vector<std::optional<Rect>> transform_entry_rects(std::span<const Rect> rects, GQuark type, gpointer data);
 
 }  // namespace gsttorch

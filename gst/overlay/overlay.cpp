@@ -1,5 +1,6 @@
 // torchoverlay
 #include "gst/base/box_painter.hpp"
+#include "gst/base/log.hpp"
 #include "gst/base/redaction_query.hpp"
 #include "gst/elements.hpp"
 #include "gst/overlay/redactor.hpp"
@@ -40,6 +41,7 @@ class Overlay final : public Element {
     if (auto changed = settings_.if_changed(seen_settings_)) {
       current_ = std::move(*changed);
       classes_ = ClassChoice(current_.classes);
+      log_settings();
     }
     if (origin().is_file) redactor_->note_file(origin().place);
     buffer = current_.hides() ? redactor_->hide(std::move(buffer), *format, current_)
@@ -49,6 +51,16 @@ class Overlay final : public Element {
 
  private:
   PropertyStore& properties() override { return settings_; }
+
+  void log_settings() const {
+    const std::string classes = classes_.is_all() ? "all classes" : current_.classes;
+    if (current_.hides()) {
+      ElementLog(self()).info("Hiding ", classes, " with mask-padding=", current_.mask_padding,
+                              " mask-hold=", current_.mask_hold, " mask-wait=", current_.mask_wait);
+    } else {
+      ElementLog(self()).info("Drawing boxes for ", classes);
+    }
+  }
 
   Settings<OverlaySettings> settings_;
   std::uint64_t seen_settings_ = 0;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <set>
+#include <string_view>
+
 #include "engine/core/frame_analysis.hpp"
 #include "gst/base/cuda_interop.hpp"
 #include "gst/overlay/class_guard.hpp"
@@ -23,16 +26,15 @@ class Redactor {
 
  private:
   std::vector<Rect> areas_to_hide(GstBuffer* buffer, const VideoFormat& format, const OverlaySettings& settings);
-  std::vector<Rect> object_areas(GstBuffer* buffer, std::span<const PlacedAnalysis> analyses, Size size,
-                                 const MaskRules& rules);
-  std::vector<Rect> bridged_areas(const PlacedAnalysis& placed, float padding);
-  void explain_unseen(std::span<const PlacedAnalysis> analyses);
+  std::vector<Rect> object_areas(const FrameAnalysis& analysis, const RedactionRules& rules);
+  std::vector<Rect> bridged_areas(const Coverage& entry, float padding);
+  void explain_unseen(const FrameAnalysis& analysis);
   Seconds since_last(GstBuffer* buffer, const GstVideoInfo& info);
 
   GstElement* owner_;
   GstPad* sink_pad_;
   ClassGuard guard_;
-  MaskMemory memory_;
+  RedactionHold memory_;
   std::string file_;
   GstClockTime last_pts_ = GST_CLOCK_TIME_NONE;
   int unwatched_frames_ = 0;  // Still to come from a compositor that was found late.

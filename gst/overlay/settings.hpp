@@ -2,14 +2,14 @@
 
 #include <array>
 
-#include "engine/render/redaction/mask_memory.hpp"
-#include "engine/render/redaction/masks.hpp"
+#include "engine/render/redaction/hold.hpp"
+#include "engine/render/redaction/patches.hpp"
 #include "gst/base/settings.hpp"
 
 namespace gsttorch {
 
 inline GType overlay_mode_type() {
-  // After the first, in the order of MaskStyle.
+  // After the first, in the order of RedactionStyle.
   static constexpr std::array<GEnumValue, 5> kModes{{{0, "Draw a box and a label for each object", "boxes"},
                                                      {1, "Hide each object in a blur", "blur"},
                                                      {2, "Hide each object behind a few large tiles", "pixelate"},
@@ -27,8 +27,8 @@ struct OverlaySettings {
   int mask_wait = 0;
 
   bool hides() const { return mode != 0; }
-  MaskStyle style() const { return static_cast<MaskStyle>(mode - 1); }
-  MaskRules rules() const { return {mask_padding, std::chrono::milliseconds(mask_hold)}; }
+  RedactionStyle style() const { return static_cast<RedactionStyle>(mode - 1); }
+  RedactionRules rules() const { return {mask_padding, std::chrono::milliseconds(mask_hold)}; }
 
   static const std::vector<Property<OverlaySettings>>& properties() {
     static const std::vector<Property<OverlaySettings>> all{

@@ -9,11 +9,12 @@
 #include "gst/base/liveness.hpp"
 #include "gst/base/messages.hpp"
 #include "gst/elements.hpp"
-#include "gst/meta/results.hpp"
+#include "gst/meta/metadata.hpp"
 #include "gst/publish/broker_output.hpp"
 #include "gst/publish/pipeline_watch.hpp"
 #include "gst/publish/settings.hpp"
 #include "gst/zones/event_relay.hpp"
+#include "gst/zones/stream_name_query.hpp"
 
 namespace gsttorch {
 namespace {
@@ -111,13 +112,13 @@ class Publish final : public Element {
   GstFlowReturn chain(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) override {
     if (!await_reader()) return GST_FLOW_FLUSHING;
     follow_liveness();
-    FrameRecord record = read_record(buffer.get(), format->size_of(buffer.get()));
+    FrameRecord record{.analysis = read_analysis(buffer.get(), format->size_of(buffer.get()))};
     record.stream = stream_name_;
     if (origin().is_file) record.source = origin().place;
     record.pts = stream_time(buffer.get());
     record.orientation = format->orientation;
     record.frame = frames_++;
-    const bool sent = relay_->pass(buffer.get(), std::move(record), origin().is_file || has_duration_);
+    const bool sent = relay_->pass(std::move(record), origin().is_file || has_duration_);
     return sent ? gst_pad_push(source_pad(), buffer.release()) : GST_FLOW_FLUSHING;
   }
 

@@ -1,12 +1,11 @@
 // torchtrack
 #include "engine/analytics/tracking/tracker.hpp"
+#include "gst/base/log.hpp"
 #include "gst/base/redaction_query.hpp"
 #include "gst/base/stream_clock.hpp"
 #include "gst/elements.hpp"
 #include "gst/meta/metadata.hpp"
-#include "gst/meta/private_meta.hpp"
-#include "gst/track/looks.hpp"
-#include "gst/track/track_notes.hpp"
+#include "gst/track/observed_frames.hpp"
 
 namespace gsttorch {
 namespace {
@@ -31,8 +30,9 @@ class Track final : public Element {
 
   void start() override {
     tracker_ = {};
+    last_id_ = 0;
     clock_ = {};
-    looks_ = {};
+    observed_ = {};
     seen_settings_ = 0;
   }
 
@@ -47,39 +47,63 @@ class Track final : public Element {
   }
 
   GstFlowReturn chain(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) override {
-    if (const auto changed = settings_.if_changed(seen_settings_)) max_age_ = max_age_seconds(changed->max_age);
+    if (const auto changed = settings_.if_changed(seen_settings_)) {
+      max_age_ = max_age_seconds(changed->max_age);
+      ElementLog(self()).info("A track keeps its id for ", max_age_, " s without a detection");
+    }
     tracker_.set_max_age(max_age_);
     const StreamClock::Tick tick = clock_.tick(buffer.get(), format->info);
-    if (tick.restarted) tracker_.reset();
-    const FrameTime time{tick.seconds, GST_BUFFER_PTS(buffer.get())};
-    const Size size = format->size_of(buffer.get());
-    buffer = writable(std::move(buffer));
-
-    const FrameObjects given = read_objects(buffer.get(), size);
-    const bool looked = looks_.was_looked_at(sink_pad(), buffer.get(), given);
-    std::vector<Detection> with_trails;
-    if (given.analysis == Analysis::inferred) {
-      with_trails = given.objects;
-      tracker_.update(time, size, with_trails);
-      attach_tracks(buffer.get(), given, with_trails, size);
-      std::erase_if(with_trails, [](const Detection& object) { return !object.track || object.track->trail.empty(); });
-    } else if (given.analysis == Analysis::none && !is_gap(buffer.get())) {
-      if (looked) tracker_.pass(time);
-      if (const auto expected = tracker_.predict(time, size)) attach_tracks(buffer.get(), given, *expected, size);
+    if (tick.restarted) {
+      ElementLog(self()).info("A stream or segment begins, which ends ", tracker_.track_count(), " tracks");
+      tracker_.reset();
     }
-    PrivateMeta<TrackNotes>::add(buffer.get(), {max_age_, looked, size, std::move(with_trails)});
+    buffer = writable(std::move(buffer));
+    update_analysis(buffer.get(), format->size_of(buffer.get()), [&](FrameAnalysis& analysis) {
+      track(buffer.get(), {tick.seconds, GST_BUFFER_PTS(buffer.get())}, analysis);
+    });
     return gst_pad_push(source_pad(), buffer.release());
   }
 
  private:
   PropertyStore& properties() override { return settings_; }
 
+  void track(GstBuffer* buffer, FrameTime time, FrameAnalysis& analysis) {
+    const bool observed = observed_.was_observed(buffer, analysis);
+    analysis.tracker = {max_age_, observed};
+    if (analysis.source == ObjectSource::inferred) {
+      tracker_.update(time, analysis.frame, analysis.objects);
+      log_new_ids(analysis.objects);
+    } else if (analysis.source == ObjectSource::none && !is_gap(buffer)) {
+      if (observed) tracker_.pass(time);
+      if (std::optional<std::vector<Detection>> predicted = tracker_.predict(time, analysis.frame)) {
+        analysis.source = ObjectSource::predicted;
+        for (Detection& object : *predicted) analysis.add(std::move(object));
+      }
+    }
+    ElementLog(self()).trace("Frame at ", time.seconds, " s: ", analysis.objects.size(),
+                             analysis.source == ObjectSource::inferred ? " detected" : " predicted", " objects, ",
+                             tracker_.track_count(), " tracks");
+  }
+
+  // The tracker gives ids in rising order.
+  void log_new_ids(const std::vector<Detection>& objects) {
+    const std::uint64_t known = last_id_;
+    for (const Detection& object : objects) {
+      const std::uint64_t id = object.track_id().value_or(0);
+      if (id <= known) continue;
+      last_id_ = std::max(last_id_, id);
+      ElementLog(self()).debug("Track ", id, " is confirmed: ", object.label, " at ", object.box.left, ',',
+                               object.box.top);
+    }
+  }
+
   Settings<TrackSettings> settings_;
   std::uint64_t seen_settings_ = 0;
   StreamClock clock_;
-  Looks looks_;
+  ObservedFrames observed_;
   double max_age_ = 0;
   Tracker tracker_;
+  std::uint64_t last_id_ = 0;
 };
 
 }  // namespace

@@ -3,21 +3,20 @@
 #include <utility>
 
 #include "gst/base/messages.hpp"
-#include "gst/meta/private_meta.hpp"
 
 namespace gsttorch {
 namespace {
 
-constexpr std::chrono::milliseconds kLongestWaitOfLine(1000);
-constexpr std::chrono::milliseconds kBetweenLooksAtLine(250);
+constexpr std::chrono::milliseconds kMaxLineDelay(1000);
+constexpr std::chrono::milliseconds kPollInterval(250);
 
 FrameRecord closing_record(const FrameRecord& last) {
   return {.stream = last.stream,
           .frame = last.frame,
           .source = last.source,
           .pts = last.pts,
-          .size = last.size,
           .orientation = last.orientation,
+          .analysis = {.frame = last.analysis.frame},
           .closing = true};
 }
 
@@ -28,14 +27,15 @@ void add_to_report(ZoneReport& report, const std::vector<ZoneEvent>& events, con
 
 }  // namespace
 
-bool EventRelay::pass(GstBuffer* buffer, FrameRecord record, bool from_file) {
+bool EventRelay::pass(FrameRecord record, bool from_file) {
   const std::scoped_lock lock(mutex_);
-  const std::vector<const EventMark*> marks = PrivateMeta<EventMark>::all(buffer);
+  // A record that waits must not keep the logs alive.
+  const std::vector<std::shared_ptr<const ZoneResult>> marks = std::exchange(record.analysis.zones, {});
   const bool released = release(marks);
   of_last_frame_.clear();
   bool may_be_last = false;
   ZoneReport report;
-  for (const EventMark* each : marks) {
+  for (const auto& each : marks) {
     EventReader& reader = *of_last_frame_.emplace_back(reader_of(each->log));
     add_to_report(report, reader.take_frame(each->mark), reader.zones());
     may_be_last =
@@ -46,7 +46,7 @@ bool EventRelay::pass(GstBuffer* buffer, FrameRecord record, bool from_file) {
   record.counted = std::move(report);
   if (events_alone_) waiting_ = closing_;
   // A program may be waiting for this line before it pushes the next frame. It is kept waiting only once.
-  if (events_alone_ || !may_be_last || (has_waited_in_vain_ && !from_file)) return send_(record) && released;
+  if (events_alone_ || !may_be_last || (has_timed_out_ && !from_file)) return send_(record) && released;
   waiting_ = std::move(record);
   waiting_since_ = Clock::now();
   if (!timer_.joinable()) timer_ = std::jthread([this](const std::stop_token& stop) { release_overdue_lines(stop); });
@@ -75,23 +75,22 @@ void EventRelay::finish() {
 void EventRelay::release_overdue_lines(const std::stop_token& stop) {
   std::condition_variable_any sleep;
   std::unique_lock lock(mutex_);
-  while (!sleep.wait_for(lock, stop, kBetweenLooksAtLine, [&] { return stop.stop_requested(); })) {
-    if (!waiting_ || Clock::now() - waiting_since_ < kLongestWaitOfLine) continue;
-    has_waited_in_vain_ = true;
+  while (!sleep.wait_for(lock, stop, kPollInterval, [&] { return stop.stop_requested(); })) {
+    if (!waiting_ || Clock::now() - waiting_since_ < kMaxLineDelay) continue;
+    has_timed_out_ = true;
     const FrameRecord record = std::move(*waiting_);
     waiting_.reset();
     guarded(element_, [&] { send_(record); });
   }
 }
 
-bool EventRelay::release(std::span<const EventMark* const> next_frame) {
+bool EventRelay::release(std::span<const std::shared_ptr<const ZoneResult>> next_frame) {
   if (!waiting_) return true;
   FrameRecord record = std::move(*waiting_);
   waiting_.reset();
   ZoneReport report{.events = record.counted ? std::move(record.counted->events) : std::vector<ZoneEvent>()};
   for (const std::shared_ptr<EventReader>& reader : of_last_frame_) {
-    const auto next =
-        std::ranges::find_if(next_frame, [&](const EventMark* each) { return reader->reads(*each->log); });
+    const auto next = std::ranges::find_if(next_frame, [&](const auto& each) { return reader->reads(*each->log); });
     add_to_report(report, next == next_frame.end() ? reader->take_ending() : reader->take_ending((*next)->mark.entry),
                   reader->zones());
   }

@@ -5,21 +5,13 @@
 
 #include <condition_variable>
 #include <functional>
+#include <span>
 #include <thread>
 
-#include "engine/analytics/zones/event_log.hpp"
+#include "engine/analytics/zones/zone_result.hpp"
 #include "engine/sinks/json_line.hpp"
 
 namespace gsttorch {
-
-// What torchzones leaves on each frame, as a PrivateMeta.
-struct EventMark {
-  static constexpr const char* kMetaName = "GstTorchEventMark";
-  std::shared_ptr<EventLog> log;
-  EventLog::Mark mark;
-  bool live = false;
-  bool undecided = false;  // If the stream ends here, more events may follow. Never set for a live one.
-};
 
 // A stream's last events belong in the line of its last frame. So a line that might be that one waits a little for the
 // next frame, unless the source is live. If it has gone, they get a closing line. The frames themselves never wait.
@@ -34,7 +26,7 @@ class EventRelay {
       : element_(element), events_alone_(events_alone), send_(std::move(send)) {}
 
   // Returns false if a flush cut it short.
-  bool pass(GstBuffer* buffer, FrameRecord record, bool from_file);
+  bool pass(FrameRecord record, bool from_file);
   // For each event on the sink pad.
   void follow(GstEvent* event);
   // No more frames will come.
@@ -44,7 +36,7 @@ class EventRelay {
   using Clock = std::chrono::steady_clock;
 
   std::shared_ptr<EventReader> reader_of(const std::shared_ptr<EventLog>& log);
-  bool release(std::span<const EventMark* const> next_frame);
+  bool release(std::span<const std::shared_ptr<const ZoneResult>> next_frame);
   void release_overdue_lines(const std::stop_token& stop);
 
   GstElement* const element_;
@@ -58,7 +50,7 @@ class EventRelay {
   FrameRecord closing_{.closing = true};
   std::optional<FrameRecord> waiting_;
   Clock::time_point waiting_since_;
-  bool has_waited_in_vain_ = false;
+  bool has_timed_out_ = false;
   std::jthread timer_;  // Last, so that it ends first.
 };
 

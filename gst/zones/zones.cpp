@@ -1,19 +1,18 @@
 // torchzones
 #include "engine/analytics/zones/counter.hpp"
+#include "engine/analytics/zones/zone_result.hpp"
 #include "engine/analytics/zones/zones_file.hpp"
 #include "engine/core/error.hpp"
 #include "engine/core/text.hpp"
 #include "gst/base/liveness.hpp"
+#include "gst/base/log.hpp"
 #include "gst/base/messages.hpp"
 #include "gst/base/stream_clock.hpp"
 #include "gst/detect/class_query.hpp"
 #include "gst/elements.hpp"
 #include "gst/meta/metadata.hpp"
-#include "gst/meta/private_meta.hpp"
-#include "gst/meta/results.hpp"
-#include "gst/track/looks.hpp"
-#include "gst/track/track_notes.hpp"
-#include "gst/zones/event_relay.hpp"
+#include "gst/track/observed_frames.hpp"
+#include "gst/zones/stream_name_query.hpp"
 
 namespace gsttorch {
 namespace {
@@ -64,19 +63,6 @@ GstStructure* describe(const ZoneEvent& event, const std::string& stream) {
   return fields;
 }
 
-// The frame may have been scaled since torchtrack. If its objects were moved otherwise, their trails do not fit.
-void add_trails(const TrackNotes& notes, std::span<Detection> objects, Size frame) {
-  const PicturePlacement scaling = PicturePlacement::scaled(notes.frame, whole(frame).area, frame);
-  for (const Detection& tracked : notes.with_trails) {
-    const std::optional<Detection> scaled = scaling.map(tracked);
-    const auto same = std::ranges::find(objects, tracked.track_id(), &Detection::track_id);
-    if (!scaled || same == objects.end()) continue;
-    const float rounding = 2 + std::max(scaling.x.scale, scaling.y.scale);
-    if (std::hypot(same->box.left - scaled->box.left, same->box.top - scaled->box.top) <= rounding)
-      same->track = scaled->track;
-  }
-}
-
 class Zones final : public Element {
  public:
   using Element::Element;
@@ -86,10 +72,12 @@ class Zones final : public Element {
     if (config.empty()) {
       throw Error(Error::Kind::bad_setting, "No zones are set. Set config= to a JSON file of polygons and lines.");
     }
-    counter_ = ZoneCounter(read_zones_file(config));
+    std::vector<Zone> zones = read_zones_file(config);
+    ElementLog(self()).info("Read ", zones.size(), " zones from ", config);
+    counter_ = ZoneCounter(std::move(zones));
     log_ = std::make_shared<EventLog>();
     clock_ = {};
-    looks_ = {};
+    observed_ = {};
     in_stream_ = false;
     seen_settings_ = 0;
     frames_until_warning_ = kFramesWithoutIds;
@@ -113,15 +101,15 @@ class Zones final : public Element {
     in_stream_ = true;
     follow_liveness();
     source_ = origin().is_file ? origin().place : "";
-    count(buffer.get(), *format, tick.seconds);
-
-    ZoneReport report = post_report();
-    report.events.insert(report.events.begin(), departures.begin(), departures.end());
-    if (!std::exchange(checked_classes_, true)) check_classes(report.zones);
     buffer = writable(std::move(buffer));
-    attach_zone_report(buffer.get(), report);
-    PrivateMeta<EventMark>::add(buffer.get(),
-                                {log_, log_->add_frame(std::move(report)), live_, !live_ && counter_.is_undecided()});
+    update_analysis(buffer.get(), format->size_of(buffer.get()), [&](FrameAnalysis& analysis) {
+      count(buffer.get(), analysis, format->view_of(buffer.get()), tick.seconds);
+      ZoneReport report = post_report();
+      report.events.insert(report.events.begin(), departures.begin(), departures.end());
+      if (!std::exchange(checked_classes_, true)) check_classes(report.zones);
+      analysis.zones.push_back(std::make_shared<const ZoneResult>(
+          ZoneResult{log_, log_->add_frame(std::move(report)), live_, !live_ && counter_.is_undecided()}));
+    });
     return gst_pad_push(source_pad(), buffer.release());
   }
 
@@ -132,6 +120,7 @@ class Zones final : public Element {
 
   void end_stream() {
     if (!std::exchange(in_stream_, false)) return;
+    ElementLog(self()).info("The stream has ended, so pending crossings are decided");
     counter_.finish();
     log_->add_ending(post_report());
   }
@@ -152,17 +141,16 @@ class Zones final : public Element {
     live_ = live.value_or(false);
   }
 
-  void count(GstBuffer* buffer, const VideoFormat& format, double seconds) {
-    const Size size = format.size_of(buffer);
-    FrameObjects found = read_objects(buffer, size);
-    watch_for_tracker(found);
-    const std::vector<const TrackNotes*> trackers = PrivateMeta<TrackNotes>::all(buffer);
-    const TrackNotes* notes = trackers.empty() ? nullptr : trackers.back();
-    if (notes != nullptr ? !notes->looked : !looks_.was_looked_at(sink_pad(), buffer, found)) return;
+  void count(GstBuffer* buffer, const FrameAnalysis& analysis, const View& view, double seconds) {
+    watch_for_tracker(analysis);
+    const std::optional<TrackerState>& tracker = analysis.tracker;
+    const bool observed = tracker ? tracker->observed : observed_.was_observed(buffer, analysis);
+    ElementLog(self()).trace("Frame at ", seconds, " s: ", analysis.objects.size(), " objects",
+                             observed ? "" : ", not counted since no model saw it");
+    if (!observed) return;
     // An object that may yet come back under its id has not left.
-    counter_.set_max_age(notes != nullptr ? std::max(max_age_, notes->max_age_seconds) : max_age_);
-    if (notes != nullptr) add_trails(*notes, found.objects, size);
-    counter_.look({seconds, stream_time(buffer), unix_microseconds_of(buffer)}, found.objects, format.view_of(buffer));
+    counter_.set_max_age(tracker ? std::max(max_age_, tracker->max_age_seconds) : max_age_);
+    counter_.look({seconds, stream_time(buffer), unix_microseconds_of(buffer)}, analysis.objects, view);
   }
 
   // A live frame is as old as its timestamp says. For any other, the clock can only tell when it was analysed.
@@ -173,10 +161,10 @@ class Zones final : public Element {
     return g_get_real_time() - static_cast<std::int64_t>(age / GST_USECOND);
   }
 
-  void watch_for_tracker(const FrameObjects& found) {
-    if (frames_until_warning_ == 0 || found.objects.empty()) return;
+  void watch_for_tracker(const FrameAnalysis& analysis) {
+    if (frames_until_warning_ == 0 || analysis.objects.empty()) return;
     const auto has_id = [](const Detection& object) { return object.track_id().has_value(); };
-    if (found.tracked || std::ranges::any_of(found.objects, has_id)) {
+    if (analysis.tracker || std::ranges::any_of(analysis.objects, has_id)) {
       frames_until_warning_ = 0;
     } else if (--frames_until_warning_ == 0) {
       post_warning(self(), "The objects have no track ids, so nothing is counted. Put torchtrack before torchzones.");
@@ -196,7 +184,7 @@ class Zones final : public Element {
     }
   }
 
-  // The counter's report, whose events the bus is told of.
+  // Takes the counter's report, and posts its events on the bus.
   ZoneReport post_report() {
     ZoneReport report = counter_.report();
     if (report.events.empty()) return report;
@@ -205,6 +193,9 @@ class Zones final : public Element {
         query_stream_name(source_pad()).value_or(origin().name.empty() ? own_name.get() : origin().name);
     for (ZoneEvent& event : report.events) {
       event.source = source_;
+      ElementLog(self()).debug(event.type(), " event in zone \"", event.zone->name, "\": ", event.label, " #",
+                               event.track_id, " goes ", event.direction(), "; totals are ", event.totals.in,
+                               " in and ", event.totals.out, " out");
       gst_element_post_message(self(), gst_message_new_element(GST_OBJECT(self()), describe(event, stream)));
     }
     return report;
@@ -213,7 +204,7 @@ class Zones final : public Element {
   Settings<ZonesSettings> settings_;
   std::uint64_t seen_settings_ = 0;
   StreamClock clock_;
-  Looks looks_;
+  ObservedFrames observed_;
   ZoneCounter counter_;
   std::shared_ptr<EventLog> log_;
   double max_age_ = 0;

@@ -8,7 +8,7 @@
 #include "cuda/memory.hpp"
 #include "cuda/runtime.hpp"
 #include "engine/render/gpu_painter.hpp"
-#include "engine/render/redaction/masks.hpp"
+#include "engine/render/redaction/patches.hpp"
 #include "engine/tasks/detect/gpu_select.hpp"
 #include "tests/support/common.hpp"
 #include "tests/support/samples.hpp"
@@ -231,13 +231,13 @@ TEST_F(Kernel, MaskingMatchesTheCpuByteForByte) {
       std::vector<Rect> areas;
       for (const Detection& object : crowd(size, size.width > 600 ? 300 : 9)) areas.push_back(rounded(object, size));
       for (const std::vector<Rect>& hidden : {areas, {whole(size).area}}) {
-        for (const MaskStyle style : {MaskStyle::blur, MaskStyle::pixelate, MaskStyle::fill}) {
+        for (const RedactionStyle style : {RedactionStyle::blur, RedactionStyle::pixelate, RedactionStyle::fill}) {
           Picture picture(format, size, 3, 1);
-          const Drawing drawing{draw_masks(hidden, style, size, format)};
+          const Drawing drawing{redaction_patches(hidden, style, size, format)};
           const auto bytes = upload(picture.bytes());
           const DeviceFrame frame = picture.frame_at(bytes.data());
           painter.paint(frame, stream(), frame, drawing);
-          paint_masks_on_cpu(picture.frame(), drawing.patches);
+          redact_on_cpu(picture.frame(), drawing.patches);
           EXPECT_TRUE(download(bytes) == picture.bytes())
               << name << ' ' << to_string(size) << " style " << static_cast<int>(style) << ", " << hidden.size();
         }
@@ -250,12 +250,13 @@ TEST_F(Kernel, MaskingACopyOfALargeFrameLeavesTheSource) {
   // Each tile's sum needs more than 32 bits.
   const Size size{3840, 2160};
   Picture picture(sample_format("P010"), size, 0, 1);
-  const Drawing drawing{draw_masks(std::array{whole(size).area}, MaskStyle::blur, size, sample_format("P010"))};
+  const Drawing drawing{
+      redaction_patches(std::array{whole(size).area}, RedactionStyle::blur, size, sample_format("P010"))};
   const auto source = upload(picture.bytes());
   const auto target = upload(std::vector<std::uint8_t>(source.size()));
   GpuPainter().paint(picture.frame_at(source.data()), stream(), picture.frame_at(target.data()), drawing);
   EXPECT_TRUE(download(source) == picture.bytes());
-  paint_masks_on_cpu(picture.frame(), drawing.patches);
+  redact_on_cpu(picture.frame(), drawing.patches);
   EXPECT_TRUE(download(target) == picture.bytes());
 }
 

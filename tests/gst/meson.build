@@ -10,7 +10,7 @@ gst_tests += files(
   'detect/views_test.cpp',
   'files/file_source_test.cpp',
   'meta/results_test.cpp',
-  'overlay/mask_test.cpp',
+  'overlay/redaction_test.cpp',
   'overlay/redaction_filters_test.cpp',
   'overlay/redaction_gaps_test.cpp',
   'publish/pipe_test.cpp',

@@ -28,11 +28,19 @@ BufferPtr convert(GstBuffer* buffer, const GstVideoInfo& from, const GstVideoInf
 // Blobs on grey, turned into the caps' format by GStreamer's own converter.
 BufferPtr draw_frame(const std::string& caps, const std::vector<Blob>& blobs);
 
+// Empty if the frame was neither inferred nor predicted.
+inline std::optional<std::vector<Detection>> read_detections(GstBuffer* buffer, Size frame) {
+  FrameAnalysis analysis = read_analysis(buffer, frame);
+  if (analysis.source == ObjectSource::none) return std::nullopt;
+  return std::move(analysis.objects);
+}
+
 struct Received {
   MiniPtr<GstSample> sample;
 
   GstBuffer* buffer() const { return gst_sample_get_buffer(sample.get()); }
   VideoFormat format() const { return VideoFormat(gst_sample_get_caps(sample.get())); }
+  FrameAnalysis analysis() const { return read_analysis(buffer(), format().size_of(buffer())); }
   std::optional<std::vector<Detection>> detections() const {
     return read_detections(buffer(), format().size_of(buffer()));
   }

@@ -12,9 +12,9 @@
 #include "engine/analytics/tracking/assignment.hpp"
 #include "engine/analytics/tracking/box_index.hpp"
 #include "engine/analytics/tracking/confidence.hpp"
-#include "engine/analytics/tracking/motion.hpp"
+#include "engine/analytics/tracking/kalman_filter.hpp"
+#include "engine/analytics/tracking/observation_clock.hpp"
 #include "engine/analytics/tracking/truncation.hpp"
-#include "engine/analytics/tracking/watch_clock.hpp"
 #include "engine/core/frame.hpp"
 
 namespace gsttorch {
@@ -63,7 +63,7 @@ class Tracker {
     std::uint64_t first_seen = 0;
     std::vector<EarlySighting> early;  // Until it has an id.
     float unseen_seconds = 0;
-    WatchClock::Reading watched_at;
+    ObservationClock::Reading watched_at;
     float evidence = 0;
     int sightings = 0;
     int misses = 0;  // Inferred frames since it was seen.
@@ -128,7 +128,7 @@ class Tracker {
   Size frame_;
   std::optional<double> inferred_at_;
   float step_ = 0;  // The seconds between the last two inferred frames.
-  WatchClock watch_;
+  ObservationClock watch_;
   std::vector<Track> tracks_;
 
   // Of the frame in hand. They are members only to keep their memory.

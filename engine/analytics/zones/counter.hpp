@@ -4,7 +4,7 @@
 #include <map>
 #include <span>
 
-#include "engine/analytics/tracking/watch_clock.hpp"
+#include "engine/analytics/tracking/observation_clock.hpp"
 #include "engine/analytics/zones/class_vote.hpp"
 #include "engine/analytics/zones/moment.hpp"
 #include "engine/analytics/zones/report.hpp"
@@ -50,7 +50,7 @@ class ZoneCounter {
     std::uint64_t id = 0;
     ClassVote vote;
     double first_seen = 0;
-    WatchClock::Reading watched_at;
+    ObservationClock::Reading watched_at;
     Sighting before;  // The same as the latest, at first.
     Sighting latest;
   };
@@ -100,7 +100,7 @@ class ZoneCounter {
   std::map<std::uint64_t, Object> objects_;
   std::vector<ZoneEvent> events_;
   Point corner_;  // The picture's bottom right.
-  WatchClock watch_;
+  ObservationClock watch_;
   std::optional<Moment> last_look_;
   double max_age_ = 2;
 };

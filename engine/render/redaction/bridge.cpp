@@ -57,13 +57,13 @@ Box between(const Box& a, const Box& b, float share) {
 }
 
 // Of the picture, by the cells of a coarse grid.
-float covered_share(std::span<const Whereabouts> places, const Box& picture) {
+float covered_share(std::span<const PossibleArea> places, const Box& picture) {
   constexpr int kCells = 64;
   const auto cell = [](float offset, float length) {
     return static_cast<int>(std::lround(std::clamp(offset / length, 0.0F, 1.0F) * kCells));
   };
   std::array<std::bitset<kCells>, kCells> rows{};
-  for (const Whereabouts& place : places) {
+  for (const PossibleArea& place : places) {
     const int left = cell(place.area.left - picture.left, picture.width());
     const int right = cell(place.area.right - picture.left, picture.width());
     const int bottom = cell(place.area.bottom - picture.top, picture.height());
@@ -156,9 +156,9 @@ void Bridge::pair_up() {
   }
 }
 
-std::vector<Whereabouts> Bridge::at(float seconds) const {
+std::vector<PossibleArea> Bridge::at(float seconds) const {
   seconds = std::clamp(seconds, 0.0F, seconds_);
-  std::vector<Whereabouts> places;
+  std::vector<PossibleArea> places;
   add_paths(seconds, places);
   add_turns(seconds, places);
   for (const Sighting& sighting : before_) {
@@ -175,7 +175,7 @@ std::vector<Whereabouts> Bridge::at(float seconds) const {
   return places;
 }
 
-void Bridge::add_paths(float seconds, std::vector<Whereabouts>& places) const {
+void Bridge::add_paths(float seconds, std::vector<PossibleArea>& places) const {
   using namespace bridging;
   const float share = seconds / seconds_;
   for (const auto& [i, j] : paths_) {
@@ -188,7 +188,7 @@ void Bridge::add_paths(float seconds, std::vector<Whereabouts>& places) const {
 }
 
 // Every place that it could have reached by now, and from which it could still get to where it was found next.
-void Bridge::add_turns(float seconds, std::vector<Whereabouts>& places) const {
+void Bridge::add_turns(float seconds, std::vector<PossibleArea>& places) const {
   for (const auto& [from, to, speed] : turns_) {
     const float gone = speed * seconds;
     const float to_go = speed * (seconds_ - seconds);
@@ -197,7 +197,7 @@ void Bridge::add_turns(float seconds, std::vector<Whereabouts>& places) const {
   }
 }
 
-void Bridge::add_wanderings(const Sighting& sighting, float seconds_away, std::vector<Whereabouts>& places) const {
+void Bridge::add_wanderings(const Sighting& sighting, float seconds_away, std::vector<PossibleArea>& places) const {
   using namespace bridging;
   const Box box = sighting.object.box;
   const float size = std::max(size_of(box), kLeastSize * size_of(picture_));

@@ -21,7 +21,7 @@ class Bridge {
          const Bridge* earlier);
 
   // So many seconds after the first of the two frames.
-  std::vector<Whereabouts> at(float seconds) const;
+  std::vector<PossibleArea> at(float seconds) const;
 
  private:
   struct Velocity {
@@ -51,9 +51,9 @@ class Bridge {
 
   void pair_up();
   void choose_haste();
-  void add_turns(float seconds, std::vector<Whereabouts>& places) const;
-  void add_paths(float seconds, std::vector<Whereabouts>& places) const;
-  void add_wanderings(const Sighting& sighting, float seconds_away, std::vector<Whereabouts>& places) const;
+  void add_turns(float seconds, std::vector<PossibleArea>& places) const;
+  void add_paths(float seconds, std::vector<PossibleArea>& places) const;
+  void add_wanderings(const Sighting& sighting, float seconds_away, std::vector<PossibleArea>& places) const;
 
   std::vector<Sighting> before_;
   std::vector<Sighting> after_;

@@ -48,47 +48,41 @@ Rect nearest_pixels(const Box& box) {
   return {near(box.left), near(box.top), near(box.right) - near(box.left), near(box.bottom) - near(box.top)};
 }
 
-bool is_from_detector(const FrameAnalysis& analysis) {
-  using enum FrameAnalysis::Kind;
-  return analysis.kind == skipped || analysis.kind == bridged || analysis.kind == inferred || analysis.kind == imported;
+// Whether we know the place of every object that the model would have found.
+bool is_complete(const Coverage& entry) {
+  using enum Coverage::Kind;
+  return (entry.kind == inferred || entry.kind == bridged || entry.kind == imported) && !entry.truncated &&
+         entry.located;
 }
 
-// Whether we know the place of all that its detector would have found.
-bool is_complete(const PlacedAnalysis& placed) {
-  const FrameAnalysis& analysis = *placed.analysis;
-  return is_from_detector(analysis) && analysis.kind != FrameAnalysis::Kind::skipped && !analysis.truncated &&
-         placed.placement.known;
-}
-
-PixelSet unseen_for(std::span<const PlacedAnalysis> analyses, const ClassChoice& one_class) {
+PixelSet unseen_for(const std::vector<Coverage>& coverage, const ClassChoice& one_class) {
   PixelSet unseen;
   PixelSet beneath;
-  for (const PlacedAnalysis& placed : analyses) {
-    const PicturePlacement& placement = placed.placement;
-    if (placed.begins_picture) {
+  for (const Coverage& entry : coverage) {
+    if (entry.kind == Coverage::Kind::picture) {
       beneath = unseen;
-      unseen.add(nearest_pixels(placement.area));
+      unseen.add(nearest_pixels(entry.visible));
     }
-    const std::array vocabulary{placed.analysis->vocabulary.get()};
-    if (!is_complete(placed) || (vocabulary[0] != nullptr && !one_class.is_reported_by(vocabulary))) continue;
-    unseen.remove(nearest_pixels(overlap_of(placement.map(placed.analysis->searched), placement.area)));
-    if (placed.translucent) unseen.add(beneath);
+    const std::array vocabulary{entry.vocabulary.get()};
+    if (!is_complete(entry) || (vocabulary[0] != nullptr && !one_class.is_reported_by(vocabulary))) continue;
+    unseen.remove(nearest_pixels(overlap_of(entry.region, entry.visible)));
+    if (entry.translucent) unseen.add(beneath);
   }
   return unseen;
 }
 
 }  // namespace
 
-Unseen unseen_areas(std::span<const PlacedAnalysis> analyses, const ClassChoice& classes, Size frame) {
-  if (analyses.empty()) return {{whole(frame).area}, {}};
+Unseen unseen_areas(const FrameAnalysis& analysis, const ClassChoice& classes) {
   PixelSet pictures;
-  for (const ClassChoice& one_class : classes.one_by_one()) pictures.add(unseen_for(analyses, one_class));
+  for (const ClassChoice& one_class : classes.one_by_one()) pictures.add(unseen_for(analysis.coverage, one_class));
   PixelSet margins;
-  margins.add(whole(frame).area);
-  for (const PlacedAnalysis& placed : analyses) {
-    const Rect area = nearest_pixels(placed.placement.area);
-    if (classes.is_all() && is_from_detector(*placed.analysis) && !is_complete(placed)) pictures.add(area);
-    if (placed.begins_picture || is_complete(placed)) margins.remove(area);
+  margins.add(whole(analysis.frame).area);
+  for (const Coverage& entry : analysis.coverage) {
+    const Rect area = nearest_pixels(entry.visible);
+    const bool is_picture = entry.kind == Coverage::Kind::picture;
+    if (classes.is_all() && !is_picture && !is_complete(entry)) pictures.add(area);
+    if (is_picture || is_complete(entry)) margins.remove(area);
   }
   return {pictures.parts(), margins.parts()};
 }

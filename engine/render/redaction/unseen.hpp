@@ -1,7 +1,6 @@
 // Tells "nobody is there" from "nobody looked".
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "engine/core/frame_analysis.hpp"
@@ -15,6 +14,6 @@ struct Unseen {
 };
 
 // With no class chosen, every detector must have looked.
-Unseen unseen_areas(std::span<const PlacedAnalysis> analyses, const ClassChoice& classes, Size frame);
+Unseen unseen_areas(const FrameAnalysis& analysis, const ClassChoice& classes);
 
 }  // namespace gsttorch

@@ -20,14 +20,14 @@ void write_objects(const SelectedBoxes<Boxes>& selected, BatchSlot& slot) {
   FrameAnalysis& analysis = slot.analysis;
   slot.not_a_number = selected.not_a_number;
   const bool more_left = std::ssize(selected.boxes) == config.filter.limits.max_detections;
-  analysis.truncated = more_left || (selected.all_rows_pass && config.model_caps_boxes);
+  slot.truncated = more_left || (selected.all_rows_pass && config.model_caps_boxes);
   const int count = static_cast<int>(selected.boxes.size()) - (more_left ? 1 : 0);
   analysis.objects.reserve(std::min(count, config.reported));
   for (int rank = 0; rank < count; ++rank) {
     const Candidate& candidate = selected.boxes[rank];
     const std::optional<Box> box = to_frame(candidate.box, slot.letterbox);
     if (!box) continue;
-    (rank < config.reported ? analysis.objects : analysis.surplus)
+    (rank < config.reported ? analysis.objects : analysis.unreported)
         .push_back({.label = config.vocabulary->labels[candidate.class_id],
                     .class_id = candidate.class_id,
                     .confidence = candidate.score,

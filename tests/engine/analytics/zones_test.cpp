@@ -306,10 +306,10 @@ TEST(ZoneJson, HasEventsAndTotals) {
   const FrameRecord record{.stream = "front",
                            .frame = 2,
                            .pts = 2 * kTenth,
-                           .size = {1000, 1000},
-                           .inferred = true,
-                           .objects = {person({500, 700}), {.label = "cat"}},
-                           .tracked = true,
+                           .analysis = {.frame = {1000, 1000},
+                                        .source = ObjectSource::inferred,
+                                        .objects = {person({500, 700}), {.label = "cat"}},
+                                        .tracker = TrackerState()},
                            .counted = scene.last};
   auto line = nlohmann::json::parse(json_line(record));
   EXPECT_EQ(line["objects"][0]["track_id"], 1);

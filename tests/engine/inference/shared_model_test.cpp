@@ -193,8 +193,8 @@ TEST_P(SharedModels, StreamsInOneBatchKeepTheirOwnOptions) {
   const auto blue = is_object("blue", {150, 100, 80, 60}, kTolerance);
   const auto is_complete_with = [](const auto& objects) {
     const auto region = testing::AllOf(testing::Field(&FrameAnalysis::objects, objects),
-                                       testing::Field(&FrameAnalysis::surplus, IsEmpty()),
-                                       testing::Field(&FrameAnalysis::truncated, false));
+                                       testing::Field(&FrameAnalysis::unreported, IsEmpty()),
+                                       testing::Property(&FrameAnalysis::is_truncated, false));
     return testing::FieldsAre(ElementsAre(region), false, testing::Field(&JobTiming::batch, 2), std::nullopt);
   };
   EXPECT_THAT(result_of(all, first), is_complete_with(ElementsAre(is_object("red", square(0), kTolerance), blue)));

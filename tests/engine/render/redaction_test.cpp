@@ -1,138 +1,220 @@
-// Where objects may be between inferred frames, and where no model has looked.
-#include <random>
+#include <set>
 
-#include "engine/render/redaction/bridge.hpp"
-#include "engine/render/redaction/unseen.hpp"
+#include "engine/labels/class_choice.hpp"
+#include "engine/render/redaction/hold.hpp"
+#include "engine/render/redaction/patches.hpp"
 #include "tests/support/common.hpp"
+#include "tests/support/samples.hpp"
 
 namespace gsttorch::test {
 namespace {
 
-constexpr Box kStreet{0, 0, 1280, 720};
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::SizeIs;
 
-struct Walker {
-  Box start;
-  float across = 0;  // Pixels a second.
-  float down = 0;
-  float turns_back = 100;  // After so many seconds.
+constexpr std::array kStyles{RedactionStyle::blur, RedactionStyle::pixelate, RedactionStyle::fill};
 
-  Box at(float seconds) const {
-    seconds = std::min(seconds, 2 * turns_back - seconds);
-    const Box moved{start.left + across * seconds, start.top + down * seconds, start.right + across * seconds,
-                    start.bottom + down * seconds};
-    return overlap_of(moved, kStreet);
-  }
-};
-
-std::vector<Detection> seen_at(std::span<const Walker> walkers, float seconds) {
-  std::vector<Detection> objects;
-  for (const Walker& walker : walkers) {
-    const Box box = walker.at(seconds);
-    if (box.area() > 0) objects.push_back(object_at("person", 0, 1, box.left, box.top, box.width(), box.height()));
-  }
-  return objects;
+void hide(Picture& picture, const std::vector<Rect>& areas, RedactionStyle style) {
+  const HostFrame frame = picture.frame();
+  redact_on_cpu(frame, redaction_patches(areas, style, frame.size, frame.format));
 }
 
-// The share of the box that one place holds at the most, with the default padding.
-float cover_of(const Box& box, std::span<const Whereabouts> places) {
-  float most = 0;
-  for (const auto& [object, area] : places) {
-    most = std::max(
-        most, area.grown(0.2F * object.box.width(), 0.2F * object.box.height()).intersection_area(box) / box.area());
+TileColours plain_averages(const HostFrame& frame, const Patch& patch) {
+  TileColours colours{};
+  for (int tile = 0; tile < patch.mosaic.tiles(); ++tile) {
+    for (int i = 0; i < 3; ++i) {
+      const Rect samples = samples_of(tile_area(patch.area, patch.mosaic, tile), frame.format.components[i]);
+      std::uint64_t sum = 0;
+      for (int at = 0; at < samples.width * samples.height; ++at) {
+        sum += frame.load(frame.format.components[i], samples.x + at % samples.width, samples.y + at / samples.width);
+      }
+      colours[tile][i] = mean_of(sum, samples, frame.format);
+    }
   }
-  return most;
+  return colours;
 }
 
-// The least cover that anyone has between inferences, of those who are in view on one of the two.
-float least_cover(std::span<const Walker> walkers, float interval, int inferences) {
-  float least = 1;
-  std::optional<Bridge> earlier;
-  for (int i = 0; i < inferences; ++i) {
-    const float start = interval * static_cast<float>(i);
-    Bridge bridge(seen_at(walkers, start), seen_at(walkers, start + interval), interval, kStreet,
-                  earlier ? &*earlier : nullptr);
-    for (int step = 1; step < 10; ++step) {
-      const float seconds = interval * static_cast<float>(step) / 10;
-      const std::vector<Whereabouts> places = bridge.at(seconds);
-      for (const Walker& walker : walkers) {
-        const bool was_found = walker.at(start).area() > 0 || walker.at(start + interval).area() > 0;
-        const Box box = walker.at(start + seconds);
-        if (was_found && box.area() > 0) least = std::min(least, cover_of(box, places));
+// As the kernel does it.
+void paint_cell_by_cell(const HostFrame& frame, const std::vector<Patch>& patches) {
+  std::vector<TileColours> colours(patches.size());
+  std::ranges::transform(patches, colours.begin(), [&](const Patch& patch) { return plain_averages(frame, patch); });
+  for (std::size_t i = 0; i < patches.size(); ++i) {
+    const Patch& patch = patches[i];
+    for (int y = patch.area.y; y < patch.area.bottom(); y += 2) {
+      for (int x = patch.area.x; x < patch.area.right(); x += 2) {
+        if (patch.mosaic.tiles() == 0) paint_cell<Space::host>(frame, patch, {}, x, y);
+        if (patch.mosaic.tiles() > 0) paint_mosaic_cell(frame, patch.area, patch.mosaic, colours[i], x, y);
       }
     }
-    earlier = std::move(bridge);
   }
-  return least;
 }
 
-TEST(Bridges, CoverPeopleWhoComeCrossAndLeaveOnAnyCourse) {
-  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed)
-  std::uniform_real_distribution<float> any(-1, 1);
-  for (int scene = 0; scene < 20; ++scene) {
-    std::vector<Walker> walkers;
-    for (int i = 0; i < 8; ++i) {
-      const float x = 640 + 900 * any(random);
-      const float y = 300 + 400 * any(random);
-      walkers.push_back({{x, y, x + 40, y + 110}, 110 * any(random), 40 * any(random)});
+TEST(Masks, AreWhatTheKernelsArithmeticGives) {
+  const std::vector<Rect> areas{{-5, -5, 40, 31}, {21, 11, 67, 290}, {60, 0, 999, 33}, {1, 1, 1, 1}, {999, 0, 5, 5}};
+  for (const auto& [name, format] : sample_formats()) {
+    for (const Size size : std::span(sample_sizes()).first(6)) {
+      for (const RedactionStyle style : kStyles) {
+        Picture fast(format, size, 3, 1);
+        Picture plain(format, size, 3, 1);
+        hide(fast, areas, style);
+        paint_cell_by_cell(plain.frame(), redaction_patches(areas, style, size, format));
+        EXPECT_TRUE(fast.bytes() == plain.bytes()) << name << ' ' << to_string(size);
+        EXPECT_FALSE(style == RedactionStyle::fill && fast.bytes() == Picture(format, size, 3, 1).bytes());
+      }
     }
-    EXPECT_GE(least_cover(walkers, 1, 8), 0.5F) << scene;
   }
 }
 
-TEST(Bridges, CoverASmallFastObjectSuchAsAPlate) {
-  const std::array plate{Walker{{-150, 400, -110, 412}, 600, 20}};
-  EXPECT_GE(least_cover(plate, 0.4F, 7), 0.9F);
-}
-
-TEST(Bridges, CoverARunnerOrAFaceThatComesIntoAnEmptyScene) {
-  const std::array runner{Walker{{-200, 300, -160, 410}, 1000}};
-  const std::array face{Walker{{-40, 340, -16, 364}, 500}};
-  for (const float interval : {0.2F, 0.5F, 1.0F}) {
-    EXPECT_GE(least_cover(runner, interval, 8), 0.9F) << interval;
-    EXPECT_GE(least_cover(face, interval, 8), 0.9F) << interval;
+TEST(Masks, HaveFewTilesAndNoSmallOnesWhateverTheirSize) {
+  for (int width = 1; width <= kLargestFrameSide; width += 1 + width / 20) {
+    for (int height = 1; height <= kLargestFrameSide; height += 1 + height / 5) {
+      const Rect area{0, 0, width, height};
+      const Mosaic mosaic = redaction_patches(std::array{area}, RedactionStyle::pixelate, area.size(), {}).at(0).mosaic;
+      ASSERT_LE(std::max(mosaic.columns, mosaic.rows), 8);
+      ASSERT_LE(std::min(mosaic.columns, mosaic.rows), 4);
+      for (int column = 0; column < mosaic.columns; ++column) {
+        const Rect tile = tile_area(area, mosaic, column);
+        ASSERT_GE(tile.width, std::min(width, 6));
+        for (const int x : {tile.x, tile.right() - 1}) {
+          ASSERT_EQ(blend_at(x, {}, width, mosaic.columns, false).tiles[1], column) << width << ' ' << x;
+        }
+      }
+    }
   }
 }
 
-TEST(Bridges, CoverAFastObjectThatTurnsBack) {
-  for (const float turn : {2.2F, 2.5F, 2.8F}) {
-    const std::array cyclist{Walker{{20, 100, 44, 164}, 350, 100, turn}};
-    EXPECT_GE(least_cover(cyclist, 1, 4), 0.9F) << turn;
+TEST(Masks, KeepNothingFinerThanATile) {
+  // The same mean in each tile of 40x40, from different pictures.
+  for (const RedactionStyle style : kStyles) {
+    std::set<std::vector<std::uint8_t>> results;
+    for (const Rect feature : {Rect{40, 80, 20, 40}, Rect{60, 80, 20, 40}, Rect{40, 90, 40, 20}}) {
+      Picture picture(sample_format("NV12"), {160, 320}, 0, 1);
+      picture.fill({0, 0, 160, 320}, {200, 150, 120});
+      picture.fill(feature, {30, 20, 90});
+      hide(picture, {{0, 0, 160, 320}}, style);
+      results.insert(picture.bytes());
+    }
+    EXPECT_THAT(results, SizeIs(1));
   }
 }
 
-TEST(Bridges, StayCloseToSomeoneWhoStandsStill) {
-  const std::array standing{Walker{{600, 300, 640, 410}}};
-  const std::vector<Whereabouts> places =
-      Bridge(seen_at(standing, 0), seen_at(standing, 1), 1, kStreet, nullptr).at(0.5F);
-  ASSERT_EQ(places.size(), 1);
-  EXPECT_THAT(places[0].area.iou(standing[0].start), testing::AllOf(testing::Gt(0.4F), testing::Lt(1)));
+TEST(Masks, BlurSmoothlyAndKeepAPlainColourAtSixteenBits) {
+  PixelFormat deep = sample_format("P010");
+  deep.depth = 16;
+  deep.unused_low_bits = 0;
+  Picture white(deep, {200, 100}, 0, 1);
+  std::ranges::fill(white.bytes(), 0xFF);
+  hide(white, {{0, 0, 200, 100}}, RedactionStyle::blur);
+  EXPECT_EQ(std::ranges::min(white.bytes()), 0xFF);
+
+  Picture edge(sample_format("GRAY8"), {400, 1}, 0, 1);
+  edge.fill({0, 0, 200, 1}, {0, 0, 0});
+  edge.fill({200, 0, 200, 1}, {255, 255, 255});
+  hide(edge, {{0, 0, 400, 1}}, RedactionStyle::blur);
+  for (int x = 1; x < 400; ++x)
+    ASSERT_THAT(edge.bytes()[x] - edge.bytes()[x - 1], testing::AllOf(testing::Ge(0), testing::Le(5)));
+  EXPECT_EQ(edge.bytes().back() - edge.bytes().front(), 255);
 }
 
-TEST(Bridges, AreMergedWithoutUncoveringAnything) {
-  const std::array<Box, 4> boxes{{{10, 10, 20, 20}, {0, 0, 100, 100}, {2, 2, 102, 102}, {90, 90, 150, 150}}};
-  EXPECT_THAT(merge_similar(boxes),
-              testing::ElementsAre(testing::FieldsAre(0, 0, 102, 102), testing::FieldsAre(90, 90, 150, 150)));
+TEST(Masks, OfASmallObjectNeverSharpenALargeOne) {
+  Picture alone(sample_format("RGB"), {200, 200}, 0, 1);
+  Picture both(sample_format("RGB"), {200, 200}, 0, 1);
+  hide(alone, {{0, 0, 200, 200}}, RedactionStyle::pixelate);
+  hide(both, {{0, 0, 200, 200}, {50, 50, 40, 40}}, RedactionStyle::pixelate);
+  EXPECT_TRUE(alone.bytes() == both.bytes());
 }
 
-TEST(UnseenAreas, AreWhatADetectorsCropLeftOutAndTheBordersRoundIt) {
-  const Size frame{200, 100};
-  const FrameAnalysis left_half{FrameAnalysis::Kind::inferred, {}, {0, 0, 25, 50}};
-  const PicturePlacement bordered = PicturePlacement::scaled({50, 50}, {50, 0, 100, 100}, frame);
-  const std::array analyses{PlacedAnalysis{std::make_shared<const FrameAnalysis>(left_half), bordered, true}};
-  const Unseen unseen = unseen_areas(analyses, ClassChoice(), frame);
-  EXPECT_THAT(unseen.pictures, testing::ElementsAre(Rect{100, 0, 50, 100}));
-  EXPECT_THAT(unseen.margins, testing::UnorderedElementsAre(Rect{0, 0, 50, 100}, Rect{150, 0, 50, 100}));
+class Memory : public testing::Test {
+ protected:
+  std::vector<Rect> see(const std::vector<Rect>& boxes, Seconds later = 100ms, Size frame = {1000, 1000}) {
+    std::vector<Detection> objects;
+    objects.reserve(boxes.size());
+    const auto real = [](int value) { return static_cast<float>(value); };
+    for (const Rect& box : boxes) {
+      objects.push_back(object_at("person", 0, 1, real(box.x), real(box.y), real(box.width), real(box.height)));
+    }
+    memory.advance(later);
+    return memory.update(objects, frame, rules);
+  }
+
+  static auto covers(Rect box) {
+    return testing::Contains(testing::Truly([=](const Rect& mask) { return intersection(mask, box) == box; }));
+  }
+
+  RedactionHold memory;
+  RedactionRules rules{0.2F, 550ms};
+};
+
+TEST_F(Memory, PadsEachSideAndClips) {
+  EXPECT_THAT(see({{100, 200, 50, 100}, {950, 0, 50, 100}}),
+              ElementsAre(Rect{90, 180, 70, 140}, Rect{940, 0, 60, 120}));
 }
 
-TEST(ClassesNamedByDigits, AreMeantByTheirNamesEverywhere) {
-  const auto dice = std::make_shared<const Vocabulary>(Vocabulary{{"1", "2", "3"}, {0, 1, 1}});
-  const Detection two{.label = "2", .class_id = 1, .vocabulary = dice};
-  EXPECT_TRUE(ClassChoice("2").includes(two));
-  EXPECT_FALSE(ClassChoice("1").includes(two));
-  EXPECT_FALSE(ClassChoice("1").may_include(two));
-  EXPECT_FALSE(ClassChoice("1").is_reported_by(std::array{dice.get()}));
-  // No class is named "0", so that is an id.
-  EXPECT_TRUE(ClassChoice("0").includes({.label = "1", .class_id = 0, .vocabulary = dice}));
+TEST_F(Memory, FollowsSomeoneWhoWalksOnUnseenAndThenLetsGo) {
+  const auto walker = [](int step) { return Rect{100 + 20 * step, 200, 50, 150}; };
+  for (int step = 0; step < 12; ++step) see({walker(step)});
+  EXPECT_THAT(see({walker(12)}), SizeIs(1)) << "there is no trail";
+  for (int step = 13; step < 18; ++step) EXPECT_THAT(see({}), testing::AllOf(covers(walker(step)), covers(walker(12))));
+  EXPECT_THAT(see({}), IsEmpty());
+}
+
+TEST_F(Memory, KeepsTheHeadOfABoxThatShrinksToTheLegs) {
+  see({{100, 100, 100, 300}});
+  EXPECT_THAT(see({{100, 250, 100, 150}}), covers({100, 100, 100, 50}));
+}
+
+TEST_F(Memory, KeepsAMaskForSomeoneWhoPassesBehindAnother) {
+  see({{100, 100, 100, 300}, {110, 120, 80, 260}});
+  EXPECT_THAT(see({{100, 100, 100, 300}}), SizeIs(2));
+}
+
+TEST_F(Memory, OutlastsOneFrameAtAnyRateButNotASeek) {
+  see({{100, 100, 50, 50}});
+  EXPECT_THAT(see({}, 5s), covers({100, 100, 50, 50}));
+  EXPECT_THAT(see({{500, 500, 50, 50}}, 5s), SizeIs(1));
+  memory.note_seek();
+  EXPECT_THAT(see({}, 5s), IsEmpty());
+}
+
+TEST_F(Memory, HoldsNothingIfAskedNotTo) {
+  rules.hold = {};
+  see({{100, 100, 50, 50}});
+  EXPECT_THAT(see({}), IsEmpty());
+}
+
+TEST_F(Memory, FollowsAChangeOfSize) {
+  see({{100, 100, 50, 50}});
+  EXPECT_THAT(see({}, 100ms, {3000, 2000}), covers({300, 200, 150, 100}));
+}
+
+TEST_F(Memory, IsBoundedAndStillForgetsNobody) {
+  std::vector<Rect> crowd(1100);
+  for (int i = 0; i < std::ssize(crowd); ++i) crowd[i] = {i % 40 * 25, i / 40 * 25, 10, 10};
+  see(crowd);
+  const std::vector<Rect> held = see({});
+  EXPECT_THAT(held, SizeIs(1000));
+  for (const Rect& box : std::span(crowd).last(101)) ASSERT_THAT(held, covers(box));
+}
+
+TEST_F(Memory, HidesEverythingForABoxThatIsNotANumber) {
+  const std::array<Detection, 1> nonsense{{object_at("person", 0, 1, NAN, 1, 1, 1)}};
+  EXPECT_THAT(memory.update(nonsense, {64, 48}, rules), ElementsAre(Rect{0, 0, 64, 48}));
+}
+
+TEST(ClassesToHide, MustEachBeReportedBySomeDetector) {
+  const std::vector<Vocabulary> detectors{{{"person", "car"}, {1, 0}}, {{"Face"}, {1}}};
+  EXPECT_NO_THROW(ClassChoice("PERSON, face, 0").require_among(detectors));
+  EXPECT_THAT([&] { ClassChoice("face,persn").require_among(detectors); }, refuses_with("Did you mean \"person\""));
+  EXPECT_THAT([&] { ClassChoice("car").require_among(detectors); }, refuses_with("leaves out the class \"car\""));
+  EXPECT_THAT([&] { ClassChoice("2").require_among(detectors); }, refuses_with("ids from 0 to 1"));
+}
+
+TEST(ClassesToHide, TakeInAnObjectWhoseIdIsUnknown) {
+  EXPECT_TRUE(ClassChoice("0").may_include({.label = "person"}));
+  EXPECT_FALSE(ClassChoice("0").may_include({.label = "car", .class_id = 2}));
+  EXPECT_FALSE(ClassChoice("person").may_include({.label = "car"}));
 }
 
 }  // namespace

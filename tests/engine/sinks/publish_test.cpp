@@ -16,24 +16,25 @@ namespace gsttorch::test {
 namespace {
 
 TEST(JsonLine, HasTheDocumentedKeysInOrder) {
-  EXPECT_EQ(
-      json_line({.stream = "door",
-                 .pts = 0,
-                 .size = {768, 576},
-                 .inferred = true,
-                 .objects = {object_at("person", 0, 0.91F, 252.4F, 219.1F, 33.2F, 88.7F)}}),
-      R"({"stream":"door","frame":0,"pts":0,"width":768,"height":576,"inferred":true,"objects":[{"label":"person",)"
-      R"("class_id":0,"confidence":0.91,"x":252.4,"y":219.1,"width":33.2,"height":88.7}]})"
-      "\n");
+  EXPECT_EQ(json_line({.stream = "door",
+                       .pts = 0,
+                       .analysis = {.frame = {768, 576},
+                                    .source = ObjectSource::inferred,
+                                    .objects = {object_at("person", 0, 0.91F, 252.4F, 219.1F, 33.2F, 88.7F)}}}),
+            R"({"stream":"door","frame":0,"pts":0,"width":768,"height":576,"inferred":true,"objects":[)"
+            R"({"id":0,"label":"person",)"
+            R"("class_id":0,"confidence":0.91,"x":252.4,"y":219.1,"width":33.2,"height":88.7}]})"
+            "\n");
 }
 
 TEST(JsonLine, StaysStrictWhateverItIsGiven) {
-  EXPECT_EQ(
-      json_line(
-          {.stream = "a\"\\\n\xFF", .frame = 7, .size = {1, 1}, .objects = {object_at("é", {}, NAN, 1, 2, 3, 4)}}),
-      R"({"stream":"a\"\\\n�","frame":7,"pts":null,"width":1,"height":1,"inferred":false,"objects":[{"label":"é",)"
-      R"("class_id":null,"confidence":null,"x":1.0,"y":2.0,"width":3.0,"height":4.0}]})"
-      "\n");
+  EXPECT_EQ(json_line({.stream = "a\"\\\n\xFF",
+                       .frame = 7,
+                       .analysis = {.frame = {1, 1}, .objects = {object_at("é", {}, NAN, 1, 2, 3, 4)}}}),
+            R"({"stream":"a\"\\\n�","frame":7,"pts":null,"width":1,"height":1,"inferred":false,"objects":[)"
+            R"({"id":0,"label":"é",)"
+            R"("class_id":null,"confidence":null,"x":1.0,"y":2.0,"width":3.0,"height":4.0}]})"
+            "\n");
 }
 
 TEST(JsonLine, IsTheSameInALocaleWithDecimalCommas) {
@@ -42,10 +43,10 @@ TEST(JsonLine, IsTheSameInALocaleWithDecimalCommas) {
     char do_thousands_sep() const override { return '.'; }
     std::string do_grouping() const override { return "\3"; }
   };
-  const FrameRecord record{.stream = "door",
-                           .frame = 12345,
-                           .size = {1920, 1080},
-                           .objects = {object_at("<b>\"&", 0, 0.5F, 1234.5F, 1, 1, 1)}};
+  const FrameRecord record{
+      .stream = "door",
+      .frame = 12345,
+      .analysis = {.frame = {1920, 1080}, .objects = {object_at("<b>\"&", 0, 0.5F, 1234.5F, 1, 1, 1)}}};
   const std::string usual = json_line(record);
   const std::locale before = std::locale::global({std::locale::classic(), new Commas});
   EXPECT_EQ(json_line(record), usual);

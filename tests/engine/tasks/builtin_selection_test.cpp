@@ -45,8 +45,8 @@ TEST(Truncation, IsExactForMaxDetections) {
     stream.configure(DetectOptions{{.max_detections = most}});
     const FrameAnalysis result = find_colours(stream);
     EXPECT_THAT(result.objects, SizeIs(std::min(most, 3)));
-    EXPECT_THAT(result.surplus, IsEmpty());
-    EXPECT_EQ(result.truncated, most < 3) << most;
+    EXPECT_THAT(result.unreported, IsEmpty());
+    EXPECT_EQ(result.is_truncated(), most < 3) << most;
   }
 }
 
@@ -55,16 +55,16 @@ TEST(Truncation, KeepsTheSurplusOnlyWhenAsked) {
   stream.configure(DetectOptions{.limits = {.max_detections = 1}, .keep_surplus = true});
   const FrameAnalysis result = find_colours(stream);
   EXPECT_THAT(ids(result.objects), ElementsAre(0));
-  EXPECT_THAT(ids(result.surplus), ElementsAre(1, 2));
-  EXPECT_FALSE(result.truncated);
+  EXPECT_THAT(ids(result.unreported), ElementsAre(1, 2));
+  EXPECT_FALSE(result.is_truncated());
   stream.configure(DetectOptions{{.max_detections = 1}});
   const FrameAnalysis without = find_colours(stream);
   ASSERT_THAT(ids(without.objects), ElementsAre(0));
   Detection same = without.objects[0];
   same.vocabulary = result.objects.at(0).vocabulary;  // Each configure() makes a new one.
   EXPECT_THAT(result.objects, ElementsAre(same));
-  EXPECT_THAT(without.surplus, IsEmpty());
-  EXPECT_TRUE(without.truncated);
+  EXPECT_THAT(without.unreported, IsEmpty());
+  EXPECT_TRUE(without.is_truncated());
 }
 
 TEST(Truncation, TellsWhenEvenTheSurplusIsIncomplete) {
@@ -72,20 +72,20 @@ TEST(Truncation, TellsWhenEvenTheSurplusIsIncomplete) {
   stream.configure(DetectOptions{.limits = {.iou_threshold = 1}, .keep_surplus = true});
   const FrameAnalysis result = find_colours(stream);
   EXPECT_THAT(result.objects, SizeIs(300));
-  EXPECT_EQ(result.surplus.size(), kMaxDetections - 300);
-  EXPECT_TRUE(result.truncated);
+  EXPECT_EQ(result.unreported.size(), kMaxDetections - 300);
+  EXPECT_TRUE(result.is_truncated());
 }
 
 TEST(Truncation, TellsWhenAModelHasReachedItsOwnCap) {
   Stream stream = open_rows("best-two");
   stream.configure(DetectOptions{.classes = ClassChoice("2")});
-  EXPECT_TRUE(find_colours(stream).truncated) << "unwanted classes have crowded out the wanted one";
-  EXPECT_FALSE(find_colours(stream, 1).truncated);
+  EXPECT_TRUE(find_colours(stream).is_truncated()) << "unwanted classes have crowded out the wanted one";
+  EXPECT_FALSE(find_colours(stream, 1).is_truncated());
   stream.configure(DetectOptions{{.threshold = 0.85F}, ClassChoice("2")});
-  EXPECT_FALSE(find_colours(stream).truncated);
+  EXPECT_FALSE(find_colours(stream).is_truncated());
 
   Stream uncapped = open_rows("bare-end2end");
-  EXPECT_FALSE(find_colours(uncapped).truncated);
+  EXPECT_FALSE(find_colours(uncapped).is_truncated());
 }
 
 TEST(InnerThreshold, FollowsTheOneThatIsAskedFor) {
@@ -132,7 +132,7 @@ TEST(UnsuppressedRows, GiveEachObjectOnce) {
     stream.configure(DetectOptions{});
     const FrameAnalysis result = find_colours(stream);
     EXPECT_THAT(ids(result.objects), ElementsAre(0, 1, 2)) << toy;
-    EXPECT_FALSE(result.truncated) << toy;
+    EXPECT_FALSE(result.is_truncated()) << toy;
   }
 }
 

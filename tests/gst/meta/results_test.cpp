@@ -206,9 +206,10 @@ TEST(OtherVendors, MetadataIsPublishedAndDrawn) {
   EXPECT_FALSE(pipeline.pull().rgb() == blank);
   EXPECT_THAT(
       split(read_file(folder / "out"), '\n'),
-      ElementsAre(HasSubstr(R"("inferred":false)"),
-                  HasSubstr(R"({"label":"cat","class_id":null,"confidence":0.5,"x":10.0,"y":20.0,"width":30.0,)"),
-                  HasSubstr(R"({"label":"face","class_id":null,"confidence":1.0,"x":1.0,)"), ""));
+      ElementsAre(
+          HasSubstr(R"("inferred":false)"),
+          HasSubstr(R"({"id":0,"label":"cat","class_id":null,"confidence":0.5,"x":10.0,"y":20.0,"width":30.0,)"),
+          HasSubstr(R"({"id":0,"label":"face","class_id":null,"confidence":1.0,"x":1.0,)"), ""));
 }
 
 TEST(OtherVendors, ClassesArePublishedAsAttributes) {
@@ -263,12 +264,11 @@ TEST(OtherVendors, EntriesOutlastACrowdThatIsAddedToThem) {
       gst_analytics_relation_meta_add_tracking_mtd(relations, 7, 0, &track);
       gst_analytics_relation_meta_set_relation(relations, GST_ANALYTICS_REL_TYPE_RELATE_TO, cat.id, track.id);
     }
-    FrameAnalysis crowd{FrameAnalysis::Kind::inferred};
-    for (int i = 0; i < 200; ++i)
-      crowd.objects.push_back(object_at("person", 0, 0.5F, static_cast<float>(i) + 0.25F, 1, 2, 3));
-    attach_detections(buffer.get(), std::make_shared<const FrameAnalysis>(crowd), size);
+    FrameAnalysis crowd{.source = ObjectSource::inferred, .next_id = present};
+    for (int i = 0; i < 200; ++i) crowd.add(object_at("person", 0, 0.5F, static_cast<float>(i) + 0.25F, 1, 2, 3));
+    attach_detections(buffer.get(), crowd, size);
 
-    const std::vector<Detection> found = read_objects(buffer.get(), size).objects;
+    const std::vector<Detection> found = read_analysis(buffer.get(), size).objects;
     ASSERT_EQ(found.size(), present + 200);
     EXPECT_TRUE(present == 0 || (found[0].label == "cat" && found[0].track_id() == 7));
     EXPECT_EQ(std::vector(found.begin() + present, found.end()), crowd.objects);

@@ -1,6 +1,5 @@
 // Redaction after filters that move the picture, or put several together.
 #include "engine/core/text.hpp"
-#include "gst/meta/analysis_meta.hpp"
 #include "gst/meta/filter_geometry.hpp"
 #include "tests/gst/overlay/redaction_checks.hpp"
 
@@ -125,9 +124,8 @@ TEST(ObjectsAfterFilters, AreLostIfAnOldScalerMayOrMayNotHaveAddedBorders) {
   gst_video_info_set_format(&to, GST_VIDEO_FORMAT_I420, 640, 240);
   GstVideoMetaTransform scaling{&from, &to};
   const auto after = [&](std::optional<bool> adds_borders) {
-    return filter_step(gst_video_meta_transform_scale_get_quark(), &scaling, adds_borders)
-        .value_or(FilterStep())
-        .placement;
+    return filter_transform(gst_video_meta_transform_scale_get_quark(), &scaling, adds_borders)
+        .value_or(FrameTransform());
   };
   EXPECT_THAT(after(true).map(Box{40, 30, 60, 40}), testing::FieldsAre(200, 30, 220, 40));
   EXPECT_THAT(after(false).map(Box{40, 30, 60, 40}), testing::FieldsAre(80, 30, 120, 40));

@@ -3,9 +3,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "engine/analytics/zones/zone_result.hpp"
 #include "engine/core/text.hpp"
 #include "gst/base/stream_clock.hpp"
-#include "gst/meta/results.hpp"
 #include "tests/support/pipeline.hpp"
 
 namespace gsttorch::test {
@@ -50,14 +50,10 @@ BufferPtr detected(const std::vector<Rect>& boxes) {
   return buffer;
 }
 
-FrameObjects objects_of(const Received& frame) {
-  return read_objects(frame.buffer(), frame.format().size_of(frame.buffer()));
-}
-
 // 0 stands for no id.
 std::vector<std::uint64_t> ids_of(const Received& frame) {
   std::vector<std::uint64_t> ids;
-  for (const Detection& object : objects_of(frame).objects) ids.push_back(object.track_id().value_or(0));
+  for (const Detection& object : frame.analysis().objects) ids.push_back(object.track_id().value_or(0));
   return ids;
 }
 
@@ -94,9 +90,9 @@ TEST_P(Answers, FillTheFramesBetweenInferences) {
       walk(Pipeline(kSource + detect("inference-interval=3") + " ! torchtrack" + kSink), 12);
   ASSERT_EQ(frames.size(), 12);
   for (int i = 0; i < 12; ++i) {
-    const FrameObjects found = objects_of(frames[i]);
+    const FrameAnalysis found = frames[i].analysis();
     const bool predicted = i % 3 != 0;
-    EXPECT_EQ(found.analysis, predicted ? Analysis::predicted : Analysis::inferred);
+    EXPECT_EQ(found.source, predicted ? ObjectSource::predicted : ObjectSource::inferred);
     ASSERT_THAT(found.objects, ElementsAre(is_object("red", place(i < 3 ? 0 : i), kTolerance))) << i;
     EXPECT_EQ(found.objects[0].is_predicted(), predicted);
     EXPECT_EQ(found.objects[0].class_id, 0);
@@ -112,8 +108,8 @@ TEST_P(Answers, AreNotSeenOnAnotherBranchOfATee) {
   EXPECT_THAT(ids_of(walk(pipeline, 2).at(1)), ElementsAre(1));
   const std::vector<Received> plain = pipeline.pull_all("plain");
   EXPECT_THAT(ids_of(plain.at(0)), ElementsAre(0));
-  EXPECT_FALSE(read_zone_report(plain.at(0).buffer()));
-  EXPECT_EQ(objects_of(plain.at(1)).analysis, Analysis::none);
+  EXPECT_FALSE(zone_report(plain.at(0).analysis()));
+  EXPECT_EQ(plain.at(1).analysis().source, ObjectSource::none);
 }
 
 TEST_P(Answers, AgreeOnTheBusAndInTheJson) {
@@ -179,10 +175,10 @@ TEST_P(Answers, SurviveScalingAndDownloading) {
       walk(Pipeline(kSource + detect("inference-interval=2") + " ! torchtrack" + zones() + after + kSink), 2);
   for (const Received& frame : frames) {
     EXPECT_THAT(ids_of(frame), ElementsAre(1));
-    EXPECT_TRUE(read_zone_report(frame.buffer()));
+    EXPECT_TRUE(zone_report(frame.analysis()));
   }
-  EXPECT_EQ(objects_of(frames.at(0)).analysis, Analysis::inferred);
-  EXPECT_EQ(objects_of(frames.at(1)).analysis, Analysis::predicted);
+  EXPECT_EQ(frames.at(0).analysis().source, ObjectSource::inferred);
+  EXPECT_EQ(frames.at(1).analysis().source, ObjectSource::predicted);
 }
 
 TEST(Track, ReadsOtherVendorsEntriesAndRegions) {
@@ -197,19 +193,19 @@ TEST(Track, ReadsOtherVendorsEntriesAndRegions) {
   EXPECT_EQ(std::get<0>(standard_tracking(first)), 0) << "the first entry is off the picture";
   const Received second = pipeline.pull();
   EXPECT_EQ(standard_tracking(second), std::tuple(2, 0, kStep, false));
-  EXPECT_EQ(objects_of(second).objects.at(0).class_id, std::nullopt);
+  EXPECT_EQ(second.analysis().objects.at(0).class_id, std::nullopt);
   EXPECT_EQ(regions_of(second), 1);
 }
 
-TEST(Track, VouchesOnlyForFramesSoonAfterAnInference) {
+TEST(Track, PredictsOnlyFramesSoonAfterAnInference) {
   const Pipeline pipeline(concat(kSource, "torchtrack max-age=250", kSink));
   pipeline.play();
-  std::vector<Analysis> analyses;
+  std::vector<ObjectSource> analyses;
   for (int frame = 0; frame < 5; ++frame) {
     push_at(pipeline, frame == 1 ? detected({}) : draw_frame(kNv12, {}), frame);
-    analyses.push_back(objects_of(pipeline.pull()).analysis);
+    analyses.push_back(pipeline.pull().analysis().source);
   }
-  using enum Analysis;
+  using enum ObjectSource;
   EXPECT_THAT(analyses, ElementsAre(none, inferred, predicted, predicted, none));
 }
 
@@ -226,7 +222,7 @@ TEST(Track, StartsAfreshOnASeekAndZonesAreLeft) {
   ASSERT_TRUE(gst_element_seek_simple(pipeline.get(), GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, GST_SECOND / 2));
   const Received after = pipeline.pull();
   EXPECT_THAT(ids_of(after), ElementsAre(2));
-  EXPECT_THAT(read_zone_report(after.buffer()).value_or(ZoneReport()).zones.at(0).totals, testing::FieldsAre(2, 1));
+  EXPECT_THAT(zone_report(after.analysis()).value_or(ZoneReport()).zones.at(0).totals, testing::FieldsAre(2, 1));
 }
 
 TEST(Zones, WarnOfAMissingTracker) {

@@ -7,7 +7,7 @@
 
 namespace gsttorch {
 
-class WatchClock {
+class ObservationClock {
  public:
   struct Reading {
     double seconds = 0;

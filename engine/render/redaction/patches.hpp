@@ -8,15 +8,16 @@
 
 namespace gsttorch {
 
-enum class MaskStyle : std::uint8_t { blur, pixelate, fill };
+enum class RedactionStyle : std::uint8_t { blur, pixelate, fill };
 
 // Each area is clipped to the frame and grown to even corners. Its tiles grow with it, and coarser ones lie on top.
-std::vector<Patch> draw_masks(std::span<const Rect> areas, MaskStyle style, Size frame, const PixelFormat& format);
+std::vector<Patch> redaction_patches(std::span<const Rect> areas, RedactionStyle style, Size frame,
+                                     const PixelFormat& format);
 
 // The parts of the frame that lie outside `view`.
 std::vector<Rect> outside(const Rect& view, Size frame);
 
-// Paints what draw_masks() gave. Every mosaic takes its colours from the frame as it was.
-void paint_masks_on_cpu(const HostFrame& frame, std::span<const Patch> patches);
+// Paints what redaction_patches() gave. Every mosaic takes its colours from the frame as it was.
+void redact_on_cpu(const HostFrame& frame, std::span<const Patch> patches);
 
 }  // namespace gsttorch

@@ -13,18 +13,18 @@ namespace gsttorch {
 
 using Seconds = std::chrono::duration<float>;
 
-struct MaskRules {
+struct RedactionRules {
   float padding = 0;  // The share of a box's width and height that is added on each side.
   Seconds hold{};     // For how long a missed object stays hidden. Any hold at all outlasts one frame.
 };
 
 // Needs no tracker. Its memory is bounded. One thread at a time.
-class MaskMemory {
+class RedactionHold {
  public:
   // Call it for each frame, analysed or not, with the time since the one before.
   void advance(Seconds elapsed);
   // The areas to hide in an analysed frame.
-  std::vector<Rect> update(std::span<const Detection> objects, Size frame, const MaskRules& rules);
+  std::vector<Rect> update(std::span<const Detection> objects, Size frame, const RedactionRules& rules);
   // After a seek, only what is within the hold of the new place is kept.
   void note_seek();
 
@@ -39,7 +39,7 @@ class MaskMemory {
 
   static Box expected(const Sighting& sighting);
   // Takes out the sighting that this one most likely follows, if its mask makes that one needless.
-  void succeed(Sighting& fresh, const MaskRules& rules);
+  void succeed(Sighting& fresh, const RedactionRules& rules);
   void merge_surplus();
 
   std::vector<Sighting> sightings_;  // Newest first.

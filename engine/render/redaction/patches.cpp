@@ -1,4 +1,4 @@
-#include "engine/render/redaction/masks.hpp"
+#include "engine/render/redaction/patches.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -83,7 +83,8 @@ void paint_component(const HostFrame& frame, const Rect& area, const Mosaic& mos
 
 }  // namespace
 
-std::vector<Patch> draw_masks(std::span<const Rect> areas, MaskStyle style, Size frame, const PixelFormat& format) {
+std::vector<Patch> redaction_patches(std::span<const Rect> areas, RedactionStyle style, Size frame,
+                                     const PixelFormat& format) {
   std::vector<Patch> patches;
   for (const Rect& wanted : areas) {
     const Rect inside = intersection(wanted, whole(frame).area);
@@ -93,7 +94,7 @@ std::vector<Patch> draw_masks(std::span<const Rect> areas, MaskStyle style, Size
     patch.area.width = std::min((inside.right() + 1) & ~1, frame.width) - patch.area.x;
     patch.area.height = std::min((inside.bottom() + 1) & ~1, frame.height) - patch.area.y;
     patch.ground = black(format);
-    if (style != MaskStyle::fill) patch.mosaic = mosaic_for(patch.area.size(), style == MaskStyle::blur);
+    if (style != RedactionStyle::fill) patch.mosaic = mosaic_for(patch.area.size(), style == RedactionStyle::blur);
   }
   // Or a far figure's small tiles would show the face of a near one.
   std::ranges::stable_sort(patches, {}, [](const Patch& patch) {
@@ -111,7 +112,7 @@ std::vector<Rect> outside(const Rect& view, Size frame) {
   return parts;
 }
 
-void paint_masks_on_cpu(const HostFrame& frame, std::span<const Patch> patches) {
+void redact_on_cpu(const HostFrame& frame, std::span<const Patch> patches) {
   std::vector<TileColours> colours(patches.size());
   std::ranges::transform(patches, colours.begin(), [&](const Patch& patch) { return average_tiles(frame, patch); });
   for (std::size_t i = 0; i < patches.size(); ++i) {

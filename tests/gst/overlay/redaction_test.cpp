@@ -2,7 +2,7 @@
 #include <gst/analytics/analytics.h>
 
 #include "engine/core/text.hpp"
-#include "engine/render/redaction/masks.hpp"
+#include "engine/render/redaction/patches.hpp"
 #include "gst/base/mapped_frame.hpp"
 #include "tests/gst/overlay/redaction_checks.hpp"
 
@@ -40,7 +40,7 @@ TEST_P(Masking, HidesTheChosenClassWithAMarginAndKeepsTheRest) {
 }
 
 TEST_P(Masking, GivesTheCpusPixelsInEachMode) {
-  for (const auto& [mode, style] : {std::pair{"blur", MaskStyle::blur}, {"pixelate", MaskStyle::pixelate}}) {
+  for (const auto& [mode, style] : {std::pair{"blur", RedactionStyle::blur}, {"pixelate", RedactionStyle::pixelate}}) {
     Pipeline pipeline(hiding("classes=red mask-padding=2"));
     pipeline.set("hide", "mode", mode);
     // So much padding makes the mask the whole frame.
@@ -48,8 +48,8 @@ TEST_P(Masking, GivesTheCpusPixelsInEachMode) {
     const Received frame = next(pipeline, blobs);
     const VideoFormat format = frame.format();
     const BufferPtr expected = draw_frame(kNv12, blobs);
-    paint_masks_on_cpu(MappedFrame<Space::host>(expected.get(), format, Access::modify).frame(),
-                       draw_masks(std::array{kWhole}, style, kWhole.size(), format.pixels));
+    redact_on_cpu(MappedFrame<Space::host>(expected.get(), format, Access::modify).frame(),
+                  redaction_patches(std::array{kWhole}, style, kWhole.size(), format.pixels));
     const CapsPtr caps(gst_caps_from_string(kNv12));
     const Received twin{MiniPtr<GstSample>(gst_sample_new(expected.get(), caps.get(), nullptr, nullptr))};
     EXPECT_TRUE(frame.rgb() == twin.rgb()) << mode;

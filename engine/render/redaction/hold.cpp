@@ -1,4 +1,4 @@
-#include "engine/render/redaction/mask_memory.hpp"
+#include "engine/render/redaction/hold.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -48,15 +48,15 @@ Rect in_pixels(const Box& box, Size frame) {
 
 }  // namespace
 
-void MaskMemory::advance(Seconds elapsed) {
+void RedactionHold::advance(Seconds elapsed) {
   for (Sighting& sighting : sightings_) sighting.age += elapsed;
 }
 
-void MaskMemory::note_seek() {
+void RedactionHold::note_seek() {
   for (Sighting& sighting : sightings_) sighting.missed_before = true;
 }
 
-std::vector<Rect> MaskMemory::update(std::span<const Detection> objects, Size frame, const MaskRules& rules) {
+std::vector<Rect> RedactionHold::update(std::span<const Detection> objects, Size frame, const RedactionRules& rules) {
   std::erase_if(sightings_, [&](const Sighting& old) {
     return rules.hold <= Seconds() || (old.age > rules.hold && old.missed_before);
   });
@@ -75,7 +75,7 @@ std::vector<Rect> MaskMemory::update(std::span<const Detection> objects, Size fr
   return areas;
 }
 
-Box MaskMemory::expected(const Sighting& sighting) {
+Box RedactionHold::expected(const Sighting& sighting) {
   const float seconds = std::min(sighting.age, kLongestGuess).count();
   const float across = sighting.speed_x * seconds;
   const float down = sighting.speed_y * seconds;
@@ -84,7 +84,7 @@ Box MaskMemory::expected(const Sighting& sighting) {
 }
 
 // One for one, so that someone who passes behind another keeps a mask. A box that shrinks to the legs keeps one too.
-void MaskMemory::succeed(Sighting& fresh, const MaskRules& rules) {
+void RedactionHold::succeed(Sighting& fresh, const RedactionRules& rules) {
   const auto old =
       std::ranges::max_element(sightings_, {}, [&](const Sighting& each) { return each.box.iou(fresh.box); });
   if (old == sightings_.end() || old->box.iou(fresh.box) < kLeastOverlap) return;
@@ -103,7 +103,7 @@ void MaskMemory::succeed(Sighting& fresh, const MaskRules& rules) {
 }
 
 // Forgetting would uncover someone, so the oldest become one.
-void MaskMemory::merge_surplus() {
+void RedactionHold::merge_surplus() {
   if (sightings_.size() <= kMostHeld) return;
   Sighting& last = sightings_[kMostHeld - 1];
   for (const Sighting& surplus : std::span(sightings_).subspan(kMostHeld)) last.box = hull_of(last.box, surplus.box);
