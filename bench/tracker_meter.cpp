@@ -81,7 +81,7 @@ double element_ms(const std::string& name, int people) {
     attach_detections(buffer,
                       {.source = ObjectSource::inferred,
                        .objects = objects,
-                       .coverage = {Coverage{.kind = Coverage::Kind::inferred}}},
+                       .coverage = {CoverageEntry{.kind = CoverageEntry::Kind::inferred}}},
                       kFrame);
     const Clock::time_point began = Clock::now();
     if (gst_pad_chain(pad.get(), buffer) != GST_FLOW_OK) throw std::runtime_error(name + " refused a frame");

@@ -24,7 +24,7 @@ void map_objects(std::vector<Detection>& objects, const FrameTransform& transfor
 }  // namespace
 
 FrameAnalysis FrameAnalysis::blank(Size frame) {
-  return {.frame = frame, .coverage = {Coverage{.visible = whole_box(frame)}}};
+  return {.frame = frame, .coverage = {CoverageEntry{.visible = whole_box(frame)}}};
 }
 
 Detection& FrameAnalysis::add(Detection object) {
@@ -49,7 +49,7 @@ void FrameAnalysis::append(FrameAnalysis other) {
 void FrameAnalysis::apply(const FrameTransform& transform) {
   map_objects(objects, transform);
   map_objects(unreported, transform);
-  for (Coverage& entry : coverage) {
+  for (CoverageEntry& entry : coverage) {
     entry.located = entry.located && transform.known && transform.input == frame;
     entry.visible = entry.located ? overlap_of(transform.map(entry.visible), transform.visible) : transform.visible;
     entry.region = transform.map(entry.region);
@@ -61,12 +61,12 @@ void FrameAnalysis::apply(const FrameTransform& transform) {
   frame = transform.output;
 }
 
-bool FrameAnalysis::has(Coverage::Kind kind) const {
-  return std::ranges::find(coverage, kind, &Coverage::kind) != coverage.end();
+bool FrameAnalysis::has(CoverageEntry::Kind kind) const {
+  return std::ranges::find(coverage, kind, &CoverageEntry::kind) != coverage.end();
 }
 
 bool FrameAnalysis::is_truncated() const {
-  return std::ranges::any_of(coverage, &Coverage::truncated);
+  return std::ranges::any_of(coverage, &CoverageEntry::truncated);
 }
 
 }  // namespace gsttorch

@@ -19,7 +19,7 @@ struct PossibleArea {
 };
 
 // A picture that went into the frame, or what one model did with it.
-struct Coverage {
+struct CoverageEntry {
   enum class Kind : std::uint8_t {
     picture,   // It covers the entries before it. A frame has one, or one for each input of a compositor.
     skipped,   // One of our detectors let the frame pass.
@@ -62,8 +62,8 @@ struct FrameAnalysis {
   std::vector<Detection> objects;
   // Objects that only redaction uses: those past max-detections, and those that an application has removed or changed.
   std::vector<Detection> unreported;
-  std::vector<Attribute> attributes;  // Of the frame as a whole.
-  std::vector<Coverage> coverage;     // Oldest first. After a compositor, each input's in turn, from the bottom up.
+  std::vector<Attribute> attributes;    // Of the frame as a whole.
+  std::vector<CoverageEntry> coverage;  // Oldest first. After a compositor, each input's in turn, from the bottom up.
   std::optional<TrackerState> tracker;
   std::vector<std::shared_ptr<const ZoneResult>> zones;  // One for each torchzones that the frame has passed.
   int next_id = 0;
@@ -79,7 +79,7 @@ struct FrameAnalysis {
   // Moves everything with the picture, and removes the objects that no longer show.
   void apply(const FrameTransform& transform);
 
-  bool has(Coverage::Kind kind) const;
+  bool has(CoverageEntry::Kind kind) const;
   bool is_truncated() const;
 };
 

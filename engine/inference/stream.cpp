@@ -119,7 +119,7 @@ std::optional<JobResult> Stream::collect(const Ticket& ticket) const {
     const bool has_run = std::ssize(result.regions) < job->dispatched;
     FrameAnalysis& analysis = result.regions.emplace_back(std::move(slot.analysis));
     analysis.source = has_run ? ObjectSource::inferred : ObjectSource::none;
-    analysis.coverage.push_back({.kind = has_run ? Coverage::Kind::inferred : Coverage::Kind::skipped,
+    analysis.coverage.push_back({.kind = has_run ? CoverageEntry::Kind::inferred : CoverageEntry::Kind::skipped,
                                  .region = has_run ? box_around(slot.letterbox.source) : Box(),
                                  .vocabulary = job->config->vocabulary,
                                  .truncated = slot.truncated});

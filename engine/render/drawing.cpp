@@ -90,9 +90,9 @@ class Composer {
   void add_label(const Detection& object) {
     Words words;
     words.reserve(3);
-    words.push_back(text_mask(object.label, letter_));
-    if (const auto id = object.track_id()) words.push_back(text_mask('#' + std::to_string(*id), letter_));
-    words.push_back(text_mask(two_decimals(object.confidence), letter_));
+    words.push_back(render_text(object.label, letter_));
+    if (const auto id = object.track_id()) words.push_back(render_text('#' + std::to_string(*id), letter_));
+    words.push_back(render_text(two_decimals(object.confidence), letter_));
     const Rect box = on_grid(object);
     const int height = words.front()->size.height;
     add_words(words, box.x, box.y >= height ? box.y - height : box.y, colours_for(class_colour(object), format_));
@@ -114,7 +114,7 @@ class Composer {
   }
 
   void add_totals(const ZoneState& state) {
-    const Words words{text_mask(state.zone->name + ':', letter_), text_mask(totals_text(state), letter_)};
+    const Words words{render_text(state.zone->name + ':', letter_), render_text(totals_text(state), letter_)};
     const Point top =
         std::ranges::min(on_canvas(*state.zone), {}, [](Point point) { return std::pair(point.y, point.x); });
     const int y = std::max(0, nearest_even(top.y) - words.front()->size.height);
@@ -124,7 +124,7 @@ class Composer {
   Drawing finish() { return std::move(drawing_); }
 
  private:
-  using Words = std::vector<std::shared_ptr<const TextMask>>;
+  using Words = std::vector<std::shared_ptr<const TextBitmap>>;
 
   void add_words(const Words& words, int left, int y, const Colours& colours) {
     int width = 0;
@@ -167,17 +167,17 @@ class Composer {
     return orientation_.to_upright({box.x - shown_.x, box.y - shown_.y, box.width, box.height}, shown_.size());
   }
 
-  void add(Patch patch, const TextMask* text = nullptr) {
+  void add(Patch patch, const TextBitmap* text = nullptr) {
     const Rect upright = intersection(patch.area, {0, 0, canvas_.width, canvas_.height});
     const Rect area = orientation_.to_stored(upright, shown_.size());
     patch.area = intersection({shown_.x + area.x, shown_.y + area.y, area.width, area.height}, whole(frame_).area);
     if (patch.area.width == 0 || patch.area.height == 0) return;
-    if (text != nullptr) add_mask(patch, *text, area.size());
+    if (text != nullptr) add_bitmap(patch, *text, area.size());
     drawing_.patches.push_back(patch);
   }
 
   // `stored` is the size of the part of the text that is on the canvas.
-  void add_mask(Patch& patch, const TextMask& text, Size stored) {
+  void add_bitmap(Patch& patch, const TextBitmap& text, Size stored) {
     std::vector<std::uint8_t>& masks = drawing_.masks;
     patch.mask_offset = static_cast<int>(masks.size());
     if (orientation_ == Orientation{}) {

@@ -22,15 +22,15 @@ constexpr int even(int value) {
 
 class Typesetter {
  public:
-  std::shared_ptr<const TextMask> mask(const std::string& text, int letter_pixels) {
+  std::shared_ptr<const TextBitmap> mask(const std::string& text, int letter_pixels) {
     const std::scoped_lock lock(mutex_);
     if (cached_bytes_ > kCacheBytes) {
       cache_.clear();
       cached_bytes_ = 0;
     }
-    std::shared_ptr<const TextMask>& entry = cache_[{letter_pixels, text}];
+    std::shared_ptr<const TextBitmap>& entry = cache_[{letter_pixels, text}];
     if (!entry) {
-      entry = std::make_shared<const TextMask>(render(text, letter_pixels));
+      entry = std::make_shared<const TextBitmap>(render(text, letter_pixels));
       cached_bytes_ += entry->coverage.size() + text.size();
     }
     return entry;
@@ -50,7 +50,7 @@ class Typesetter {
     return layout;
   }
 
-  TextMask render(const std::string& text, int letter_pixels) const {
+  TextBitmap render(const std::string& text, int letter_pixels) const {
     const auto layout = lay_out(text, letter_pixels);
     PangoRectangle extent{};
     pango_layout_get_pixel_extents(layout.get(), nullptr, &extent);
@@ -67,7 +67,7 @@ class Typesetter {
     const std::uint8_t* pixels = cairo_image_surface_get_data(surface.get());
     if (pixels == nullptr) throw std::bad_alloc();
 
-    TextMask mask{size, {}, pango_layout_get_unknown_glyphs_count(layout.get()) > 0};
+    TextBitmap mask{size, {}, pango_layout_get_unknown_glyphs_count(layout.get()) > 0};
     const std::ptrdiff_t stride = cairo_image_surface_get_stride(surface.get());
     for (int y = 0; y < size.height; ++y) {
       mask.coverage.insert(mask.coverage.end(), pixels + y * stride, pixels + y * stride + size.width);
@@ -79,13 +79,13 @@ class Typesetter {
   // A font map of our own, since Pango's default one belongs to a single thread.
   Owned<PangoFontMap, g_object_unref> fonts_{pango_cairo_font_map_new()};
   Owned<PangoContext, g_object_unref> context_{pango_font_map_create_context(fonts_.get())};
-  std::map<std::pair<int, std::string>, std::shared_ptr<const TextMask>> cache_;
+  std::map<std::pair<int, std::string>, std::shared_ptr<const TextBitmap>> cache_;
   std::size_t cached_bytes_ = 0;
 };
 
 }  // namespace
 
-std::shared_ptr<const TextMask> text_mask(const std::string& text, int letter_pixels) {
+std::shared_ptr<const TextBitmap> render_text(const std::string& text, int letter_pixels) {
   static auto* const typesetter = new Typesetter;  // Never destroyed: streams may still draw while the process exits.
   // Far less fits in a label, and Pango's widths overflow on a very long text.
   constexpr std::size_t kMostBytes = 1024;

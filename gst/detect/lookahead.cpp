@@ -43,7 +43,7 @@ BufferPtr safe_to_hold(BufferPtr buffer) {
 }
 
 void mark_skipped(GstBuffer* buffer, Size size) {
-  attach_detections(buffer, {.coverage = {Coverage{.kind = Coverage::Kind::skipped}}}, size);
+  attach_detections(buffer, {.coverage = {CoverageEntry{.kind = CoverageEntry::Kind::skipped}}}, size);
 }
 
 }  // namespace
@@ -57,8 +57,8 @@ Clock::duration Lookahead::timeout(const Rules& rules) const {
 
 bool Lookahead::can_bridge(const Anchor& next, const Rules& rules) const {
   if (!anchor_.analysis || !can_anchor(*next.analysis) || anchor_.size != next.size) return false;
-  const Coverage& before = anchor_.analysis->coverage.front();
-  const Coverage& after = next.analysis->coverage.front();
+  const CoverageEntry& before = anchor_.analysis->coverage.front();
+  const CoverageEntry& after = next.analysis->coverage.front();
   return as_duration(next.seconds - anchor_.seconds) <= rules.bound && before.region.iou(after.region) == 1 &&
          *before.vocabulary == *after.vocabulary;
 }
@@ -132,8 +132,8 @@ OutputItems Lookahead::release(const Bridge* bridge) {
   OutputItems ready;
   for (Held& frame : std::exchange(held_, {})) {
     if (bridge != nullptr) {
-      Coverage bridged = anchor_.analysis->coverage.front();
-      bridged.kind = Coverage::Kind::bridged;
+      CoverageEntry bridged = anchor_.analysis->coverage.front();
+      bridged.kind = CoverageEntry::Kind::bridged;
       bridged.possible_areas = bridge->at(static_cast<float>(frame.seconds - anchor_.seconds));
       attach_detections(frame.buffer.get(), {.coverage = {std::move(bridged)}}, frame.size);
     } else {

@@ -122,15 +122,15 @@ void copy_past_cuda_filter(GstBuffer* to, GstBuffer* from) {
   if (copied == nullptr || !stays_on_gpu) return;
   // A converter on the GPU may also have mirrored the picture.
   LinkedAnalysis linked = *copied->value;
-  for (Coverage& entry : linked.analysis.coverage) entry.located = false;
+  for (CoverageEntry& entry : linked.analysis.coverage) entry.located = false;
   store_analysis(to, std::move(linked));
 }
 
 // The analysis for a frame whose metadata a filter has dropped. It has no size, since the filter did not tell it.
 FrameAnalysis after_loss(const FrameAnalysis& before) {
   FrameAnalysis left{.zones = before.zones};
-  const auto is_a_model = [](const Coverage& entry) { return entry.kind != Coverage::Kind::picture; };
-  if (std::ranges::any_of(before.coverage, is_a_model)) left.coverage.push_back({.kind = Coverage::Kind::lost});
+  const auto is_a_model = [](const CoverageEntry& entry) { return entry.kind != CoverageEntry::Kind::picture; };
+  if (std::ranges::any_of(before.coverage, is_a_model)) left.coverage.push_back({.kind = CoverageEntry::Kind::lost});
   return left;
 }
 

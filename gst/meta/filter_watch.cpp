@@ -89,7 +89,7 @@ GstPadProbeReturn before_scaler(GstPad* pad, GstPadProbeInfo* probe, gpointer /*
   const bool moves = converter_moves_picture(scaler.get());
   if (!moves && scalers_tell_of_borders()) return GST_PAD_PROBE_OK;
   AnalysisMeta* meta = update_in_probe(pad, probe, [&](FrameAnalysis& analysis) {
-    for (Coverage& entry : analysis.coverage) entry.located = entry.located && !moves;
+    for (CoverageEntry& entry : analysis.coverage) entry.located = entry.located && !moves;
   });
   if (meta == nullptr || scalers_tell_of_borders()) return GST_PAD_PROBE_OK;
   gboolean adds_borders = FALSE;
@@ -157,7 +157,7 @@ GstPadProbeReturn before_compositor(GstPad* pad, GstPadProbeInfo* probe, gpointe
   const bool moves = converter_moves_picture(pad);
   // An input with no metadata gets a blank analysis, which shows where it covers the others.
   update_in_probe(pad, probe, [&](FrameAnalysis& analysis) {
-    for (Coverage& entry : analysis.coverage) {
+    for (CoverageEntry& entry : analysis.coverage) {
       entry.located = entry.located && !moves;
       entry.translucent = entry.translucent || translucent;
     }

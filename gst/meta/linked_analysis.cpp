@@ -37,7 +37,7 @@ void import_track(Detection& object, const StandardObject& entry) {
 void LinkedAnalysis::adopt_size(Size frame) {
   if (analysis.frame != Size()) return;
   FrameAnalysis sized = FrameAnalysis::blank(frame);
-  for (Coverage& entry : analysis.coverage) entry.visible = whole_box(frame);
+  for (CoverageEntry& entry : analysis.coverage) entry.visible = whole_box(frame);
   sized.append(std::move(analysis));
   analysis = std::move(sized);
 }
@@ -190,12 +190,12 @@ void LinkedAnalysis::settle_source(bool has_relation_meta) {
   // A class for the whole frame does not show that a detector has looked at it.
   if (objects.empty() && !analysis.attributes.empty()) return;
   source = ObjectSource::inferred;
-  if (was_predicted || analysis.has(Coverage::Kind::imported) ||
-      std::ranges::any_of(analysis.coverage, &Coverage::is_own_detector)) {
+  if (was_predicted || analysis.has(CoverageEntry::Kind::imported) ||
+      std::ranges::any_of(analysis.coverage, &CoverageEntry::is_own_detector)) {
     return;
   }
   const Box all = whole_box(analysis.frame);
-  analysis.coverage.push_back({.kind = Coverage::Kind::imported, .region = all, .visible = all});
+  analysis.coverage.push_back({.kind = CoverageEntry::Kind::imported, .region = all, .visible = all});
 }
 
 void LinkedAnalysis::export_to(GstBuffer* buffer) {

@@ -44,9 +44,10 @@ void attach_detections(GstBuffer* buffer, FrameAnalysis found, Size frame) {
   linked.import_entries(buffer);
   // Another vendor's model counts as having looked for every class, so it must not stand in for ours on a skipped
   // frame.
-  std::erase_if(linked.analysis.coverage,
-                [](const Coverage& entry) { return entry.kind == Coverage::Kind::imported && entry.located; });
-  for (Coverage& entry : found.coverage) entry.visible = whole_box(frame);
+  std::erase_if(linked.analysis.coverage, [](const CoverageEntry& entry) {
+    return entry.kind == CoverageEntry::Kind::imported && entry.located;
+  });
+  for (CoverageEntry& entry : found.coverage) entry.visible = whole_box(frame);
   linked.analysis.append(std::move(found));
   linked.export_to(buffer);
   store_analysis(buffer, std::move(linked));

@@ -16,12 +16,12 @@ class ClassGuard {
 
   // Whether the detectors report every chosen class. They are asked for each frame, since a model can be replaced at
   // any time. A mistake that is there from the start throws Error.
-  bool is_sound();
+  bool is_valid();
 
   // Other vendors' detectors do not list their classes, so there a mistake shows only in what they find. Their objects
   // are hidden also if a chosen name is nearly theirs.
   bool hides(const Detection& object);
-  // Tells of a choice that matches none of their objects at all.
+  // Warns of a choice that matches none of their objects at all.
   void note_objects(std::span<const Detection> objects);
 
  private:
@@ -30,9 +30,9 @@ class ClassGuard {
   std::string list_;
   ClassChoice classes_;
   std::optional<std::vector<Vocabulary>> detectors_;  // As they were last checked.
-  bool is_sound_ = false;
+  bool is_valid_ = false;
   bool has_begun_ = false;
-  bool told_of_spelling_ = false;
+  bool warned_of_spelling_ = false;
   std::int64_t unmatched_frames_ = 0;  // -1 once an object has matched.
 };
 

@@ -25,14 +25,14 @@ class Overlay final : public Element {
   bool event(GstPad* pad, EventPtr event) override {
     const GstEventType type = GST_EVENT_TYPE(event.get());
     if (pad == sink_pad() && type == GST_EVENT_FLUSH_STOP && redactor_) redactor_->note_seek();
-    if (pad == sink_pad() && type == GST_EVENT_CAPS && redactor_) redactor_->look_upstream();
+    if (pad == sink_pad() && type == GST_EVENT_CAPS && redactor_) redactor_->watch_upstream();
     return Element::event(pad, std::move(event));
   }
 
   bool query(GstPad* pad, GstQuery* query) override {
     if (pad == sink_pad() && redaction_fields(query) != nullptr) {
       const OverlaySettings settings = settings_.snapshot();
-      if (settings.hides()) answer_as_redactor(query, settings.mask_wait);
+      if (settings.hides()) answer_as_redactor(query, settings.wait_ms);
     }
     return Element::query(pad, query);
   }
@@ -55,8 +55,8 @@ class Overlay final : public Element {
   void log_settings() const {
     const std::string classes = classes_.is_all() ? "all classes" : current_.classes;
     if (current_.hides()) {
-      ElementLog(self()).info("Hiding ", classes, " with mask-padding=", current_.mask_padding,
-                              " mask-hold=", current_.mask_hold, " mask-wait=", current_.mask_wait);
+      ElementLog(self()).info("Hiding ", classes, " with mask-padding=", current_.padding,
+                              " mask-hold=", current_.hold_ms, " mask-wait=", current_.wait_ms);
     } else {
       ElementLog(self()).info("Drawing boxes for ", classes);
     }

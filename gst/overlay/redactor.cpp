@@ -29,10 +29,10 @@ Redactor::Redactor(GstElement* owner, GstPad* sink_pad) : owner_(owner), sink_pa
 void Redactor::note_file(const std::string& path) {
   if (path == file_) return;
   file_ = path;
-  memory_ = {};
+  hold_ = {};
 }
 
-void Redactor::look_upstream() {
+void Redactor::watch_upstream() {
   constexpr int kFramesUnderWay = 8;
   if (!watch_compositors(sink_pad_)) return;
   ElementLog(owner_).info("A compositor has appeared upstream, so the next ", kFramesUnderWay,
@@ -41,7 +41,7 @@ void Redactor::look_upstream() {
 }
 
 BufferPtr Redactor::hide(BufferPtr buffer, const VideoFormat& format, const OverlaySettings& settings) {
-  memory_.advance(since_last(buffer.get(), format.info));
+  hold_.advance(since_last(buffer.get(), format.info));
   if (is_gap(buffer.get())) return buffer;
   Drawing drawing;
   drawing.patches = redaction_patches(areas_to_hide(buffer.get(), format, settings), settings.style(),
@@ -59,7 +59,7 @@ std::vector<Rect> Redactor::areas_to_hide(GstBuffer* buffer, const VideoFormat& 
   const Size size = format.size_of(buffer);
   const Rect all = whole(size).area;
   guard_.choose(settings.classes);
-  if (!guard_.is_sound()) return {all};
+  if (!guard_.is_valid()) return {all};
   if (unwatched_frames_ > 0) {
     --unwatched_frames_;
     return {all};
@@ -82,14 +82,14 @@ std::vector<Rect> Redactor::object_areas(const FrameAnalysis& analysis, const Re
   std::vector<Detection> objects = analysis.objects;
   objects.insert(objects.end(), analysis.unreported.begin(), analysis.unreported.end());
   std::erase_if(objects, [&](const Detection& object) { return !guard_.hides(object); });
-  std::vector<Rect> areas = memory_.update(objects, analysis.frame, rules);
-  for (const Coverage& entry : analysis.coverage) {
+  std::vector<Rect> areas = hold_.update(objects, analysis.frame, rules);
+  for (const CoverageEntry& entry : analysis.coverage) {
     std::ranges::copy(bridged_areas(entry, rules.padding), std::back_inserter(areas));
   }
   return areas;
 }
 
-std::vector<Rect> Redactor::bridged_areas(const Coverage& entry, float padding) {
+std::vector<Rect> Redactor::bridged_areas(const CoverageEntry& entry, float padding) {
   std::vector<Box> boxes;
   for (const auto& [object, area] : entry.possible_areas) {
     if (!guard_.hides(object)) continue;
@@ -111,11 +111,11 @@ void Redactor::explain_unseen(const FrameAnalysis& analysis) {
     cause =
         "Frames with more objects than the model can list are hidden whole. Raise torchdetect's threshold, or export "
         "the model with room for more boxes.";
-  } else if (!std::ranges::all_of(analysis.coverage, &Coverage::located)) {
+  } else if (!std::ranges::all_of(analysis.coverage, &CoverageEntry::located)) {
     cause =
         "Frames are hidden whole where a filter has moved the picture without saying how. Put that filter before "
         "torchdetect, or after this element.";
-  } else if (analysis.has(Coverage::Kind::skipped)) {
+  } else if (analysis.has(CoverageEntry::Kind::skipped)) {
     cause =
         "Frames that torchdetect skipped are hidden whole, unless torchtrack comes between it and this element and an "
         "inferred frame follows within mask-wait. That is never so for a stream's last frames.";

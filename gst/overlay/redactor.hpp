@@ -15,11 +15,11 @@ class Redactor {
  public:
   Redactor(GstElement* owner, GstPad* sink_pad);
 
-  void note_seek() { memory_.note_seek(); }
-  // Masks are not held from one file into the next.
+  void note_seek() { hold_.note_seek(); }
+  // Redacted areas are not held from one file into the next.
   void note_file(const std::string& path);
-  // Whenever the elements upstream may have changed.
-  void look_upstream();
+  // Call it whenever the elements upstream may have changed.
+  void watch_upstream();
 
   // Whoever else holds the buffer or its memory keeps the clear picture.
   BufferPtr hide(BufferPtr buffer, const VideoFormat& format, const OverlaySettings& settings);
@@ -27,14 +27,14 @@ class Redactor {
  private:
   std::vector<Rect> areas_to_hide(GstBuffer* buffer, const VideoFormat& format, const OverlaySettings& settings);
   std::vector<Rect> object_areas(const FrameAnalysis& analysis, const RedactionRules& rules);
-  std::vector<Rect> bridged_areas(const Coverage& entry, float padding);
+  std::vector<Rect> bridged_areas(const CoverageEntry& entry, float padding);
   void explain_unseen(const FrameAnalysis& analysis);
   Seconds since_last(GstBuffer* buffer, const GstVideoInfo& info);
 
   GstElement* owner_;
   GstPad* sink_pad_;
   ClassGuard guard_;
-  RedactionHold memory_;
+  RedactionHold hold_;
   std::string file_;
   GstClockTime last_pts_ = GST_CLOCK_TIME_NONE;
   int unwatched_frames_ = 0;  // Still to come from a compositor that was found late.

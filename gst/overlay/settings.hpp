@@ -22,13 +22,13 @@ inline GType overlay_mode_type() {
 struct OverlaySettings {
   int mode = 0;
   std::string classes;
-  float mask_padding = 0;
-  int mask_hold = 0;
-  int mask_wait = 0;
+  float padding = 0;
+  int hold_ms = 0;
+  int wait_ms = 0;
 
   bool hides() const { return mode != 0; }
   RedactionStyle style() const { return static_cast<RedactionStyle>(mode - 1); }
-  RedactionRules rules() const { return {mask_padding, std::chrono::milliseconds(mask_hold)}; }
+  RedactionRules rules() const { return {padding, std::chrono::milliseconds(hold_ms)}; }
 
   static const std::vector<Property<OverlaySettings>>& properties() {
     static const std::vector<Property<OverlaySettings>> all{
@@ -41,15 +41,15 @@ struct OverlaySettings {
         {g_param_spec_float("mask-padding", "Mask padding",
                             "The share of a box's width and height that its mask adds on each side", 0, 2, 0.2F,
                             kWhilePlaying),
-         &OverlaySettings::mask_padding},
+         &OverlaySettings::padding},
         {g_param_spec_int("mask-hold", "Mask hold", "The milliseconds for which a missed object stays hidden", 0,
                           60'000, 1000, kWhilePlaying),
-         &OverlaySettings::mask_hold},
+         &OverlaySettings::hold_ms},
         {g_param_spec_int(
              "mask-wait", "Mask wait",
              "The most milliseconds between two inferred frames for the skipped ones to wait and get masks", 0, 10'000,
              2000, kWhilePlaying),
-         &OverlaySettings::mask_wait},
+         &OverlaySettings::wait_ms},
     };
     return all;
   }

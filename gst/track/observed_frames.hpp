@@ -15,7 +15,7 @@ class ObservedFrames {
   bool was_observed(GstBuffer* buffer, const FrameAnalysis& analysis) {
     const bool inferred = analysis.source == ObjectSource::inferred;
     marks_empty_frames_ = marks_empty_frames_ || (inferred && analysis.objects.empty()) ||
-                          std::ranges::any_of(analysis.coverage, &Coverage::is_own_detector);
+                          std::ranges::any_of(analysis.coverage, &CoverageEntry::is_own_detector);
     return inferred || (!marks_empty_frames_ && !is_gap(buffer));
   }
 

@@ -128,7 +128,7 @@ class Zones final : public Element {
   // The objects that were in view at the end of the last stream leave only now, so that its last line has them.
   std::vector<ZoneEvent> begin_stream() {
     end_stream();
-    counter_.lose_all();
+    counter_.leave_all();
     knows_if_live_ = false;
     return post_report().events;
   }
@@ -150,7 +150,7 @@ class Zones final : public Element {
     if (!observed) return;
     // An object that may yet come back under its id has not left.
     counter_.set_max_age(tracker ? std::max(max_age_, tracker->max_age_seconds) : max_age_);
-    counter_.look({seconds, stream_time(buffer), unix_microseconds_of(buffer)}, analysis.objects, view);
+    counter_.update({seconds, stream_time(buffer), unix_microseconds_of(buffer)}, analysis.objects, view);
   }
 
   // A live frame is as old as its timestamp says. For any other, the clock can only tell when it was analysed.

@@ -6,15 +6,15 @@
 
 namespace gsttorch {
 
-struct Pairing {
+struct AssignmentEdge {
   int row = 0;
   int column = 0;
   float gain = 0;  // Above zero.
 };
 
-inline constexpr int kUnpaired = -1;
+inline constexpr int kUnmatched = -1;
 
-// Each row's column, such that no column is used twice and the gains add up to the most. `offers` is sorted by row.
-std::vector<int> best_pairs(std::span<const Pairing> offers, int rows, int columns);
+// Each row's column, such that no column is used twice and the gains add up to the most. `candidates` is sorted by row.
+std::vector<int> solve_assignment(std::span<const AssignmentEdge> candidates, int rows, int columns);
 
 }  // namespace gsttorch

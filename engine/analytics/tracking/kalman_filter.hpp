@@ -1,5 +1,5 @@
-// A Kalman filter for a box. It goes by seconds, and its noise is in proportion to the box, so neither the frame rate
-// nor the resolution matters.
+// A constant-velocity Kalman filter for a box. It steps in seconds and its noise is in proportion to the box, so
+// neither the frame rate nor the resolution matters.
 #pragma once
 
 #include <cmath>
@@ -8,124 +8,130 @@
 
 namespace gsttorch {
 
-class Motion {
+class KalmanFilter {
  public:
-  explicit Motion(const Box& seen)
-      : x_{(seen.left + seen.right) / 2, 0, squared(kPlaceError), 0, squared(kFirstSpeed)},
-        y_{(seen.top + seen.bottom) / 2, 0, squared(kPlaceError), 0, squared(kFirstSpeed)},
-        width_{seen.width(), squared(kSizeError)},
-        height_{seen.height(), squared(kSizeError)} {}
+  explicit KalmanFilter(const Box& measured)
+      : x_{(measured.left + measured.right) / 2, 0, squared(kPositionNoise), 0, squared(kInitialVelocityNoise)},
+        y_{(measured.top + measured.bottom) / 2, 0, squared(kPositionNoise), 0, squared(kInitialVelocityNoise)},
+        width_{measured.width(), squared(kSizeNoise)},
+        height_{measured.height(), squared(kSizeNoise)} {}
 
-  void advance(float seconds) {
-    x_.advance(seconds);
-    y_.advance(seconds);
+  void predict(float seconds) {
+    x_.predict(seconds);
+    y_.predict(seconds);
     width_.variance += squared(kSizeDrift) * seconds;
     height_.variance += squared(kSizeDrift) * seconds;
   }
 
-  // A box of the wrong size is believed less: its object is probably half hidden, or shares the box with another.
-  void correct(const Box& seen) {
-    const float doubt = 1 + kDoubt * (mismatch(seen.width(), width_.length) + mismatch(seen.height(), height_.length));
-    x_.correct((seen.left + seen.right) / 2, squared(kPlaceError * doubt));
-    y_.correct((seen.top + seen.bottom) / 2, squared(kPlaceError * doubt));
-    width_.correct(seen.width(), squared(kSizeError * doubt));
-    height_.correct(seen.height(), squared(kSizeError * doubt));
+  // A box of the wrong size gets more measurement noise: its object is probably half hidden, or shares the box with
+  // another.
+  void correct(const Box& measured) {
+    const float noise_scale =
+        1 + kMismatchNoise * (mismatch(measured.width(), width_.length) + mismatch(measured.height(), height_.length));
+    x_.correct((measured.left + measured.right) / 2, squared(kPositionNoise * noise_scale));
+    y_.correct((measured.top + measured.bottom) / 2, squared(kPositionNoise * noise_scale));
+    width_.correct(measured.width(), squared(kSizeNoise * noise_scale));
+    height_.correct(measured.height(), squared(kSizeNoise * noise_scale));
   }
 
-  // Takes this box for its own, and keeps its speed.
+  // Resets the position and the size, and keeps the velocity.
   void move_to(const Box& box) {
-    x_.place = (box.left + box.right) / 2;
-    y_.place = (box.top + box.bottom) / 2;
+    x_.position = (box.left + box.right) / 2;
+    y_.position = (box.top + box.bottom) / 2;
     width_.length = box.width();
     height_.length = box.height();
   }
 
-  // As if its speed had changed by about `sizes` over the last `seconds`, so that the next correction follows that.
-  void allow_for_swerve(float sizes, float seconds) {
-    for (Course* course : {&x_, &y_}) {
-      course->place_variance += squared(sizes);
-      course->covariance += squared(sizes) / seconds;
-      course->speed_variance += squared(sizes / seconds);
+  // Adds the process noise of a manoeuvre of about `sizes` over the last `seconds`, so that the next correction follows
+  // it.
+  void allow_for_manoeuvre(float sizes, float seconds) {
+    for (PositionState* axis : {&x_, &y_}) {
+      axis->position_variance += squared(sizes);
+      axis->covariance += squared(sizes) / seconds;
+      axis->velocity_variance += squared(sizes / seconds);
     }
   }
 
   void scale(float across, float down) {
-    for (float* value : {&x_.place, &x_.speed, &width_.length}) *value *= across;
-    for (float* value : {&y_.place, &y_.speed, &height_.length}) *value *= down;
+    for (float* value : {&x_.position, &x_.velocity, &width_.length}) *value *= across;
+    for (float* value : {&y_.position, &y_.velocity, &height_.length}) *value *= down;
   }
 
-  Box box() const { return Box{x_.place, y_.place, x_.place, y_.place}.grown(width_.length / 2, height_.length / 2); }
+  Box box() const {
+    return Box{x_.position, y_.position, x_.position, y_.position}.grown(width_.length / 2, height_.length / 2);
+  }
 
-  // Where it will be after so long.
+  // The predicted box after this time.
   Box box_after(float seconds) const {
-    Motion later = *this;
-    later.advance(seconds);
+    KalmanFilter later = *this;
+    later.predict(seconds);
     return later.box();
   }
 
   // In pixels a second.
-  float speed() const { return std::hypot(x_.speed, y_.speed); }
+  float speed() const { return std::hypot(x_.velocity, y_.velocity); }
 
-  // The standard deviation of its place, as a share of its size.
-  float uncertainty() const { return std::sqrt(x_.place_variance); }
+  // The standard deviation of the position, as a share of its size.
+  float uncertainty() const { return std::sqrt(x_.position_variance); }
 
  private:
   // Standard deviations, in box sizes and seconds.
-  static constexpr float kPlaceError = 0.076F;
-  static constexpr float kSizeError = 0.11F;
-  static constexpr float kFirstSpeed = 2.0F;
-  static constexpr float kPlaceDrift = 0.1F;
-  static constexpr float kSpeedDrift = 0.58F;
+  static constexpr float kPositionNoise = 0.076F;
+  static constexpr float kSizeNoise = 0.11F;
+  static constexpr float kInitialVelocityNoise = 2.0F;
+  static constexpr float kPositionDrift = 0.1F;
+  static constexpr float kVelocityDrift = 0.58F;
   static constexpr float kSizeDrift = 0.2F;
 
-  static constexpr float kDoubt = 2.0F;
+  static constexpr float kMismatchNoise = 2.0F;
 
   static constexpr float squared(float value) { return value * value; }
   static float mismatch(float a, float b) { return std::abs(a - b) / std::max(a, b); }
 
-  // A steady speed, disturbed by white noise. The axes are independent, so no matrix is larger than 2 by 2.
-  struct Course {
-    float place;
-    float speed;
-    float place_variance;
+  // A constant velocity, disturbed by white noise. The axes are independent, so no matrix is larger than 2 by 2.
+  struct PositionState {
+    float position;
+    float velocity;
+    float position_variance;
     float covariance;
-    float speed_variance;
+    float velocity_variance;
 
-    void advance(float seconds) {
-      const float noise = squared(kSpeedDrift) * seconds;
-      place += speed * seconds;
-      place_variance += seconds * (2 * covariance + seconds * (speed_variance + noise / 3) + squared(kPlaceDrift));
-      covariance += seconds * (speed_variance + noise / 2);
-      speed_variance += noise;
+    void predict(float seconds) {
+      const float noise = squared(kVelocityDrift) * seconds;
+      position += velocity * seconds;
+      position_variance +=
+          seconds * (2 * covariance + seconds * (velocity_variance + noise / 3) + squared(kPositionDrift));
+      covariance += seconds * (velocity_variance + noise / 2);
+      velocity_variance += noise;
     }
 
-    void correct(float seen, float error_variance) {
-      const float place_gain = place_variance / (place_variance + error_variance);
-      const float speed_gain = covariance / (place_variance + error_variance);
-      speed += speed_gain * (seen - place);
-      place += place_gain * (seen - place);
-      speed_variance -= speed_gain * covariance;
-      covariance *= 1 - place_gain;
-      place_variance *= 1 - place_gain;
+    void correct(float measured, float error_variance) {
+      const float position_gain = position_variance / (position_variance + error_variance);
+      const float velocity_gain = covariance / (position_variance + error_variance);
+      velocity += velocity_gain * (measured - position);
+      position += position_gain * (measured - position);
+      velocity_variance -= velocity_gain * covariance;
+      covariance *= 1 - position_gain;
+      position_variance *= 1 - position_gain;
     }
   };
 
-  // A size has no speed: a box shrinks as its object is hidden, and would go on shrinking while it is lost.
-  struct Extent {
+  // A size has no velocity: a box shrinks as its object is hidden, and would go on shrinking while it is lost.
+  struct SizeState {
     float length;
     float variance;
 
-    void correct(float seen, float error_variance) {
+    void correct(float measured, float error_variance) {
       const float gain = variance / (variance + error_variance);
-      length += gain * (seen - length);
+      length += gain * (measured - length);
       variance *= 1 - gain;
     }
   };
 
-  Course x_;
-  Course y_;
-  Extent width_;
-  Extent height_;
+  PositionState x_;
+  PositionState y_;
+  SizeState width_;
+  SizeState height_;
 };
 
 }  // namespace gsttorch

@@ -1,4 +1,4 @@
-// Measures how long an object has been looked for in vain. Time in which nothing was looked at says nothing of it.
+// Measures how long an object has been missing. Time in which no model ran does not count.
 #pragma once
 
 #include <algorithm>
@@ -11,11 +11,11 @@ class ObservationClock {
  public:
   struct Reading {
     double seconds = 0;
-    std::int64_t looks = 0;
+    std::int64_t frames = 0;
   };
 
   // For each frame in which a model looked for objects. `seconds` never goes back.
-  void look(double seconds) {
+  void observe(double seconds) {
     const double step = seconds - last_.value_or(seconds);
     const double longest = std::max(kShortestOutage, kOutageInSteps * usual_step_);
     after_outage_ = usual_step_ > 0 && step > longest;
@@ -25,20 +25,20 @@ class ObservationClock {
     // These two move it a little as well, since the rate may have changed for good.
     const double weight = in_burst ? kSmoothingInBurst : kSmoothing;
     usual_step_ += usual_step_ > 0 ? weight * (std::min(step, longest) - usual_step_) : step;
-    now_ = {now_.seconds + step_, now_.looks + 1};
+    now_ = {now_.seconds + step_, now_.frames + 1};
     last_ = seconds;
   }
 
   Reading now() const { return now_; }
-  // Whether the latest look came much later than usual.
+  // Whether the latest observed frame came much later than usual.
   bool after_outage() const { return after_outage_; }
-  // The time that the latest look stands for.
+  // The time that the latest observed frame stands for.
   double step() const { return step_; }
 
-  // Whether an object has been missing for longer than this, before the latest look. Models miss an object now and
-  // then, so one look is never enough.
+  // Whether an object has been missing for longer than this, before the latest observed frame. Models miss an object
+  // now and then, so one frame is never enough.
   bool missed_for(double seconds, Reading seen) const {
-    return now_.looks - seen.looks > 2 && now_.seconds - seen.seconds > seconds;
+    return now_.frames - seen.frames > 2 && now_.seconds - seen.seconds > seconds;
   }
 
  private:

@@ -1,6 +1,7 @@
-// Follows objects from frame to frame, after ByteTrack (Zhang et al., 2022): sure detections are matched first, and the
-// rest may then keep a track going. Boxes are compared with a margin, as in C-BIoU (Yang et al., 2023), but one that
-// grows with the filter's uncertainty. Objects that move too far between frames to overlap are matched by distance.
+// Follows objects from frame to frame, after ByteTrack (Zhang et al., 2022): high-confidence detections are matched
+// first, and the rest may then keep a track going. Boxes are compared with a margin, as in C-BIoU (Yang et al., 2023),
+// but one that grows with the filter's uncertainty. Objects that move too far between frames to overlap are matched by
+// distance.
 #pragma once
 
 #include <cstdint>
@@ -21,13 +22,13 @@ namespace gsttorch {
 
 struct FrameTime {
   double seconds = 0;       // Never goes back.
-  std::uint64_t stamp = 0;  // The caller's name for the frame, which is only handed back.
+  std::uint64_t stamp = 0;  // The frame's timestamp, which only goes into TrackInfo.
 };
 
 // One thread at a time.
 class Tracker {
  public:
-  // How long an object may be looked for in vain and keep its id.
+  // How long a track may go without a detection and keep its id.
   void set_max_age(double seconds) { max_age_ = seconds; }
 
   // For an inferred frame. Sets each object's track, which has no id until there is enough evidence for it.
@@ -48,95 +49,96 @@ class Tracker {
 
  private:
   // How a track found its detection.
-  enum class Link : std::uint8_t { overlap, distance, part, leap, in_place };
+  enum class MatchKind : std::uint8_t { overlap, distance, part, jump, in_place };
 
-  struct EarlySighting {
+  struct EarlyObservation {
     double seconds = 0;
     TrailPoint point;
   };
 
   struct Track {
-    Motion motion;
-    Outline last;
+    KalmanFilter filter;
+    TruncatedBox last;
     Detection latest;
     std::optional<std::uint64_t> id;
     std::uint64_t first_seen = 0;
-    std::vector<EarlySighting> early;  // Until it has an id.
+    std::vector<EarlyObservation> early;  // Until it has an id.
     float unseen_seconds = 0;
-    ObservationClock::Reading watched_at;
+    ObservationClock::Reading observed_at;
     float evidence = 0;
-    int sightings = 0;
+    int hits = 0;
     int misses = 0;  // Inferred frames since it was seen.
-    int match = kUnpaired;
-    Link link = Link::overlap;  // Of its latest match.
-    bool leapt = false;         // Its last step was a guess, which the next must bear out.
-    bool interrupted = false;   // There has been an outage since it was seen.
+    int match = kUnmatched;
+    MatchKind match_kind = MatchKind::overlap;  // Of its latest match.
+    bool jumped = false;                        // Its last match was a long jump, which the next must confirm.
+    bool interrupted = false;                   // There has been an outage since it was seen.
 
     bool confirmed() const { return id.has_value(); }
   };
 
-  struct Sighting {
+  struct Observation {
     Detection* object = nullptr;
     float confidence = 0;
     Truncation cut;
-    int track = kUnpaired;
+    int track = kUnmatched;
     bool alone = false;  // It is free, and overlaps none that has a track.
   };
 
   void follow_size(Size frame);
   void age(double seconds);
   void advance_to(double seconds);
-  void take_in(std::span<Detection> objects);
+  void load_detections(std::span<Detection> objects);
 
   // In association.cpp.
   void associate();
-  template <class TrackFilter, class SightingFilter, class Offer>
-  void match(Link link, const TrackFilter& takes_part, const SightingFilter& is_offered, const Offer& offer);
+  template <class TrackFilter, class ObservationFilter, class Propose>
+  void match(MatchKind match_kind, const TrackFilter& takes_part, const ObservationFilter& is_eligible,
+             const Propose& offer);
   void match_parts();
-  void match_leaps();
+  void match_jumps();
   float sizes_travelled(const Track& track) const;
   float spread_of(const Track& track) const;
-  void offer_by_overlap(int row, const Box& expected, float margin, float least_likeness);
-  void offer_by_part(int row);
-  void offer_by_distance(int row, float spread);
+  void propose_by_overlap(int row, const Box& expected, float margin, float min_similarity);
+  void propose_by_part(int row);
+  void propose_by_distance(int row, float spread);
   std::span<const int> wanted_in(Box area);
 
-  template <class SightingFilter>
-  bool want(const SightingFilter& is_wanted) {
-    wanted_.resize(sightings_.size());
-    std::ranges::transform(sightings_, wanted_.begin(), is_wanted);
+  template <class ObservationFilter>
+  bool want(const ObservationFilter& is_wanted) {
+    wanted_.resize(observations_.size());
+    std::ranges::transform(observations_, wanted_.begin(), is_wanted);
     return std::ranges::find(wanted_, 1) != wanted_.end();
   }
 
-  Outline outline(int sighting) const { return {boxes_[sighting], sightings_[sighting].cut}; }
+  TruncatedBox truncated_box(int observation) const { return {boxes_[observation], observations_[observation].cut}; }
   void correct(Track& track);
   void start_tracks(FrameTime time, bool is_first);
   void observe(Track& track, FrameTime time);
   static void leave_trail(Track& track, TrackInfo& info, double now);
-  bool repeats_a_track(int sighting);
+  bool duplicates_a_track(int observation);
   void prune();
 
   // The confidence from which a detection is matched in the first round.
-  static constexpr float kSure = 0.6F;
+  static constexpr float kHighConfidence = 0.6F;
   // Boxes that overlap this much are of one object, whatever their classes.
   static constexpr float kSameBoxIou = 0.6F;
   // After this many seconds, a speed no longer tells where an object is.
-  static constexpr float kLongestGuess = 4.0F;
+  static constexpr float kMaxPredictionSeconds = 4.0F;
 
   double max_age_ = 2;
   std::uint64_t last_id_ = 0;
   Size frame_;
   std::optional<double> inferred_at_;
   float step_ = 0;  // The seconds between the last two inferred frames.
-  ObservationClock watch_;
+  ObservationClock clock_;
   std::vector<Track> tracks_;
 
-  // Of the frame in hand. They are members only to keep their memory.
-  std::vector<Sighting> sightings_;
+  // These describe the current frame. They are members only to reuse their memory.
+  std::vector<Observation> observations_;
   std::vector<Box> boxes_;
   BoxIndex index_;
-  std::vector<std::uint8_t> wanted_;  // The sightings that the index is to find.
-  std::vector<Pairing> offers_;
+  std::vector<std::uint8_t> wanted_;  // The observations that the index is to find.
+  std::vector<AssignmentEdge> candidates_;
 };
 
 }  // namespace gsttorch

@@ -49,7 +49,7 @@ class Truncation {
 };
 
 // A box as it was detected.
-struct Outline {
+struct TruncatedBox {
   Box box;
   Truncation cut;
 };
@@ -67,7 +67,7 @@ inline float centre_distance(const Box& a, const Box& b) {
 }
 
 // `last` is the track's latest detection.
-inline BoxPair completed(const Box& expected, const Outline& last, const Outline& seen) {
+inline BoxPair completed(const Box& expected, const TruncatedBox& last, const TruncatedBox& seen) {
   if (!last.cut.any() && !seen.cut.any()) return {expected, seen.box};
   // An object is at least as large as what shows of it, and a sliver is a part of something thicker.
   constexpr float kThinnest = 0.35F;

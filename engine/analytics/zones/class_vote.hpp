@@ -1,4 +1,4 @@
-// Models waver between classes, above all while an object is far off or half in the picture.
+// Models alternate between classes, above all while an object is far off or half in the picture.
 #pragma once
 
 #include <algorithm>

@@ -16,9 +16,9 @@ constexpr double kSecondsPastMargin = 0.25;
 constexpr double kOnTheLine = 0.25;
 // An object that is missing this long has vanished, though it may yet come back under its id.
 constexpr double kSecondsToVanish = 0.75;
-// A new object's entry waits this long for more votes, unless its class is this sure.
+// A new object's entry waits this long for more votes, unless its class is this confident.
 constexpr double kSecondsToVote = 1;
-constexpr double kSureClass = 0.6;
+constexpr double kConfidentClass = 0.6;
 // Keeps the feet of someone who is cut off by the picture's edge inside a polygon that reaches that edge.
 constexpr double kInset = 1e-4;
 
@@ -40,99 +40,99 @@ std::string utc_text(std::int64_t unix_microseconds) {
 }  // namespace
 
 ZoneCounter::ZoneCounter(std::vector<Zone> zones) {
-  for (Zone& zone : zones) tallies_.push_back({.state = {std::make_shared<const Zone>(std::move(zone)), {}}});
+  for (Zone& zone : zones) zones_.push_back({.state = {std::make_shared<const Zone>(std::move(zone)), {}}});
 }
 
-void ZoneCounter::look(const Moment& now, std::span<const Detection> objects, const View& view) {
-  watch_.look(now.seconds);
-  follow_shape(view);
-  follow_missing();
+void ZoneCounter::update(const Moment& now, std::span<const Detection> objects, const View& view) {
+  clock_.observe(now.seconds);
+  set_aspect(view);
+  expire_missing();
   for (const Detection& object : objects) replay_trail(object, now, view);
   for (const Detection& object : objects) {
     const std::optional<std::uint64_t> id = object.track_id();
-    if (id && !object.is_predicted()) see(*id, object, now, view);
+    if (id && !object.is_predicted()) observe(*id, object, now, view);
   }
-  for (Tally& tally : tallies_) {
-    if (tally.state.zone->is_line()) continue;
-    for (auto& [id, visitor] : tally.visitors) {
-      if (visitor.announced) continue;
+  for (CountedZone& counted : zones_) {
+    if (counted.state.zone->is_line()) continue;
+    for (auto& [id, visit] : counted.visits) {
+      if (visit.entry_counted) continue;
       const Object& object = objects_.at(id);
-      if (object.vote.confidence() >= kSureClass || now.seconds - object.first_seen >= kSecondsToVote) {
-        announce(tally, object, visitor);
+      if (object.vote.confidence() >= kConfidentClass || now.seconds - object.first_seen >= kSecondsToVote) {
+        count_entry(counted, object, visit);
       }
     }
   }
-  last_look_ = now;
+  last_update_ = now;
 }
 
 void ZoneCounter::finish() {
-  for (Tally& tally : tallies_) {
+  for (CountedZone& counted : zones_) {
     for (const auto& [id, object] : objects_) {
-      const auto entry = tally.visitors.find(id);
-      if (entry == tally.visitors.end()) continue;
-      if (tally.state.zone->is_line()) {
-        settle(tally, object, entry->second);
+      const auto entry = counted.visits.find(id);
+      if (entry == counted.visits.end()) continue;
+      if (counted.state.zone->is_line()) {
+        decide_crossing(counted, object, entry->second);
       } else if (entry->second.outside || has_vanished(object)) {
-        leave(tally, object);
+        leave(counted, object);
       } else {
-        announce(tally, object, entry->second);
+        count_entry(counted, object, entry->second);
       }
     }
   }
 }
 
 bool ZoneCounter::is_undecided() const {
-  return std::ranges::any_of(tallies_, [&](const Tally& tally) {
-    const Zone& zone = *tally.state.zone;
-    return std::ranges::any_of(tally.visitors, [&](const auto& entry) {
-      const Visitor& visitor = entry.second;
-      if (zone.is_line()) return visitor.has_crossed();
+  return std::ranges::any_of(zones_, [&](const CountedZone& counted) {
+    const Zone& zone = *counted.state.zone;
+    return std::ranges::any_of(counted.visits, [&](const auto& entry) {
+      const Visit& visit = entry.second;
+      if (zone.is_line()) return visit.has_crossed();
       const Object& object = objects_.at(entry.first);
-      return visitor.announced ? visitor.outside || has_vanished(object) : zone.classes.includes(object.vote.winner());
+      return visit.entry_counted ? visit.outside || has_vanished(object) : zone.classes.includes(object.vote.winner());
     });
   });
 }
 
-void ZoneCounter::lose_all() {
+void ZoneCounter::leave_all() {
   finish();
-  for (Tally& tally : tallies_) {
-    while (!tally.state.zone->is_line() && !tally.visitors.empty()) {
-      leave(tally, objects_.at(tally.visitors.begin()->first));
+  for (CountedZone& counted : zones_) {
+    while (!counted.state.zone->is_line() && !counted.visits.empty()) {
+      leave(counted, objects_.at(counted.visits.begin()->first));
     }
-    tally.visitors.clear();
+    counted.visits.clear();
   }
   objects_.clear();
-  watch_ = {};
-  last_look_.reset();
+  clock_ = {};
+  last_update_.reset();
 }
 
 ZoneReport ZoneCounter::report() {
   ZoneReport report{.events = std::exchange(events_, {})};
-  report.zones.reserve(tallies_.size());
-  for (const Tally& tally : tallies_) report.zones.push_back(tally.state);
+  report.zones.reserve(zones_.size());
+  for (const CountedZone& counted : zones_) report.zones.push_back(counted.state);
   return report;
 }
 
 std::size_t ZoneCounter::remembered() const {
   std::size_t entries = objects_.size();
-  for (const Tally& tally : tallies_) entries += tally.visitors.size();
+  for (const CountedZone& counted : zones_) entries += counted.visits.size();
   return entries;
 }
 
 // Distances are measured in the picture's true proportions.
-void ZoneCounter::follow_shape(const View& view) {
+void ZoneCounter::set_aspect(const View& view) {
   const double stored = std::sqrt(view.pixel_aspect * view.area.width / view.area.height);
   const double width = view.orientation.transpose ? 1 / stored : stored;
   if (std::exchange(corner_, {width, 1 / width}) == corner_) return;
-  for (Tally& tally : tallies_) {
-    tally.points = tally.state.zone->points;
-    for (Point& point : tally.points) point = {point.x * corner_.x, point.y * corner_.y};
+  for (CountedZone& counted : zones_) {
+    counted.points = counted.state.zone->points;
+    for (Point& point : counted.points) point = {point.x * corner_.x, point.y * corner_.y};
   }
 }
 
 Moment ZoneCounter::moment_before(const Moment& now, double seconds) const {
-  if (!last_look_ || last_look_->seconds >= now.seconds) return now;
-  return last_look_->towards(now, 1 - seconds / (now.seconds - last_look_->seconds));
+  if (!last_update_ || last_update_->seconds >= now.seconds) return now;
+  return last_update_->towards(now, 1 - seconds / (now.seconds - last_update_->seconds));
 }
 
 // An object may have crossed a line before its track got an id.
@@ -146,11 +146,11 @@ void ZoneCounter::replay_trail(const Detection& object, const Moment& now, const
                             .confidence = point.confidence,
                             .box = point.box,
                             .vocabulary = object.vocabulary};
-    see(*id, earlier, moment_before(now, point.seconds_ago), view);
+    observe(*id, earlier, moment_before(now, point.seconds_ago), view);
   }
 }
 
-void ZoneCounter::see(std::uint64_t id, const Detection& detection, const Moment& when, const View& view) {
+void ZoneCounter::observe(std::uint64_t id, const Detection& detection, const Moment& when, const View& view) {
   const Rect& area = view.area;
   Point size{double{detection.box.width()} / area.width, double{detection.box.height()} / area.height};
   Point centre{(double{detection.box.left} - area.x) / area.width + size.x / 2,
@@ -161,25 +161,25 @@ void ZoneCounter::see(std::uint64_t id, const Detection& detection, const Moment
     std::swap(centre.x, centre.y);
     std::swap(size.x, size.y);
   }
-  const Sighting seen{when, centre, size};
+  const Observation seen{when, centre, size};
   Object& object = objects_.try_emplace(id, Object{.id = id, .first_seen = when.seconds, .latest = seen}).first->second;
   object.before = std::exchange(object.latest, seen);
-  object.watched_at = watch_.now();
+  object.observed_at = clock_.now();
   object.vote.add(detection);
 
-  for (Tally& tally : tallies_) {
-    const Zone& zone = *tally.state.zone;
+  for (CountedZone& counted : zones_) {
+    const Zone& zone = *counted.state.zone;
     const double margin = zone.margin * std::min(std::sqrt(size.x * size.y), kLargestSize);
     if (zone.is_line()) {
-      visit_line(tally, object, step_of(object, zone.anchor), margin);
+      visit_line(counted, object, step_of(object, zone.anchor), margin);
     } else {
-      visit_polygon(tally, object, step_of(object, zone.anchor), margin);
+      visit_polygon(counted, object, step_of(object, zone.anchor), margin);
     }
   }
 }
 
 Segment ZoneCounter::step_of(const Object& object, Anchor anchor) const {
-  const auto place_of = [&](const Sighting& seen) {
+  const auto place_of = [&](const Observation& seen) {
     Point place = seen.centre;
     if (anchor == Anchor::bottom) place.y += seen.size.y / 2;
     if (anchor == Anchor::top) place.y -= seen.size.y / 2;
@@ -190,99 +190,99 @@ Segment ZoneCounter::step_of(const Object& object, Anchor anchor) const {
 }
 
 // A crossing counts once the object is clear of the line, so swaying on it counts nothing.
-void ZoneCounter::visit_line(Tally& tally, const Object& object, const Segment& step, double margin) {
-  const Segment line = edge_of(tally.points, 0);
+void ZoneCounter::visit_line(CountedZone& counted, const Object& object, const Segment& step, double margin) {
+  const Segment line = edge_of(counted.points, 0);
   const double length = line.length();
   const double depth_before = line.side(step.from) / length;
   const double depth = line.side(step.to) / length;
-  Visitor& visitor = tally.visitors[object.id];
+  Visit& visit = counted.visits[object.id];
   if ((depth_before > 0) != (depth > 0)) {
-    visitor.went_through = step.aims_at(line);
-    visitor.crossed = object.before.when.towards(object.latest.when, depth_before / (depth_before - depth));
+    visit.went_through = step.aims_at(line);
+    visit.crossed = object.before.when.towards(object.latest.when, depth_before / (depth_before - depth));
   }
   const Side side = depth > 0 ? Side::in : Side::out;
-  visitor.latest = std::abs(depth) > kOnTheLine * margin ? side : Side::unknown;
-  const double distance = side == visitor.counted ? 0 : std::abs(depth);
-  if (is_clear(visitor, object.latest.when.seconds, distance, margin) || visitor.counted == Side::unknown) {
-    settle(tally, object, visitor);
+  visit.latest = std::abs(depth) > kOnTheLine * margin ? side : Side::unknown;
+  const double distance = side == visit.counted ? 0 : std::abs(depth);
+  if (is_clear(visit, object.latest.when.seconds, distance, margin) || visit.counted == Side::unknown) {
+    decide_crossing(counted, object, visit);
   }
 }
 
 // `distance` is how far it has gone from where it is counted to be.
-bool ZoneCounter::is_clear(Visitor& visitor, double now, double distance, double margin) {
-  const double since = visitor.past_margin_since.value_or(now);
+bool ZoneCounter::is_clear(Visit& visit, double now, double distance, double margin) {
+  const double since = visit.past_margin_since.value_or(now);
   const bool clear = distance > 2 * margin || (distance > margin && now - since >= kSecondsPastMargin);
-  visitor.past_margin_since = distance > margin && !clear ? std::optional(since) : std::nullopt;
+  visit.past_margin_since = distance > margin && !clear ? std::optional(since) : std::nullopt;
   return clear;
 }
 
-void ZoneCounter::settle(Tally& tally, const Object& object, Visitor& visitor) {
-  if (visitor.has_crossed() && tally.state.zone->classes.includes(object.vote.winner())) {
-    count(tally, object, visitor, visitor.latest == Side::in);
+void ZoneCounter::decide_crossing(CountedZone& counted, const Object& object, Visit& visit) {
+  if (visit.has_crossed() && counted.state.zone->classes.includes(object.vote.winner())) {
+    count(counted, object, visit, visit.latest == Side::in);
   }
-  if (visitor.latest != Side::unknown) visitor.counted = visitor.latest;
+  if (visit.latest != Side::unknown) visit.counted = visit.latest;
 }
 
 // The margin lies outside, so that even a polygon narrower than the margin can be entered.
-void ZoneCounter::visit_polygon(Tally& tally, const Object& object, const Segment& step, double margin) {
-  const std::optional<Passage> passage = passage_through(tally.points, step);
-  auto entry = tally.visitors.find(object.id);
+void ZoneCounter::visit_polygon(CountedZone& counted, const Object& object, const Segment& step, double margin) {
+  const std::optional<Passage> passage = passage_through(counted.points, step);
+  auto entry = counted.visits.find(object.id);
   if (passage) {
     const auto moment_at = [&](double share) { return object.before.when.towards(object.latest.when, share); };
-    if (entry == tally.visitors.end()) {
-      entry = tally.visitors.emplace(object.id, Visitor{.entered = moment_at(passage->first)}).first;
+    if (entry == counted.visits.end()) {
+      entry = counted.visits.emplace(object.id, Visit{.entered = moment_at(passage->first)}).first;
     }
     entry->second.last_inside = moment_at(passage->last);
   }
-  if (entry == tally.visitors.end()) return;
-  const double distance = passage && passage->last >= 1 ? 0 : distance_to_outline(tally.points, step.to);
+  if (entry == counted.visits.end()) return;
+  const double distance = passage && passage->last >= 1 ? 0 : distance_to_outline(counted.points, step.to);
   entry->second.outside = distance > kOnTheLine * margin;
-  if (is_clear(entry->second, object.latest.when.seconds, distance, margin)) leave(tally, object);
+  if (is_clear(entry->second, object.latest.when.seconds, distance, margin)) leave(counted, object);
 }
 
 // Once it has entered, a change of its class does not make it leave.
-void ZoneCounter::announce(Tally& tally, const Object& object, Visitor& visitor) {
-  if (visitor.announced || !tally.state.zone->classes.includes(object.vote.winner())) return;
-  visitor.announced = true;
-  count(tally, object, visitor, true);
+void ZoneCounter::count_entry(CountedZone& counted, const Object& object, Visit& visit) {
+  if (visit.entry_counted || !counted.state.zone->classes.includes(object.vote.winner())) return;
+  visit.entry_counted = true;
+  count(counted, object, visit, true);
 }
 
-void ZoneCounter::leave(Tally& tally, const Object& object) {
-  const auto entry = tally.visitors.extract(object.id);
+void ZoneCounter::leave(CountedZone& counted, const Object& object) {
+  const auto entry = counted.visits.extract(object.id);
   if (!entry) return;
-  announce(tally, object, entry.mapped());
-  if (entry.mapped().announced) count(tally, object, entry.mapped(), false);
+  count_entry(counted, object, entry.mapped());
+  if (entry.mapped().entry_counted) count(counted, object, entry.mapped(), false);
 }
 
 bool ZoneCounter::has_vanished(const Object& object) const {
-  return watch_.missed_for(std::min(kSecondsToVanish, max_age_), object.watched_at);
+  return clock_.missed_for(std::min(kSecondsToVanish, max_age_), object.observed_at);
 }
 
 // Someone who vanishes just past a line, as through a door, has crossed it.
-void ZoneCounter::follow_missing() {
+void ZoneCounter::expire_missing() {
   for (auto entry = objects_.begin(); entry != objects_.end();) {
     const Object& object = entry->second;
-    const bool lost = watch_.missed_for(max_age_, object.watched_at);
-    for (Tally& tally : has_vanished(object) ? std::span(tallies_) : std::span<Tally>()) {
-      if (tally.state.zone->is_line()) {
-        settle(tally, object, tally.visitors[object.id]);
-        if (lost) tally.visitors.erase(object.id);
+    const bool lost = clock_.missed_for(max_age_, object.observed_at);
+    for (CountedZone& counted : has_vanished(object) ? std::span(zones_) : std::span<CountedZone>()) {
+      if (counted.state.zone->is_line()) {
+        decide_crossing(counted, object, counted.visits[object.id]);
+        if (lost) counted.visits.erase(object.id);
       } else if (lost) {
-        leave(tally, object);
+        leave(counted, object);
       }
     }
     entry = lost ? objects_.erase(entry) : std::next(entry);
   }
 }
 
-void ZoneCounter::count(Tally& tally, const Object& object, const Visitor& visitor, bool inward) {
-  ZoneState& state = tally.state;
+void ZoneCounter::count(CountedZone& counted, const Object& object, const Visit& visit, bool inward) {
+  ZoneState& state = counted.state;
   ++(inward ? state.totals.in : state.totals.out);
-  Moment when = visitor.crossed;
+  Moment when = visit.crossed;
   std::optional<double> dwell;
   if (!state.zone->is_line()) {
-    when = inward ? visitor.entered : visitor.last_inside;
-    if (!inward) dwell = visitor.last_inside.seconds - visitor.entered.seconds;
+    when = inward ? visit.entered : visit.last_inside;
+    if (!inward) dwell = visit.last_inside.seconds - visit.entered.seconds;
   }
   const Detection& kind = object.vote.winner();
   events_.push_back({state.zone, inward, object.id, kind.label, kind.class_id, dwell, state.totals, new_uuid(),

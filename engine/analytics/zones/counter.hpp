@@ -17,12 +17,12 @@ class ZoneCounter {
  public:
   explicit ZoneCounter(std::vector<Zone> zones = {});
 
-  // How long an object may be looked for in vain before it has left.
+  // How long an object may go without a detection before it has left.
   void set_max_age(double seconds) { max_age_ = seconds; }
 
   // For a frame in which a model looked for objects. Only those that have an id and were really seen count, since a
   // prediction may cross a line that its object stops short of.
-  void look(const Moment& now, std::span<const Detection> objects, const View& view);
+  void update(const Moment& now, std::span<const Detection> objects, const View& view);
 
   // No more will be seen of the objects, so what was waiting for that is decided. Those in view stay where they are.
   void finish();
@@ -30,7 +30,7 @@ class ZoneCounter {
   bool is_undecided() const;
 
   // All objects have left. The totals go on.
-  void lose_all();
+  void leave_all();
 
   ZoneReport report();
 
@@ -40,7 +40,7 @@ class ZoneCounter {
   enum class Side : std::uint8_t { unknown, out, in };
 
   // A box in shares of the upright picture.
-  struct Sighting {
+  struct Observation {
     Moment when;
     Point centre;
     Point size;
@@ -50,23 +50,23 @@ class ZoneCounter {
     std::uint64_t id = 0;
     ClassVote vote;
     double first_seen = 0;
-    ObservationClock::Reading watched_at;
-    Sighting before;  // The same as the latest, at first.
-    Sighting latest;
+    ObservationClock::Reading observed_at;
+    Observation before;  // The same as the latest, at first.
+    Observation latest;
   };
 
   // What a zone remembers of an object, whatever its class, since the vote may yet change.
-  struct Visitor {
+  struct Visit {
     std::optional<double> past_margin_since;
 
     Moment entered;
     Moment last_inside;
-    bool announced = false;  // Its entry has been counted.
-    bool outside = false;    // It is out of the polygon by more than a hair, but not clear of it.
+    bool entry_counted = false;  // Its entry has been counted.
+    bool outside = false;        // It is out of the polygon by more than a small tolerance, but not clear of it.
 
     Moment crossed;
     Side counted = Side::unknown;  // The side of the line that it was last well on.
-    Side latest = Side::unknown;   // The side that it is on now, unless it is all but on the line.
+    Side latest = Side::unknown;   // The side that it is on now, unless it is nearly on the line.
     bool went_through = false;     // Its last change of side was between the line's ends.
 
     bool has_crossed() const {
@@ -74,34 +74,34 @@ class ZoneCounter {
     }
   };
 
-  struct Tally {
+  struct CountedZone {
     ZoneState state;
     std::vector<Point> points;  // On an upright picture of true proportions, whose area is 1.
     // For a polygon, those inside. For a line, all objects.
-    std::map<std::uint64_t, Visitor> visitors;
+    std::map<std::uint64_t, Visit> visits;
   };
 
-  void follow_shape(const View& view);
+  void set_aspect(const View& view);
   void replay_trail(const Detection& object, const Moment& now, const View& view);
-  void see(std::uint64_t id, const Detection& detection, const Moment& when, const View& view);
+  void observe(std::uint64_t id, const Detection& detection, const Moment& when, const View& view);
   Moment moment_before(const Moment& now, double seconds) const;
   Segment step_of(const Object& object, Anchor anchor) const;
-  void visit_line(Tally& tally, const Object& object, const Segment& step, double margin);
-  void visit_polygon(Tally& tally, const Object& object, const Segment& step, double margin);
-  static bool is_clear(Visitor& visitor, double now, double distance, double margin);
-  void settle(Tally& tally, const Object& object, Visitor& visitor);
-  void announce(Tally& tally, const Object& object, Visitor& visitor);
-  void leave(Tally& tally, const Object& object);
+  void visit_line(CountedZone& counted, const Object& object, const Segment& step, double margin);
+  void visit_polygon(CountedZone& counted, const Object& object, const Segment& step, double margin);
+  static bool is_clear(Visit& visit, double now, double distance, double margin);
+  void decide_crossing(CountedZone& counted, const Object& object, Visit& visit);
+  void count_entry(CountedZone& counted, const Object& object, Visit& visit);
+  void leave(CountedZone& counted, const Object& object);
   bool has_vanished(const Object& object) const;
-  void follow_missing();
-  void count(Tally& tally, const Object& object, const Visitor& visitor, bool inward);
+  void expire_missing();
+  void count(CountedZone& counted, const Object& object, const Visit& visit, bool inward);
 
-  std::vector<Tally> tallies_;
+  std::vector<CountedZone> zones_;
   std::map<std::uint64_t, Object> objects_;
   std::vector<ZoneEvent> events_;
   Point corner_;  // The picture's bottom right.
-  ObservationClock watch_;
-  std::optional<Moment> last_look_;
+  ObservationClock clock_;
+  std::optional<Moment> last_update_;
   double max_age_ = 2;
 };
 

@@ -1,4 +1,4 @@
-// What counting says of one frame.
+// The zones' totals and events for one frame.
 #pragma once
 
 #include <memory>

@@ -10,18 +10,18 @@ namespace bridging {
 namespace {
 
 // Distances are in an object's own size, the square root of its area. For a person that is about a metre.
-constexpr float kSureMismatch = 0.8F;     // Two boxes that differ by less are one object.
-constexpr float kUsefulMismatch = 5;      // Two that differ by more tell nothing of a velocity.
-constexpr float kJitter = 0.3F;           // Of a box that stands still.
-constexpr float kPartnerSpeed = 3;        // A second. Any box that near in the other frame may be the same object.
-constexpr float kSway = 0.25F;            // Off a straight path at its middle, for each second of its length.
-constexpr float kWalkingSpeed = 1.7F;     // Of an object that may have gone any way.
-constexpr float kEdgeSpeed = 4;           // It may have passed any edge that it could reach at this speed,
-constexpr float kNearestEdgeSpeed = 12;   // and the nearest one at this.
-constexpr float kPaceMemory = 5;          // Seconds.
-constexpr float kDetour = 1.2F;           // An object that turns may be this much faster than it seemed.
-constexpr float kLeastSize = 0.05F;       // Of the picture's. A face or a plate moves with something larger.
-constexpr float kAffordableShare = 0.2F;  // Of the picture, for allowing more than the speeds above.
+constexpr float kSameObjectMismatch = 0.8F;  // Two boxes that differ by less are one object.
+constexpr float kUsefulMismatch = 5;         // Two that differ by more tell nothing of a velocity.
+constexpr float kJitter = 0.3F;              // Of a box that stands still.
+constexpr float kPartnerSpeed = 3;           // A second. Any box that near in the other frame may be the same object.
+constexpr float kSway = 0.25F;               // Off a straight path at its middle, for each second of its length.
+constexpr float kWalkingSpeed = 1.7F;        // Of an object that may have gone any way.
+constexpr float kEdgeSpeed = 4;              // It may have passed any edge that it could reach at this speed,
+constexpr float kNearestEdgeSpeed = 12;      // and the nearest one at this.
+constexpr float kSceneSpeedMemory = 5;       // Seconds.
+constexpr float kDetour = 1.2F;              // An object that turns may be this much faster than it seemed.
+constexpr float kLeastSize = 0.05F;          // Of the picture's. A face or a plate moves with something larger.
+constexpr float kAffordableShare = 0.2F;     // Of the picture, for allowing more than the speeds above.
 
 float size_of(const Box& box) {
   return std::max(1.0F, std::sqrt(box.area()));
@@ -93,28 +93,29 @@ Bridge::Bridge(std::vector<Detection> before, std::vector<Detection> after, floa
   if (earlier != nullptr && earlier->after_.size() == before_.size()) {
     for (std::size_t i = 0; i < before_.size(); ++i) {
       before_[i].velocity = earlier->after_[i].velocity;
-      before_[i].sure_speed = earlier->after_[i].sure_speed;
+      before_[i].known_speed = earlier->after_[i].known_speed;
     }
-    pace_ = earlier->pace_ * std::exp(-seconds_ / bridging::kPaceMemory);
+    scene_speed_ = earlier->scene_speed_ * std::exp(-seconds_ / bridging::kSceneSpeedMemory);
   }
-  pair_up();
-  choose_haste();
+  match_objects();
+  choose_speed_factors();
 }
 
-// Nothing tells how fast a newcomer was. A crowd's masks must assume walkers, or they would fill the picture.
-void Bridge::choose_haste() {
-  constexpr std::array<Haste, 7> kBoldestFirst{{{4, 8}, {3, 8}, {2, 8}, {1.5F, 8}, {1, 8}, {1, 4}, {1, 2}}};
+// Nothing tells how fast a newcomer was. In a crowd, the areas must assume walking speed, or they would fill the
+// picture.
+void Bridge::choose_speed_factors() {
+  constexpr std::array<SpeedFactors, 7> kWidestFirst{{{4, 8}, {3, 8}, {2, 8}, {1.5F, 8}, {1, 8}, {1, 4}, {1, 2}}};
   constexpr std::array kMoments{0.2F, 0.5F, 0.8F};
-  for (const Haste& haste : kBoldestFirst) {
-    haste_ = haste;
+  for (const SpeedFactors& factors : kWidestFirst) {
+    speed_factors_ = factors;
     float shares = 0;
     for (const float moment : kMoments) shares += bridging::covered_share(at(moment * seconds_), picture_);
     if (shares <= bridging::kAffordableShare * kMoments.size()) return;
   }
-  haste_ = {};
+  speed_factors_ = {};
 }
 
-void Bridge::pair_up() {
+void Bridge::match_objects() {
   using namespace bridging;
   std::vector<Match> matches;
   for (std::size_t i = 0; i < before_.size(); ++i) {
@@ -140,19 +141,19 @@ void Bridge::pair_up() {
     if (best || match.near) paths_.emplace_back(match.from, match.to);
     if (!best) continue;
     left[match.from] = reached[match.to] = true;
-    Sighting& from = before_[match.from];
-    Sighting& to = after_[match.to];
-    from.paired = to.paired = match.mismatch < kSureMismatch;
+    Observation& from = before_[match.from];
+    Observation& to = after_[match.to];
+    from.matched = to.matched = match.mismatch < kSameObjectMismatch;
     const auto [across, down] = way_between(from.object.box, to.object.box);
-    const auto is_alike = [&](const Sighting& other) { return other.object.class_id == to.object.class_id; };
+    const auto is_alike = [&](const Observation& other) { return other.object.class_id == to.object.class_id; };
     const bool alone = std::ranges::count_if(before_, is_alike) == 1 && std::ranges::count_if(after_, is_alike) == 1;
     if (alone || match.mismatch < kUsefulMismatch) to.velocity = {across / seconds_, down / seconds_};
-    if (alone || to.paired) to.sure_speed = std::hypot(across, down) / seconds_;
-    if (!to.paired) {
-      turns_.push_back({match.from, match.to, kDetour * std::max(from.sure_speed, to.sure_speed)});
+    if (alone || to.matched) to.known_speed = std::hypot(across, down) / seconds_;
+    if (!to.matched) {
+      turns_.push_back({match.from, match.to, kDetour * std::max(from.known_speed, to.known_speed)});
       continue;
     }
-    pace_ = std::max(pace_, (distance(from.object.box, to.object.box) - kJitter) / seconds_);
+    scene_speed_ = std::max(scene_speed_, (distance(from.object.box, to.object.box) - kJitter) / seconds_);
   }
 }
 
@@ -161,16 +162,16 @@ std::vector<PossibleArea> Bridge::at(float seconds) const {
   std::vector<PossibleArea> places;
   add_paths(seconds, places);
   add_turns(seconds, places);
-  for (const Sighting& sighting : before_) {
-    const Box box = sighting.object.box;
-    if (!sighting.paired) add_wanderings(sighting, seconds, places);
-    if (sighting.paired || !sighting.velocity) continue;
+  for (const Observation& observation : before_) {
+    const Box box = observation.object.box;
+    if (!observation.matched) add_unmatched(observation, seconds, places);
+    if (observation.matched || !observation.velocity) continue;
     const float margin = bridging::kWalkingSpeed / 2 * bridging::size_of(box) * seconds;
-    const Box ahead = box.shifted(sighting.velocity->x * seconds, sighting.velocity->y * seconds);
-    places.push_back({sighting.object, ahead.grown(margin, margin)});
+    const Box ahead = box.shifted(observation.velocity->x * seconds, observation.velocity->y * seconds);
+    places.push_back({observation.object, ahead.grown(margin, margin)});
   }
-  for (const Sighting& sighting : after_) {
-    if (!sighting.paired) add_wanderings(sighting, seconds_ - seconds, places);
+  for (const Observation& observation : after_) {
+    if (!observation.matched) add_unmatched(observation, seconds_ - seconds, places);
   }
   return places;
 }
@@ -197,26 +198,27 @@ void Bridge::add_turns(float seconds, std::vector<PossibleArea>& places) const {
   }
 }
 
-void Bridge::add_wanderings(const Sighting& sighting, float seconds_away, std::vector<PossibleArea>& places) const {
+void Bridge::add_unmatched(const Observation& observation, float seconds_away,
+                           std::vector<PossibleArea>& places) const {
   using namespace bridging;
-  const Box box = sighting.object.box;
+  const Box box = observation.object.box;
   const float size = std::max(size_of(box), kLeastSize * size_of(picture_));
-  const float reach = std::max(haste_.walking * kWalkingSpeed, pace_ / 2) * size * seconds_away;
-  places.push_back({sighting.object, box.grown(reach, reach)});
+  const float reach = std::max(speed_factors_.walking * kWalkingSpeed, scene_speed_ / 2) * size * seconds_away;
+  places.push_back({observation.object, box.grown(reach, reach)});
 
-  const float slant = (haste_.walking - 1) * kSway * size * seconds_away;  // Off the shortest way to an edge.
+  const float slant = (speed_factors_.walking - 1) * kSway * size * seconds_away;  // Off the shortest way to an edge.
   // The same box just past each edge.
   const std::array outside{box.shifted(picture_.left - box.right, 0), box.shifted(0, picture_.top - box.bottom),
                            box.shifted(picture_.right - box.left, 0), box.shifted(0, picture_.bottom - box.top)};
   const std::array gaps{box.left - picture_.left, box.top - picture_.top, picture_.right - box.right,
                         picture_.bottom - box.bottom};
   for (std::size_t edge = 0; edge < gaps.size(); ++edge) {
-    const float speed = std::max(
-        {gaps[edge] == std::ranges::min(gaps) ? kNearestEdgeSpeed : 0, haste_.to_edge * kEdgeSpeed, 1.5F * pace_});
+    const float speed = std::max({gaps[edge] == std::ranges::min(gaps) ? kNearestEdgeSpeed : 0,
+                                  speed_factors_.to_edge * kEdgeSpeed, 1.5F * scene_speed_});
     if (gaps[edge] > speed * size * seconds_) continue;
     // It passed the edge at some time between the frames, so it is at least this far on its way.
     const Box way = hull_of(between(box, outside[edge], seconds_away / seconds_), outside[edge]);
-    places.push_back({sighting.object, way.grown(slant, slant)});
+    places.push_back({observation.object, way.grown(slant, slant)});
   }
 }
 

@@ -9,8 +9,9 @@
 
 namespace gsttorch {
 
-// A tracker must pick one story for each object, and is sometimes wrong. This keeps every likely one: each way to a
-// box nearby in the other frame and, for an object with no sure partner, any way that it could have walked or left by.
+// A tracker must pick one path for each object, and is sometimes wrong. This keeps every likely path: to each box
+// nearby in the other frame and, for an object with no certain match, to anywhere that it could have walked or left the
+// picture.
 class Bridge {
  public:
   // Pairing takes time that grows with the square of the objects, and such a crowd would cover the picture anyway.
@@ -29,11 +30,11 @@ class Bridge {
     float y = 0;
   };
 
-  struct Sighting {
+  struct Observation {
     Detection object;
     std::optional<Velocity> velocity;
-    bool paired = false;   // Surely the same as one in the other frame.
-    float sure_speed = 0;  // Pixels a second, if it surely came from one object of the inferred frame before.
+    bool matched = false;   // Surely the same as one in the other frame.
+    float known_speed = 0;  // Pixels a second, if it surely came from one object of the inferred frame before.
   };
 
   // An object that is not where its course led.
@@ -43,26 +44,26 @@ class Bridge {
     float speed = 0;  // The most, in pixels a second.
   };
 
-  // How many times faster than a walker an object with no sure partner may be.
-  struct Haste {
+  // How many times faster than a walker an object with no certain match may be.
+  struct SpeedFactors {
     float walking = 1;
     float to_edge = 1;
   };
 
-  void pair_up();
-  void choose_haste();
+  void match_objects();
+  void choose_speed_factors();
   void add_turns(float seconds, std::vector<PossibleArea>& places) const;
   void add_paths(float seconds, std::vector<PossibleArea>& places) const;
-  void add_wanderings(const Sighting& sighting, float seconds_away, std::vector<PossibleArea>& places) const;
+  void add_unmatched(const Observation& observation, float seconds_away, std::vector<PossibleArea>& places) const;
 
-  std::vector<Sighting> before_;
-  std::vector<Sighting> after_;
+  std::vector<Observation> before_;
+  std::vector<Observation> after_;
   std::vector<std::pair<std::size_t, std::size_t>> paths_;
   std::vector<Turn> turns_;
-  Haste haste_;
+  SpeedFactors speed_factors_;
   float seconds_;
   Box picture_;
-  float pace_ = 0;  // Of the scene's fast objects lately, in their own sizes a second.
+  float scene_speed_ = 0;  // Of the scene's fast objects lately, in their own sizes a second.
 };
 
 // Fewer boxes that cover the same, and little more. Painting all of a bridge's would paint most pixels many times.

@@ -8,11 +8,11 @@ namespace gsttorch {
 namespace {
 
 constexpr std::size_t kMostHeld = 1000;
-constexpr float kLeastOverlap = 0.2F;   // Of two boxes, to be taken for one object.
-constexpr float kLeastCover = 0.95F;    // Of an object's last box by its new mask, for the old mask to go.
-constexpr float kHeldGrowth = 0.5F;     // A held box grows on each side by this share of its shorter side a second,
-constexpr Seconds kLongestGuess(1);     // and moves on, for so long.
-constexpr Seconds kSpeedMemory(0.25F);  // Boxes jitter, so speed is averaged.
+constexpr float kLeastOverlap = 0.2F;    // Of two boxes, to be taken for one object.
+constexpr float kLeastCover = 0.95F;     // Of an object's last box by its new area, for the old area to go.
+constexpr float kHeldGrowth = 0.5F;      // A held box grows on each side by this share of its shorter side a second,
+constexpr Seconds kMaxExtrapolation(1);  // and moves on, for so long.
+constexpr Seconds kSpeedMemory(0.25F);   // Boxes jitter, so speed is averaged.
 
 Box padded(const Box& box, float share) {
   return box.grown(share * box.width(), share * box.height());
@@ -22,7 +22,7 @@ Box spread(const Box& box, Seconds age, Size frame) {
   const auto width = static_cast<float>(frame.width);
   const auto height = static_cast<float>(frame.height);
   const float shorter = std::min(box.width() * width, box.height() * height);
-  const float pixels = kHeldGrowth * shorter * std::min(age, kLongestGuess).count();
+  const float pixels = kHeldGrowth * shorter * std::min(age, kMaxExtrapolation).count();
   return box.grown(pixels / width, pixels / height);
 }
 
@@ -49,45 +49,46 @@ Rect in_pixels(const Box& box, Size frame) {
 }  // namespace
 
 void RedactionHold::advance(Seconds elapsed) {
-  for (Sighting& sighting : sightings_) sighting.age += elapsed;
+  for (HeldBox& held : held_) held.age += elapsed;
 }
 
 void RedactionHold::note_seek() {
-  for (Sighting& sighting : sightings_) sighting.missed_before = true;
+  for (HeldBox& held : held_) held.missed_before = true;
 }
 
 std::vector<Rect> RedactionHold::update(std::span<const Detection> objects, Size frame, const RedactionRules& rules) {
-  std::erase_if(sightings_, [&](const Sighting& old) {
+  std::erase_if(held_, [&](const HeldBox& old) {
     return rules.hold <= Seconds() || (old.age > rules.hold && old.missed_before);
   });
-  std::vector<Sighting> fresh;
+  std::vector<HeldBox> fresh;
   fresh.reserve(objects.size());
-  for (const Detection& object : objects) succeed(fresh.emplace_back(Sighting{box_of(object, frame)}), rules);
-  for (Sighting& old : sightings_) old.missed_before = true;
+  for (const Detection& object : objects)
+    replace_predecessor(fresh.emplace_back(HeldBox{box_of(object, frame)}), rules);
+  for (HeldBox& old : held_) old.missed_before = true;
   merge_surplus();
-  sightings_.insert(sightings_.begin(), fresh.begin(), fresh.end());
+  held_.insert(held_.begin(), fresh.begin(), fresh.end());
 
-  std::vector<Rect> areas(sightings_.size());
-  std::ranges::transform(sightings_, areas.begin(), [&](const Sighting& sighting) {
-    const Box guess = spread(padded(expected(sighting), rules.padding), sighting.age, frame);
-    return in_pixels(hull_of(padded(sighting.box, rules.padding), guess), frame);
+  std::vector<Rect> areas(held_.size());
+  std::ranges::transform(held_, areas.begin(), [&](const HeldBox& held) {
+    const Box guess = spread(padded(expected(held), rules.padding), held.age, frame);
+    return in_pixels(hull_of(padded(held.box, rules.padding), guess), frame);
   });
   return areas;
 }
 
-Box RedactionHold::expected(const Sighting& sighting) {
-  const float seconds = std::min(sighting.age, kLongestGuess).count();
-  const float across = sighting.speed_x * seconds;
-  const float down = sighting.speed_y * seconds;
-  const Box& box = sighting.box;
+Box RedactionHold::expected(const HeldBox& held) {
+  const float seconds = std::min(held.age, kMaxExtrapolation).count();
+  const float across = held.speed_x * seconds;
+  const float down = held.speed_y * seconds;
+  const Box& box = held.box;
   return {box.left + across, box.top + down, box.right + across, box.bottom + down};
 }
 
-// One for one, so that someone who passes behind another keeps a mask. A box that shrinks to the legs keeps one too.
-void RedactionHold::succeed(Sighting& fresh, const RedactionRules& rules) {
-  const auto old =
-      std::ranges::max_element(sightings_, {}, [&](const Sighting& each) { return each.box.iou(fresh.box); });
-  if (old == sightings_.end() || old->box.iou(fresh.box) < kLeastOverlap) return;
+// A new box replaces at most one, so that someone who passes behind another stays hidden. So does someone whose box
+// shrinks to the legs.
+void RedactionHold::replace_predecessor(HeldBox& fresh, const RedactionRules& rules) {
+  const auto old = std::ranges::max_element(held_, {}, [&](const HeldBox& each) { return each.box.iou(fresh.box); });
+  if (old == held_.end() || old->box.iou(fresh.box) < kLeastOverlap) return;
   const float seconds = old->age.count();
   const auto speed = [&](float before, float moved) {
     return (before * kSpeedMemory.count() + moved) / (kSpeedMemory.count() + seconds);
@@ -96,18 +97,18 @@ void RedactionHold::succeed(Sighting& fresh, const RedactionRules& rules) {
   const float down = (fresh.box.top + fresh.box.bottom - old->box.top - old->box.bottom) / 2;
   fresh.speed_x = speed(old->speed_x, across);
   fresh.speed_y = speed(old->speed_y, down);
-  // Where it was expected counts too, or a runner would leave a trail of masks.
-  const Box mask = padded(fresh.box, rules.padding);
-  const float covered = std::max(old->box.intersection_area(mask), expected(*old).intersection_area(mask));
-  if (covered >= kLeastCover * old->box.area()) sightings_.erase(old);
+  // Where it was expected counts too, or a runner would leave a trail of areas.
+  const Box area = padded(fresh.box, rules.padding);
+  const float covered = std::max(old->box.intersection_area(area), expected(*old).intersection_area(area));
+  if (covered >= kLeastCover * old->box.area()) held_.erase(old);
 }
 
 // Forgetting would uncover someone, so the oldest become one.
 void RedactionHold::merge_surplus() {
-  if (sightings_.size() <= kMostHeld) return;
-  Sighting& last = sightings_[kMostHeld - 1];
-  for (const Sighting& surplus : std::span(sightings_).subspan(kMostHeld)) last.box = hull_of(last.box, surplus.box);
-  sightings_.resize(kMostHeld);
+  if (held_.size() <= kMostHeld) return;
+  HeldBox& last = held_[kMostHeld - 1];
+  for (const HeldBox& surplus : std::span(held_).subspan(kMostHeld)) last.box = hull_of(last.box, surplus.box);
+  held_.resize(kMostHeld);
 }
 
 }  // namespace gsttorch

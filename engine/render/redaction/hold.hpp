@@ -1,4 +1,4 @@
-// Decides where a stream's masks lie: round each object, and where one was lately and has been missed since.
+// Chooses the areas to redact: around each object, and where one was seen recently and has been missed since.
 #pragma once
 
 #include <chrono>
@@ -29,7 +29,7 @@ class RedactionHold {
   void note_seek();
 
  private:
-  struct Sighting {
+  struct HeldBox {
     Box box;            // In fractions of the frame, so that it follows a change of size.
     float speed_x = 0;  // Frames' widths a second.
     float speed_y = 0;
@@ -37,12 +37,12 @@ class RedactionHold {
     bool missed_before = false;
   };
 
-  static Box expected(const Sighting& sighting);
-  // Takes out the sighting that this one most likely follows, if its mask makes that one needless.
-  void succeed(Sighting& fresh, const RedactionRules& rules);
+  static Box expected(const HeldBox& held);
+  // Removes the held box that this one most likely follows, if the new area covers it.
+  void replace_predecessor(HeldBox& fresh, const RedactionRules& rules);
   void merge_surplus();
 
-  std::vector<Sighting> sightings_;  // Newest first.
+  std::vector<HeldBox> held_;  // Newest first.
 };
 
 }  // namespace gsttorch

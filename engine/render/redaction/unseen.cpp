@@ -49,17 +49,17 @@ Rect nearest_pixels(const Box& box) {
 }
 
 // Whether we know the place of every object that the model would have found.
-bool is_complete(const Coverage& entry) {
-  using enum Coverage::Kind;
+bool is_complete(const CoverageEntry& entry) {
+  using enum CoverageEntry::Kind;
   return (entry.kind == inferred || entry.kind == bridged || entry.kind == imported) && !entry.truncated &&
          entry.located;
 }
 
-PixelSet unseen_for(const std::vector<Coverage>& coverage, const ClassChoice& one_class) {
+PixelSet unseen_for(const std::vector<CoverageEntry>& coverage, const ClassChoice& one_class) {
   PixelSet unseen;
   PixelSet beneath;
-  for (const Coverage& entry : coverage) {
-    if (entry.kind == Coverage::Kind::picture) {
+  for (const CoverageEntry& entry : coverage) {
+    if (entry.kind == CoverageEntry::Kind::picture) {
       beneath = unseen;
       unseen.add(nearest_pixels(entry.visible));
     }
@@ -78,9 +78,9 @@ Unseen unseen_areas(const FrameAnalysis& analysis, const ClassChoice& classes) {
   for (const ClassChoice& one_class : classes.one_by_one()) pictures.add(unseen_for(analysis.coverage, one_class));
   PixelSet margins;
   margins.add(whole(analysis.frame).area);
-  for (const Coverage& entry : analysis.coverage) {
+  for (const CoverageEntry& entry : analysis.coverage) {
     const Rect area = nearest_pixels(entry.visible);
-    const bool is_picture = entry.kind == Coverage::Kind::picture;
+    const bool is_picture = entry.kind == CoverageEntry::Kind::picture;
     if (classes.is_all() && !is_picture && !is_complete(entry)) pictures.add(area);
     if (is_picture || is_complete(entry)) margins.remove(area);
   }

@@ -1,4 +1,4 @@
-// Tells "nobody is there" from "nobody looked".
+// Finds the areas in which no model looked, since those must be redacted too.
 #pragma once
 
 #include <vector>

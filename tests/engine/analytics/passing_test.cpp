@@ -23,7 +23,7 @@ class Road {
       objects.push_back(object_at("car", 0, confidence, shown.left, shown.top, shown.width(), shown.height()));
     }
     tracker_.update({seconds}, kRoad, objects);
-    counter_.look({seconds}, objects, whole(kRoad));
+    counter_.update({seconds}, objects, whole(kRoad));
   }
 
   void end() { counter_.finish(); }

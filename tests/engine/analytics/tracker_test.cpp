@@ -173,7 +173,7 @@ TEST_F(Tracking, PredictsEveryObjectOfTheLastInferredFrame) {
   EXPECT_TRUE(expected[0].is_predicted() && expected[1].is_predicted());
   ids(1.5, {});
   EXPECT_THAT(predicted(1.6), IsEmpty());
-  EXPECT_FALSE(tracker.predict({3.6}, kScene)) << "too long after the last inference to vouch for the frame";
+  EXPECT_FALSE(tracker.predict({3.6}, kScene)) << "too long after the last inference to predict the frame";
 }
 
 TEST_F(Tracking, ClipsPredictionsToTheFrame) {
@@ -201,7 +201,7 @@ TEST_F(Tracking, RemembersABoundedNumberOfLostTracks) {
   EXPECT_EQ(tracker.track_count(), 2200);
 }
 
-float best_gain_by_trial(const std::vector<Pairing>& offers, std::size_t from, unsigned rows, unsigned columns) {
+float best_gain_by_trial(const std::vector<AssignmentEdge>& offers, std::size_t from, unsigned rows, unsigned columns) {
   float best = 0;
   for (std::size_t i = from; i < offers.size(); ++i) {
     const unsigned row = 1U << offers[i].row;
@@ -217,19 +217,19 @@ TEST(Assignment, FindsWhatTryingEveryPairingFinds) {
   for (int trial = 0; trial < 400; ++trial) {
     const int rows = 1 + trial % 7;
     const int columns = 1 + trial / 7 % 6;
-    std::vector<Pairing> offers;
+    std::vector<AssignmentEdge> offers;
     for (int cell = 0; cell < rows * columns; ++cell) {
       if (random() % 3 != 0) offers.push_back({cell / columns, cell % columns, static_cast<float>(1 + random() % 9)});
     }
-    const std::vector<int> paired = best_pairs(offers, rows, columns);
+    const std::vector<int> paired = solve_assignment(offers, rows, columns);
     float gain = 0;
     std::set<int> used;
-    for (const Pairing& offer : offers) {
+    for (const AssignmentEdge& offer : offers) {
       if (paired[offer.row] != offer.column) continue;
       gain += offer.gain;
       ASSERT_TRUE(used.insert(offer.column).second);
     }
-    ASSERT_EQ(std::ssize(used), rows - std::ranges::count(paired, kUnpaired));
+    ASSERT_EQ(std::ssize(used), rows - std::ranges::count(paired, kUnmatched));
     ASSERT_EQ(gain, best_gain_by_trial(offers, 0, 0, 0)) << trial;
   }
 }

@@ -44,7 +44,7 @@ struct Scene {
   explicit Scene(const std::string& zones) : counter(parse_zones(file_of(zones))) {}
 
   void show(const std::vector<Detection>& objects) {
-    counter.look({frames / 10.0, frames * kTenth, kNewYear + std::int64_t{frames} * 100'000}, objects, view);
+    counter.update({frames / 10.0, frames * kTenth, kNewYear + std::int64_t{frames} * 100'000}, objects, view);
     ++frames;
     collect();
   }
@@ -241,7 +241,7 @@ TEST(Polygon, IsLeftByThoseWhoAreLost) {
   scene.wait(3);
   ASSERT_THAT(scene.told(), ElementsAre("till in", "till in", "till out"));
   EXPECT_THAT(scene.events[2].dwell_seconds, testing::Optional(testing::DoubleNear(0.1, 1e-9)));
-  scene.counter.lose_all();
+  scene.counter.leave_all();
   scene.wait(1);
   EXPECT_THAT(scene.last.zones.at(0).totals, testing::FieldsAre(2, 2));
 }

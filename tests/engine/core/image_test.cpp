@@ -140,14 +140,14 @@ TEST(CpuLetterbox, MatchesThePlainOneOnOddSizesAndPaddedStrides) {
 }
 
 TEST(Lettering, InksTextAsItIsAndScales) {
-  const auto small = text_mask("person", 12);
+  const auto small = render_text("person", 12);
   EXPECT_FALSE(small->missing_glyphs);
   EXPECT_GT(std::ranges::count_if(small->coverage, [](int ink) { return ink > 128; }), 40);
-  EXPECT_GT(text_mask("person", 36)->size.width, 2 * small->size.width);
-  EXPECT_GT(text_mask("<b>person</b>", 12)->size.width, small->size.width + 20) << "markup is plain text";
-  EXPECT_EQ(text_mask("a\nb\xFF", 12)->size.height, small->size.height);
-  EXPECT_LT(text_mask(std::string(500000, 'W'), 36)->size.width, 4000);
-  EXPECT_LT(text_mask(std::string(100000, 'w'), 12)->size.width, 600);
+  EXPECT_GT(render_text("person", 36)->size.width, 2 * small->size.width);
+  EXPECT_GT(render_text("<b>person</b>", 12)->size.width, small->size.width + 20) << "markup is plain text";
+  EXPECT_EQ(render_text("a\nb\xFF", 12)->size.height, small->size.height);
+  EXPECT_LT(render_text(std::string(500000, 'W'), 36)->size.width, 4000);
+  EXPECT_LT(render_text(std::string(100000, 'w'), 12)->size.width, 600);
 }
 
 TEST(Drawing, OutlinesTheBoxAndPutsTheLabelAbove) {

@@ -88,11 +88,11 @@ void expect_tiles(const JobResult& result, int count, int inferred) {
     const FrameAnalysis& region = result.regions[i];
     SCOPED_TRACE(i);
     if (i >= inferred) {
-      EXPECT_EQ(region.coverage.at(0).kind, Coverage::Kind::skipped);
+      EXPECT_EQ(region.coverage.at(0).kind, CoverageEntry::Kind::skipped);
       EXPECT_THAT(region.objects, IsEmpty());
       continue;
     }
-    EXPECT_EQ(region.coverage.at(0).kind, Coverage::Kind::inferred);
+    EXPECT_EQ(region.coverage.at(0).kind, CoverageEntry::Kind::inferred);
     EXPECT_THAT(region.objects, ElementsAre(is_object("red", square_in(i), 2.5F)));
     EXPECT_THAT(region.coverage.at(0).region,
                 testing::FieldsAre(tile(i).x, tile(i).y, tile(i).right(), tile(i).bottom()));

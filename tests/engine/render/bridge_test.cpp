@@ -117,7 +117,8 @@ TEST(Bridges, AreMergedWithoutUncoveringAnything) {
 TEST(UnseenAreas, AreWhatADetectorsCropLeftOutAndTheBordersRoundIt) {
   const Size frame{200, 100};
   FrameAnalysis left_half = FrameAnalysis::blank({50, 50});
-  left_half.coverage.push_back({.kind = Coverage::Kind::inferred, .region = {0, 0, 25, 50}, .visible = {0, 0, 50, 50}});
+  left_half.coverage.push_back(
+      {.kind = CoverageEntry::Kind::inferred, .region = {0, 0, 25, 50}, .visible = {0, 0, 50, 50}});
   left_half.apply(FrameTransform::scaling({50, 50}, {50, 0, 100, 100}, frame));
   const Unseen unseen = unseen_areas(left_half, ClassChoice());
   EXPECT_THAT(unseen.pictures, testing::ElementsAre(Rect{100, 0, 50, 100}));

@@ -13,7 +13,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-class Masking : public EverySetting {
+class Redaction : public EverySetting {
  protected:
   static std::string hiding(const std::string& overlay = "", const std::string& detector = "") {
     return concat(kSource, detect(detector), " ! torchoverlay name=hide mode=fill ", overlay, kSink);
@@ -25,9 +25,9 @@ class Masking : public EverySetting {
     return pipeline.pull();
   }
 };
-RUN_IN_EVERY_SETTING(Masking);
+RUN_IN_EVERY_SETTING(Redaction);
 
-TEST_P(Masking, HidesTheChosenClassWithAMarginAndKeepsTheRest) {
+TEST_P(Redaction, HidesTheChosenClassWithAMarginAndKeepsTheRest) {
   Pipeline pipeline(hiding("classes=red"));
   const Received frame = next(pipeline, both());
   EXPECT_TRUE(is_black(frame, {kRed.x - 8, kRed.y - 8, kRed.width + 16, kRed.height + 16}));
@@ -39,7 +39,7 @@ TEST_P(Masking, HidesTheChosenClassWithAMarginAndKeepsTheRest) {
   EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), testing::Not(testing::Contains(HasSubstr("hidden"))));
 }
 
-TEST_P(Masking, GivesTheCpusPixelsInEachMode) {
+TEST_P(Redaction, GivesTheCpusPixelsInEachMode) {
   for (const auto& [mode, style] : {std::pair{"blur", RedactionStyle::blur}, {"pixelate", RedactionStyle::pixelate}}) {
     Pipeline pipeline(hiding("classes=red mask-padding=2"));
     pipeline.set("hide", "mode", mode);
@@ -56,7 +56,7 @@ TEST_P(Masking, GivesTheCpusPixelsInEachMode) {
   }
 }
 
-TEST_P(Masking, IsHeldAcrossMissesAndAChangeOfSize) {
+TEST_P(Redaction, IsHeldAcrossMissesAndAChangeOfSize) {
   // Frames are a millisecond apart.
   Pipeline pipeline(hiding("mask-hold=3"));
   next(pipeline, {{kRed}});
@@ -71,7 +71,7 @@ TEST_P(Masking, IsHeldAcrossMissesAndAChangeOfSize) {
   EXPECT_TRUE(is_clear(next(pipeline, {}), kWhole));
 }
 
-TEST_P(Masking, HidesAllOfAFrameThatWasSkippedAndSaysSoOnce) {
+TEST_P(Redaction, HidesAllOfAFrameThatWasSkippedAndSaysSoOnce) {
   Pipeline pipeline(hiding("", "inference-interval=2"));
   for (int i = 0; i < 2; ++i) {
     EXPECT_TRUE(is_clear(next(pipeline, {}), kWhole));
@@ -80,12 +80,12 @@ TEST_P(Masking, HidesAllOfAFrameThatWasSkippedAndSaysSoOnce) {
   EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), testing::Contains(HasSubstr("hidden whole")).Times(1));
 }
 
-TEST_P(Masking, HidesEverythingWithoutADetector) {
+TEST_P(Redaction, HidesEverythingWithoutADetector) {
   Pipeline pipeline(concat(kSource, GetParam().upload, "torchoverlay mode=fill classes=red", kSink));
   EXPECT_TRUE(is_black(next(pipeline, both()), kWhole));
 }
 
-TEST_P(Masking, RefusesAClassThatTheDetectorNeverReports) {
+TEST_P(Redaction, RefusesAClassThatTheDetectorNeverReports) {
   for (const auto& [overlay, detector, words] : {std::tuple{"classes=redd", "", "Did you mean \"red\"?"},
                                                  {"classes=red", "classes=blue", "leaves out the class \"red\""}}) {
     Pipeline pipeline(hiding(overlay, detector));
@@ -97,7 +97,7 @@ TEST_P(Masking, RefusesAClassThatTheDetectorNeverReports) {
   }
 }
 
-TEST_P(Masking, HidesEverythingWhileASettingThatChangedIsWrong) {
+TEST_P(Redaction, HidesEverythingWhileASettingThatChangedIsWrong) {
   Pipeline pipeline(hiding("classes=red"));
   EXPECT_TRUE(is_clear(next(pipeline, both()), kBlue));
   for (const auto& [element, wrong] : {std::pair{"hide", "redd"}, {"detect", "blue"}}) {
@@ -109,19 +109,19 @@ TEST_P(Masking, HidesEverythingWhileASettingThatChangedIsWrong) {
   }
 }
 
-TEST_P(Masking, TakesTheClassesOfTwoDetectors) {
+TEST_P(Redaction, TakesTheClassesOfTwoDetectors) {
   Pipeline pipeline(concat(kSource, detect("classes=red"), " ! ", bare_detect("classes=blue", "second"),
                            " ! queue ! torchoverlay mode=fill classes=red,2", kSink));
   const Received frame = next(pipeline, both());
   EXPECT_TRUE(is_black(frame, kRed) && is_black(frame, kBlue) && is_clear(frame, kBackground));
 }
 
-TEST_P(Masking, HidesEverythingThatOnlyTheOtherDetectorSaw) {
+TEST_P(Redaction, HidesEverythingThatOnlyTheOtherDetectorSaw) {
   for (const char* classes : {"classes=red", ""}) {
     Pipeline pipeline(concat(kSource, detect("classes=red inference-interval=4"), " ! ",
                              bare_detect("classes=blue inference-interval=2", "second"),
                              " ! torchtrack ! torchoverlay mode=fill mask-wait=2 ", classes, kSink));
-    // Frames are a millisecond apart, so only the second detector's are near enough for those between to get masks.
+    // Frames are a millisecond apart, so only the second detector's are near enough for those between to be bridged.
     const std::vector<Received> frames = play_scenes(pipeline, std::vector(5, both()));
     ASSERT_EQ(frames.size(), 5);
     for (int i = 0; i < 5; ++i) {
@@ -131,7 +131,7 @@ TEST_P(Masking, HidesEverythingThatOnlyTheOtherDetectorSaw) {
   }
 }
 
-TEST_P(Masking, HidesWhatLiesPastMaxDetectionsAndStillReportsNoMore) {
+TEST_P(Redaction, HidesWhatLiesPastMaxDetectionsAndStillReportsNoMore) {
   for (const auto& [classes, area] : {std::pair{"classes=red", kRed}, {"classes=blue", kBlue}}) {
     Pipeline pipeline(hiding(classes, "max-detections=1"));
     const Received frame = next(pipeline, both());
@@ -141,7 +141,7 @@ TEST_P(Masking, HidesWhatLiesPastMaxDetectionsAndStillReportsNoMore) {
   }
 }
 
-TEST_P(Masking, HidesEverythingIfObjectsPastTheCapWereNotKept) {
+TEST_P(Redaction, HidesEverythingIfObjectsPastTheCapWereNotKept) {
   Pipeline earlier(concat(kSource, detect("max-detections=1"), kSink));
   const Received capped = next(earlier, both());
   Pipeline later(concat(kSource, "torchoverlay mode=fill", kSink));
@@ -151,7 +151,7 @@ TEST_P(Masking, HidesEverythingIfObjectsPastTheCapWereNotKept) {
   EXPECT_THAT(later.posted(GST_MESSAGE_WARNING), ElementsAre(HasSubstr("more objects than")));
 }
 
-TEST_P(Masking, HidesWhatAnApplicationTookOutOfTheStandardMetas) {
+TEST_P(Redaction, HidesWhatAnApplicationTookOutOfTheStandardMetas) {
   Pipeline earlier(concat(kSource, detect(), kSink));
   BufferPtr edited(gst_buffer_copy(next(earlier, {{kRed}}).buffer()));
   gst_buffer_remove_meta(edited.get(), gst_buffer_get_meta(edited.get(), GST_ANALYTICS_RELATION_META_API_TYPE));
@@ -164,7 +164,7 @@ TEST_P(Masking, HidesWhatAnApplicationTookOutOfTheStandardMetas) {
   EXPECT_THAT(frame.detections(), testing::Optional(IsEmpty()));
 }
 
-TEST_P(Masking, HidesAnotherVendorsRegionsBesideOurOwnObjects) {
+TEST_P(Redaction, HidesAnotherVendorsRegionsBesideOurOwnObjects) {
   Pipeline pipeline(hiding("", "classes=red"));
   pipeline.play();
   pipeline.push(with_region(draw_frame(kNv12, both()), "face", kBlue), kNv12);
@@ -173,7 +173,7 @@ TEST_P(Masking, HidesAnotherVendorsRegionsBesideOurOwnObjects) {
   EXPECT_TRUE(is_black(frame, kRed) && (*GetParam().upload != 0 || is_black(frame, kBlue)));
 }
 
-TEST_P(Masking, TakesANumberForANameWhereClassesAreNamedByDigits) {
+TEST_P(Redaction, TakesANumberForANameWhereClassesAreNamedByDigits) {
   const TempFolder folder;
   // Red has the id 0 and the name "2", and blue has the id 2.
   Pipeline pipeline(hiding("classes=2", "labels=" + folder.write("digits.txt", "2\n3\n4\n")));
@@ -181,17 +181,17 @@ TEST_P(Masking, TakesANumberForANameWhereClassesAreNamedByDigits) {
   EXPECT_TRUE(is_black(frame, kRed) && is_clear(frame, kBlue));
 }
 
-TEST_P(Masking, GoesByTheClassesThatAFrameWasInferredWith) {
+TEST_P(Redaction, GoesByTheClassesThatAFrameWasInferredWith) {
   Pipeline earlier(concat(kSource, detect("classes=blue"), kSink));
   const Received waiting = next(earlier, both());
-  // It reaches the mask as if from a queue, when no detector leaves out the class any more.
+  // It reaches the overlay as if from a queue, when no detector leaves out the class any more.
   Pipeline later(concat(kSource, "torchoverlay mode=fill classes=red", kSink));
   later.play();
   later.push(BufferPtr(gst_buffer_copy(waiting.buffer())), kNv12);
   EXPECT_TRUE(is_black(later.pull(), kWhole));
 }
 
-TEST_P(Masking, LeavesAnotherBranchOfATeeAlone) {
+TEST_P(Redaction, LeavesAnotherBranchOfATeeAlone) {
   Pipeline pipeline(concat(kSource, detect(), " ! tee name=t ! queue ! torchoverlay mode=fill", kSink,
                            " t. ! queue ! appsink name=other async=false sync=false"));
   EXPECT_TRUE(is_black(next(pipeline, both()), kRed));
@@ -224,7 +224,7 @@ TEST(ReusedBuffers, DoNotDoSoAfterAnotherVendorsDetectorEither) {
     if (GST_BUFFER_OFFSET(buffer) % 10 == 0) gst_buffer_add_analytics_relation_meta(buffer);
     return GST_PAD_PROBE_OK;
   };
-  // Behind a tee, torchzones passes on a copy, and the pool's own buffer never reaches the mask.
+  // Behind a tee, torchzones passes on a copy, and the pool's own buffer never reaches the overlay.
   const TempFolder folder;
   const auto zones =
       folder.write("zones.json", R"({"version": 1, "zones": [{"name": "a", "line": [[0, 0], [1, 1]]}]})");
@@ -254,7 +254,7 @@ class OtherMetadata : public testing::Test {
   Pipeline pipeline{concat(kSource, "torchoverlay name=hide mode=fill", kSink)};
 };
 
-TEST_F(OtherMetadata, IsMaskedInEveryFormat) {
+TEST_F(OtherMetadata, IsRedactedInEveryFormat) {
   const CapsPtr supported = supported_caps();
   const GValue* formats = gst_structure_get_value(gst_caps_get_structure(supported.get(), 0), "format");
   const Rect corner{41, 21, 22, 26};
@@ -274,23 +274,23 @@ TEST_F(OtherMetadata, IsMaskedInEveryFormat) {
   }
 }
 
-TEST_F(OtherMetadata, IsMaskedOnACopyOfReadOnlyMemory) {
+TEST_F(OtherMetadata, IsRedactedOnACopyOfReadOnlyMemory) {
   BufferPtr frame = with_region(draw_frame(kNv12, both()), "face", kRed);
   const MiniPtr<GstMemory> original(gst_buffer_get_memory(frame.get(), 0));
   GST_MINI_OBJECT_FLAG_SET(original.get(), GST_MEMORY_FLAG_READONLY);
-  const Received masked = through(std::move(frame));
-  EXPECT_TRUE(is_black(masked, kRed));
-  EXPECT_NE(gst_buffer_peek_memory(masked.buffer(), 0), original.get());
+  const Received redacted = through(std::move(frame));
+  EXPECT_TRUE(is_black(redacted, kRed));
+  EXPECT_NE(gst_buffer_peek_memory(redacted.buffer(), 0), original.get());
 }
 
 TEST_F(OtherMetadata, HasWhatLiesOutsideItsCropHidden) {
   BufferPtr frame = empty_but_inferred();
   GstVideoCropMeta* crop = gst_buffer_add_video_crop_meta(frame.get());
   std::tie(crop->x, crop->y, crop->width, crop->height) = std::tuple(20, 30, 100, 80);
-  const Received masked = through(std::move(frame));
-  EXPECT_TRUE(is_clear(masked, {24, 34, 92, 72}));
+  const Received redacted = through(std::move(frame));
+  EXPECT_TRUE(is_clear(redacted, {24, 34, 92, 72}));
   for (const Rect part : {Rect{0, 0, 256, 30}, {0, 110, 256, 82}, {0, 0, 20, 192}, {120, 0, 136, 192}}) {
-    EXPECT_TRUE(is_black(masked, part));
+    EXPECT_TRUE(is_black(redacted, part));
   }
 }
 
@@ -315,7 +315,7 @@ TEST_F(OtherMetadata, IsHiddenUnderAMisspeltClass) {
   EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), ElementsAre(HasSubstr("Check its spelling")));
 }
 
-TEST_F(OtherMetadata, ThatOnlyClassifiesTheFrameVouchesForNothing) {
+TEST_F(OtherMetadata, ThatOnlyClassifiesTheFrameLeavesItHidden) {
   BufferPtr frame = draw_frame(kNv12, both());
   GstAnalyticsClsMtd entry{};
   gst_analytics_relation_meta_add_one_cls_mtd(gst_buffer_add_analytics_relation_meta(frame.get()), 1,
