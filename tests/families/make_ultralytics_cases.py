@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
+import torch
 from PIL import Image
 from torch import nn
 from ultralytics import RTDETR, YOLO
