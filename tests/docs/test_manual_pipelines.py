@@ -8,9 +8,10 @@ from itertools import pairwise
 
 import pytest
 
-from broker import Broker, free_port
+from broker import Broker
 from camera_site import FFMPEG, PATIENCE, Server, kill, wait_for
 from manual_pages import PAGES, TUTORIAL, commands
+from ports import free_port
 from reference import CHECKOUT, json_lines, run
 
 PICTURE_WIDTHS = [256, 320, 192]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from broker import free_port
 from camera_site import PATIENCE, wait_for
+from ports import free_port
 from reference import run
 
 TWO_GPUS = "int cuInit(unsigned flags) { return 0; } int cuDeviceGetCount(int* count) { *count = 2; return 0; }"

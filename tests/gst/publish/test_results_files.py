@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from broker import PATIENCE, free_port, wait_until
+from broker import PATIENCE, wait_until
+from ports import free_port
 from reference import CHECKOUT, json_lines
 
 YESTERDAY = '{"stream":"yesterday","frame":0,"pts":0,"width":8,"height":8,"inferred":true,"objects":[]}\n'

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from broker import PATIENCE, Broker, free_port, wait_until
+from broker import PATIENCE, Broker, wait_until
+from ports import free_port
 from reference import launch
 
 ALL_TESTS = bool(os.environ.get("GST_TORCH_ALL_TESTS"))

@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 
-from broker import Broker, free_port, wait_until
+from broker import Broker, wait_until
 from fake_brokers import HANG_UP, QUOTA_EXCEEDED, TAKE, UNSPECIFIED, DistantLink, ScriptedBroker
+from ports import free_port
 from reference import run
 
 ALL_TESTS = bool(os.environ.get("GST_TORCH_ALL_TESTS"))

@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from broker import PASSWORD, USER, Broker, free_port
+from broker import PASSWORD, USER, Broker
+from ports import free_port
 from reference import run
 
 LOGIN = f"{USER}:{PASSWORD}@"

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from broker import PASSWORD, USER, Broker, free_port
+from broker import PASSWORD, USER, Broker
+from ports import free_port
 from publisher import cross
 from reference import json_lines, launch
 

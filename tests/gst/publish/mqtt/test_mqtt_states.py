@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 
-from broker import PATIENCE, Broker, free_port, wait_until
+from broker import PATIENCE, Broker, wait_until
 from fake_brokers import HANG_UP, TAKE, ScriptedBroker
+from ports import free_port
 
 
 def retained(broker, topics="#"):
