@@ -24,7 +24,10 @@ void FrameStats::checkpoint_unlocked(Clock::time_point now) {
 void FrameStats::count_inferred(int batch, const Stages& stages, Clock::time_point now) {
   const std::scoped_lock lock(mutex_);
   ++inferred_;
-  batches_ += 1.0 / batch;
+  if (batch > 0) {
+    ++batched_;
+    batches_ += 1.0 / batch;
+  }
   latest_.push_back(stages);
   if (latest_.size() > kWindow) latest_.pop_front();
   checkpoint_unlocked(now);
@@ -47,7 +50,7 @@ FrameStats::Summary FrameStats::summary(Clock::time_point now) const {
     summary.inference_rate = static_cast<double>(inferred_ - since->inferred) / seconds;
   }
   if (inferred_ == 0) return summary;
-  summary.mean_batch = static_cast<double>(inferred_) / batches_;
+  if (batched_ > 0) summary.mean_batch = static_cast<double>(batched_) / batches_;
   const std::deque<Stages> latest = latest_;
   lock.unlock();
 

@@ -33,6 +33,7 @@ class FrameStats {
   static constexpr std::size_t kWindow = 1024;
   static constexpr std::chrono::seconds kRateSpan{5};
 
+  // `batch` is 0 for a frame without regions. Such a frame does not count towards the mean batch.
   void count_inferred(int batch, const Stages& stages, Clock::time_point now = Clock::now());
   void count_skipped(bool overloaded, Clock::time_point now = Clock::now());
   Summary summary(Clock::time_point now = Clock::now()) const;
@@ -50,7 +51,8 @@ class FrameStats {
   std::uint64_t inferred_ = 0;
   std::uint64_t skipped_ = 0;
   std::uint64_t overloaded_ = 0;
-  double batches_ = 0;  // Each frame counts for its share of its batch.
+  std::uint64_t batched_ = 0;  // The inferred frames that were in a batch.
+  double batches_ = 0;         // Each frame counts for its share of its batch.
   std::deque<Stages> latest_;
   std::deque<Checkpoint> checkpoints_;  // Recent counts, from which the rates are computed.
 };

@@ -242,6 +242,15 @@ TEST(FrameStats, GivesPercentilesOfTheLatestFrames) {
   EXPECT_EQ(stats.summary().p99_ms, 7);
 }
 
+TEST(FrameStats, LeavesFramesWithoutRegionsOutOfTheMeanBatch) {
+  FrameStats stats;
+  stats.count_inferred(0, {});
+  EXPECT_EQ(stats.summary().mean_batch, 0);
+  for (int i = 0; i < 4; ++i) stats.count_inferred(4, {});
+  EXPECT_EQ(stats.summary().inferred, 5U);
+  EXPECT_EQ(stats.summary().mean_batch, 4);
+}
+
 TEST(FrameStats, GivesRecentRatesThatFallWhenFramesStop) {
   FrameStats stats;
   Clock::time_point now = kStart + 1h;
