@@ -45,6 +45,15 @@ constexpr const char* kBadPort = "has a port that is not from 1 to 65535";
   refuse_address("has a topic that is not UTF-8, or has a stray %, which should be %25");
 }
 
+// A link-local host is written [fe80::1%eth0] by `ip` and `ping`, and [fe80::1%25eth0] in a URI. Both are accepted.
+std::string with_escaped_zone(std::string location) {
+  const std::size_t host = location.find("://") + 3;
+  const std::size_t zone = location.find_first_of("%]/", host);
+  const bool has_zone = zone != kNowhere && location[host] == '[' && location[zone] == '%';
+  if (has_zone && location.compare(zone, 3, "%25") != 0) location.insert(zone + 1, "25");
+  return location;
+}
+
 std::string read_setting_file(const char* property, const std::string& path) {
   std::error_code error;
   std::string text = read_start(path, kMaxText + 1, error);
@@ -83,8 +92,8 @@ MqttAddress parse_mqtt_address(const std::string& location) {
   gint port = -1;
   GError* problem = nullptr;
   // g_uri_parse() would remove the levels "." and ".." from the topic. NON_DNS keeps the host as it is written.
-  if (g_uri_split(location.c_str(), G_URI_FLAGS_NON_DNS, nullptr, nullptr, &host, &port, &path, nullptr, nullptr,
-                  &problem) == FALSE) {
+  if (g_uri_split(with_escaped_zone(location).c_str(), G_URI_FLAGS_NON_DNS, nullptr, nullptr, &host, &port, &path,
+                  nullptr, nullptr, &problem) == FALSE) {
     refuse_malformed_address(problem);
   }
   const GlibText owned_host(host, g_free);

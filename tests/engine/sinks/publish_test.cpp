@@ -69,6 +69,9 @@ TEST(MqttAddress, KeepsTheTopicAndTheHostAsWritten) {
     EXPECT_EQ(parse_mqtt_address("mqtt://" + host + "/t").host, host);
   }
   EXPECT_EQ(parse_mqtt_address("mqtt://[fe80::1%25eth0]/t").host, "fe80::1%eth0");
+  EXPECT_EQ(parse_mqtt_address("mqtt://[fe80::1%eth0]:7/t").host, "fe80::1%eth0");
+  EXPECT_EQ(parse_mqtt_address("mqtt://[fe80::1%2]/t").host, "fe80::1%2");
+  EXPECT_EQ(parse_mqtt_address("mqtt://[::1]/a%20b").topic, "a b");
 }
 
 TEST(MqttAddress, KeepsItsSpoolWhenThePasswordChanges) {
