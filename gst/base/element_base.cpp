@@ -72,7 +72,7 @@ void init_object_class(GObjectClass* type, const ElementKind& kind) {
 
 GstStateChangeReturn change_element_state(GstElement* self, GstStateChange change) {
   return guarded(self, GST_STATE_CHANGE_FAILURE, [&] {
-    ElementLog(self).info("Changing state: ", gst_state_change_get_name(change));
+    ElementLog(self).debug("Changing state: ", gst_state_change_get_name(change));
     return element_base_of(self).change_state(change);
   });
 }
