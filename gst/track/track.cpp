@@ -49,7 +49,7 @@ class Track final : public Element {
   GstFlowReturn chain(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) override {
     if (const auto changed = settings_.if_changed(seen_settings_)) {
       max_age_ = max_age_seconds(changed->max_age);
-      ElementLog(self()).info("A track keeps its id for ", max_age_, " s without a detection");
+      ElementLog(self()).info("A track keeps its id for ", changed->max_age, " ms without a detection");
     }
     tracker_.set_max_age(max_age_);
     const StreamClock::Tick tick = clock_.tick(buffer.get(), format->info);
