@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "engine/core/precision.hpp"
 #include "engine/core/space.hpp"
 
 namespace gsttorch {
@@ -12,9 +13,6 @@ enum class Activation : std::uint8_t { none, relu, silu };
 
 // Says where a convolution's epilogue adds the residual input.
 enum class Residual : std::uint8_t { none, before_activation, after_activation };
-
-// The bits of an fp16 number, for code that does no arithmetic on it.
-enum class HalfBits : std::uint16_t {};
 
 // Kernels load and store 16-byte vectors of this many fp16 channels, so addresses are 16-byte aligned.
 inline constexpr int kChannelGroup = 8;

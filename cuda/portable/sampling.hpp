@@ -4,61 +4,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/core/frame.hpp"
+#include "engine/core/letterbox.hpp"
 
 namespace gsttorch {
-
-// The transform that turns a stored picture upright. The flips come first, then the transposition.
-struct Orientation {
-  bool mirror_x = false;
-  bool mirror_y = false;
-  bool transpose = false;
-  bool operator==(const Orientation&) const = default;
-
-  // Converts a size from stored to upright, or back.
-  GSTTORCH_PORTABLE Size turn(Size size) const { return transpose ? Size{size.height, size.width} : size; }
-
-  // The rectangles are relative to the picture's top left corner. `stored` is the picture's size as stored.
-  GSTTORCH_PORTABLE Rect to_stored(const Rect& upright, Size stored) const {
-    return mirrored(swapped(upright), stored);
-  }
-  GSTTORCH_PORTABLE Rect to_upright(const Rect& rect, Size stored) const { return swapped(mirrored(rect, stored)); }
-
- private:
-  GSTTORCH_PORTABLE Rect swapped(const Rect& rect) const {
-    return transpose ? Rect{rect.y, rect.x, rect.height, rect.width} : rect;
-  }
-  GSTTORCH_PORTABLE Rect mirrored(const Rect& rect, Size size) const {
-    return {mirror_x ? size.width - rect.right() : rect.x, mirror_y ? size.height - rect.bottom() : rect.y, rect.width,
-            rect.height};
-  }
-};
-
-// Where a rectangle of a frame lands in the model's input. The rest of the input is padding.
-struct Letterbox {
-  Rect source;
-  Rect target;
-  // Input pixels per frame pixel, before the target was rounded to whole pixels. The models' authors map
-  // boxes back with these, so we do too.
-  float scale_x = 1;
-  float scale_y = 1;
-  Orientation orientation;
-
-  // The target's size before it is turned upright.
-  GSTTORCH_PORTABLE Size resized() const { return orientation.turn(target.size()); }
-};
-
-// The model sees (value - mean) / deviation, with all three and the padding on the 0..255 scale.
-struct Normalisation {
-  Triple mean{0, 0, 0};
-  Triple deviation{255, 255, 255};
-  float padding = 114;
-  bool bgr = false;
-
-  GSTTORCH_PORTABLE float gain(int channel) const { return 1.0F / deviation[channel]; }
-  GSTTORCH_PORTABLE int rgb_index(int channel) const { return bgr ? 2 - channel : channel; }
-  GSTTORCH_PORTABLE float operator()(int channel, float value) const { return (value - mean[channel]) * gain(channel); }
-};
 
 // The two neighbouring samples that one output interpolates, and the weight of the second.
 struct Tap {
@@ -66,10 +14,6 @@ struct Tap {
   int second = 0;
   float weight = 0;
 };
-
-GSTTORCH_PORTABLE inline float clamped(float value, float low, float high) {
-  return fminf(fmaxf(value, low), high);
-}
 
 GSTTORCH_PORTABLE inline float mix(float first, float second, float weight) {
   return first + (second - first) * weight;

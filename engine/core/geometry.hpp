@@ -1,6 +1,8 @@
 // Sizes and rectangles in whole pixels.
 #pragma once
 
+#include <cmath>
+
 #include "engine/core/space.hpp"
 
 namespace gsttorch {
@@ -28,5 +30,10 @@ struct Rect {
     return x < other.right() && other.x < right() && y < other.bottom() && other.y < bottom();
   }
 };
+
+// Unlike std::clamp, this turns NaN into `low`.
+GSTTORCH_PORTABLE inline float clamped(float value, float low, float high) {
+  return fminf(fmaxf(value, low), high);
+}
 
 }  // namespace gsttorch

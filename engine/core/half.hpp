@@ -3,7 +3,7 @@
 
 #include <hwy/base.h>
 
-#include "cuda/portable/arithmetic.hpp"
+#include "engine/core/precision.hpp"
 
 namespace gsttorch::plan {
 

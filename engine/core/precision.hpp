@@ -7,6 +7,9 @@ namespace gsttorch {
 
 enum class Precision : std::uint8_t { fp32, fp16, bf16 };
 
+// The bits of an fp16 number, for code that does no arithmetic on it.
+enum class HalfBits : std::uint16_t {};
+
 constexpr std::size_t bytes_of(Precision precision) {
   return precision == Precision::fp32 ? 4 : 2;
 }

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "cuda/portable/sampling.hpp"
 #include "engine/core/detection.hpp"
+#include "engine/core/letterbox.hpp"
 
 namespace gsttorch {
 

@@ -9,8 +9,8 @@
 #include <variant>
 #include <vector>
 
-#include "cuda/portable/sampling.hpp"
 #include "engine/core/frame_analysis.hpp"
+#include "engine/core/letterbox.hpp"
 #include "engine/device/gpu_fault.hpp"
 
 namespace gsttorch {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "cuda/portable/sampling.hpp"
 #include "engine/analytics/zones/report.hpp"
 #include "engine/core/frame_analysis.hpp"
+#include "engine/core/orientation.hpp"
 
 namespace gsttorch {
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <numeric>
 
+#include "cuda/portable/sampling.hpp"
 #include "engine/core/colour.hpp"
 
 namespace gsttorch::test {

@@ -1,0 +1,35 @@
+// How a region of a frame becomes a model's input.
+#pragma once
+
+#include "engine/core/frame.hpp"
+#include "engine/core/orientation.hpp"
+
+namespace gsttorch {
+
+// Where a rectangle of a frame lands in the model's input. The rest of the input is padding.
+struct Letterbox {
+  Rect source;
+  Rect target;
+  // Input pixels per frame pixel, before the target was rounded to whole pixels. The models' authors map
+  // boxes back with these, so we do too.
+  float scale_x = 1;
+  float scale_y = 1;
+  Orientation orientation;
+
+  // The target's size before it is turned upright.
+  GSTTORCH_PORTABLE Size resized() const { return orientation.turn(target.size()); }
+};
+
+// The model sees (value - mean) / deviation, with all three and the padding on the 0..255 scale.
+struct Normalisation {
+  Triple mean{0, 0, 0};
+  Triple deviation{255, 255, 255};
+  float padding = 114;
+  bool bgr = false;
+
+  GSTTORCH_PORTABLE float gain(int channel) const { return 1.0F / deviation[channel]; }
+  GSTTORCH_PORTABLE int rgb_index(int channel) const { return bgr ? 2 - channel : channel; }
+  GSTTORCH_PORTABLE float operator()(int channel, float value) const { return (value - mean[channel]) * gain(channel); }
+};
+
+}  // namespace gsttorch
