@@ -61,7 +61,7 @@ __global__ void paint_kernel(const __grid_constant__ DeviceFrame frame, const Pa
 
 void average_tiles(const DeviceFrame& frame, DevicePointer<const Patch> patches, int count,
                    DevicePointer<TileColours> colours, StreamHandle stream) {
-  const dim3 grid(count, kMostTiles, 3);
+  const dim3 grid(count, kMaxMosaicTiles, 3);
   average_kernel<<<grid, dim3(kCellsAcross, kCellsDown), 0, stream>>>(frame, patches.get(), colours.get());
   check(cudaGetLastError(), "masking");
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gst/base/element.hpp"
+#include "gst/base/filter_element.hpp"
 
 namespace gsttorch {
 

@@ -11,9 +11,9 @@ namespace gsttorch {
 
 using Samples = std::array<int, 3>;
 
-inline constexpr int kMostTilesAlong = 8;   // Along the area's longer side.
-inline constexpr int kMostTilesAcross = 4;  // Along its shorter side.
-inline constexpr int kMostTiles = kMostTilesAlong * kMostTilesAcross;
+inline constexpr int kMaxMosaicTilesAlong = 8;   // Along the area's longer side.
+inline constexpr int kMaxMosaicTilesAcross = 4;  // Along its shorter side.
+inline constexpr int kMaxMosaicTiles = kMaxMosaicTilesAlong * kMaxMosaicTilesAcross;
 
 // The grid of tiles over an area. A tile must be at least four pixels long, unless it is the only one on its axis.
 struct Mosaic {
@@ -24,7 +24,7 @@ struct Mosaic {
   GSTTORCH_PORTABLE int tiles() const { return columns * rows; }
 };
 
-using TileColours = std::array<Samples, kMostTiles>;  // Row by row.
+using TileColours = std::array<Samples, kMaxMosaicTiles>;  // Row by row.
 
 // Tiles begin on even pixels, so that each owns its chroma samples.
 GSTTORCH_PORTABLE inline int tile_start(int index, int tiles, int length) {

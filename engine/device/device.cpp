@@ -24,27 +24,27 @@ std::optional<Device> parse_device(std::string_view text) {
               concat("device=", text, " is not a device. Use auto, cpu, cuda, or a GPU's number as in cuda:1."));
 }
 
-const GpuSupply& gpu_supply() {
-  static const GpuSupply supply = [] {
+const GpuInventory& gpu_inventory() {
+  static const GpuInventory gpus = [] {
     std::error_code ignored;
     const bool hardware_seen = std::filesystem::exists("/dev/nvidiactl", ignored);
 #if GSTTORCH_CUDA
     const cuda::Survey survey = cuda::survey();
-    return GpuSupply{survey.devices, survey.obstacle, hardware_seen};
+    return GpuInventory{survey.devices, survey.obstacle, hardware_seen};
 #else
-    return GpuSupply{0, "this plugin was built without CUDA", hardware_seen};
+    return GpuInventory{0, "this plugin was built without CUDA", hardware_seen};
 #endif
   }();
-  return supply;
+  return gpus;
 }
 
-DeviceChoice choose_device(const std::optional<Device>& wanted, const GpuSupply& supply) {
+DeviceChoice choose_device(const std::optional<Device>& wanted, const GpuInventory& gpus) {
   if (!wanted) {
-    if (supply.count > 0) return {Device{0}, {}, false};
-    return {Device{}, supply.obstacle, supply.hardware_seen};
+    if (gpus.count > 0) return {Device{0}, {}, false};
+    return {Device{}, gpus.obstacle, gpus.hardware_seen};
   }
-  if (wanted->gpu && *wanted->gpu >= supply.count) {
-    const std::string cause = supply.count == 0 ? supply.obstacle : concat("the last GPU is cuda:", supply.count - 1);
+  if (wanted->gpu && *wanted->gpu >= gpus.count) {
+    const std::string cause = gpus.count == 0 ? gpus.obstacle : concat("the last GPU is cuda:", gpus.count - 1);
     throw Error(Error::Kind::device,
                 concat("Cannot use ", wanted->name(), ": ", cause, ". Set device=auto to use what this machine has."));
   }

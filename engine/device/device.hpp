@@ -18,14 +18,14 @@ struct Device {
 // Nothing stands for "auto". Throws Error.
 std::optional<Device> parse_device(std::string_view text);
 
-struct GpuSupply {
+struct GpuInventory {
   int count = 0;
   std::string obstacle;        // Why the count is zero.
   bool hardware_seen = false;  // The machine has an NVIDIA GPU, whether or not we can use it.
 };
 
 // Starts the driver, if there is one.
-const GpuSupply& gpu_supply();
+const GpuInventory& gpu_inventory();
 
 struct DeviceChoice {
   Device device;
@@ -34,6 +34,6 @@ struct DeviceChoice {
 };
 
 // Throws Error if a GPU that was asked for is not there.
-DeviceChoice choose_device(const std::optional<Device>& wanted, const GpuSupply& supply);
+DeviceChoice choose_device(const std::optional<Device>& wanted, const GpuInventory& gpus);
 
 }  // namespace gsttorch

@@ -48,7 +48,7 @@ class Registry {
   ModelLease acquire(const ModelRequest& request) {
     const std::scoped_lock lock(mutex_);
     std::erase_if(entries_, [](const Entry& entry) { return entry.shared.expired(); });
-    const DeviceChoice choice = choose_device(request.device, gpu_supply());
+    const DeviceChoice choice = choose_device(request.device, gpu_inventory());
     if (!choice.device.gpu) return on_cpu(request, choice.reason, choice.passed_over_gpu);
     if (request.device) return on_gpu(request, choice.device);
 

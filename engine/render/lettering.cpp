@@ -88,8 +88,8 @@ class Typesetter {
 std::shared_ptr<const TextBitmap> render_text(const std::string& text, int letter_pixels) {
   static auto* const typesetter = new Typesetter;  // Never destroyed: streams may still draw while the process exits.
   // Far less fits in a label, and Pango's widths overflow on a very long text.
-  constexpr std::size_t kMostBytes = 1024;
-  return typesetter->mask(text.substr(0, kMostBytes), letter_pixels);
+  constexpr std::size_t kMaxBytes = 1024;
+  return typesetter->mask(text.substr(0, kMaxBytes), letter_pixels);
 }
 
 }  // namespace gsttorch

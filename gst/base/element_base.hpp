@@ -12,7 +12,7 @@
 namespace gsttorch {
 
 // The C++ half of a GstElement, which owns it. Any virtual method may throw, and that becomes an error on the bus.
-// Filters derive from Element (element.hpp), and sources from SourceElement (source/source_element.hpp).
+// Filters derive from FilterElement (filter_element.hpp), and sources from SourceElement (source/source_element.hpp).
 class ElementBase {
  public:
   explicit ElementBase(GstElement* self) : self_(self) {}

@@ -2,7 +2,7 @@ common_sources += files(
   'box_painter.cpp',
   'camera_state.cpp',
   'credentials.cpp',
-  'element.cpp',
+  'filter_element.cpp',
   'element_base.cpp',
   'log.cpp',
   'mapped_frame.cpp',

@@ -26,7 +26,7 @@ std::vector<Detection> all_found(const FrameAnalysis& analysis) {
 }
 
 bool can_anchor(const FrameAnalysis& analysis) {
-  return !analysis.is_truncated() && analysis.objects.size() + analysis.unreported.size() <= Bridge::kMostObjects;
+  return !analysis.is_truncated() && analysis.objects.size() + analysis.unreported.size() <= Bridge::kMaxObjects;
 }
 
 // A camera's driver or a hardware decoder may have only a few buffers, and would stop while we held them.

@@ -12,7 +12,7 @@
 
 namespace gsttorch {
 
-DetectProcessor::DetectProcessor(const Element& element, const Settings<DetectSettings>& settings)
+DetectProcessor::DetectProcessor(const FilterElement& element, const Settings<DetectSettings>& settings)
     : element_(element),
       settings_(settings),
       current_(settings.snapshot()),

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "gst/base/box_painter.hpp"
-#include "gst/base/element.hpp"
+#include "gst/base/filter_element.hpp"
 #include "gst/base/inference/processor.hpp"
 #include "gst/base/redaction_query.hpp"
 #include "gst/detect/lookahead.hpp"
@@ -16,7 +16,7 @@ namespace gsttorch {
 
 class DetectProcessor final : public FrameProcessor {
  public:
-  DetectProcessor(const Element& element, const Settings<DetectSettings>& settings);
+  DetectProcessor(const FilterElement& element, const Settings<DetectSettings>& settings);
 
   const InferenceSettings& settings() const override { return current_; }
   void begin_frame(Stream& stream) override;
@@ -43,7 +43,7 @@ class DetectProcessor final : public FrameProcessor {
   void poll_redaction(Stream& stream);
   OutputItems annotate(FinishedFrame frame, const FrameOptions& options);
 
-  const Element& element_;
+  const FilterElement& element_;
   const Settings<DetectSettings>& settings_;
 
   // Only the streaming thread uses these.

@@ -8,9 +8,9 @@
 namespace gsttorch {
 namespace {
 
-class Overlay final : public Element {
+class Overlay final : public FilterElement {
  public:
-  using Element::Element;
+  using FilterElement::FilterElement;
 
   void start() override {
     painter_ = std::make_unique<BoxPainter>(self());
@@ -26,7 +26,7 @@ class Overlay final : public Element {
     const GstEventType type = GST_EVENT_TYPE(event.get());
     if (pad == sink_pad() && type == GST_EVENT_FLUSH_STOP && redactor_) redactor_->note_seek();
     if (pad == sink_pad() && type == GST_EVENT_CAPS && redactor_) redactor_->watch_upstream();
-    return Element::event(pad, std::move(event));
+    return FilterElement::event(pad, std::move(event));
   }
 
   bool query(GstPad* pad, GstQuery* query) override {
@@ -34,7 +34,7 @@ class Overlay final : public Element {
       const OverlaySettings settings = settings_.snapshot();
       if (settings.hides()) answer_as_redactor(query, settings.wait_ms);
     }
-    return Element::query(pad, query);
+    return FilterElement::query(pad, query);
   }
 
   GstFlowReturn chain(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) override {

@@ -21,9 +21,9 @@ namespace {
 
 constexpr std::chrono::milliseconds kRetryInterval(20);
 
-class Publish final : public Element {
+class Publish final : public FilterElement {
  public:
-  using Element::Element;
+  using FilterElement::FilterElement;
 
   static std::vector<GParamSpec*> specs() {
     std::vector<GParamSpec*> all = Settings<PublishSettings>::specs();
@@ -40,7 +40,7 @@ class Publish final : public Element {
       const std::string location = shown_location(settings_.snapshot().location);
       g_value_set_string(value, location.empty() ? nullptr : location.c_str());
     } else {
-      Element::get_property(index, value);
+      FilterElement::get_property(index, value);
     }
   }
 
@@ -98,7 +98,7 @@ class Publish final : public Element {
     if (pad == sink_pad() && GST_EVENT_IS_SERIALIZED(event.get()) && relay_) relay_->follow(event.get());
     // The output ends before EOS is forwarded, since applications stop the pipeline as soon as they see it.
     if (type == GST_EVENT_EOS && !end_output()) return false;
-    return Element::event(pad, std::move(event));
+    return FilterElement::event(pad, std::move(event));
   }
 
   bool query(GstPad* pad, GstQuery* query) override {
@@ -106,7 +106,7 @@ class Publish final : public Element {
         answer_stream_name_query(query, name_from(settings_.snapshot(), source_name()))) {
       return true;
     }
-    return Element::query(pad, query);
+    return FilterElement::query(pad, query);
   }
 
   GstFlowReturn chain(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) override {

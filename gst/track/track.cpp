@@ -24,9 +24,9 @@ struct TrackSettings {
   }
 };
 
-class Track final : public Element {
+class Track final : public FilterElement {
  public:
-  using Element::Element;
+  using FilterElement::FilterElement;
 
   void start() override {
     tracker_ = {};
@@ -38,12 +38,12 @@ class Track final : public Element {
 
   bool event(GstPad* pad, EventPtr event) override {
     if (pad == sink_pad() && GST_EVENT_IS_SERIALIZED(event.get())) clock_.follow(event.get());
-    return Element::event(pad, std::move(event));
+    return FilterElement::event(pad, std::move(event));
   }
 
   bool query(GstPad* pad, GstQuery* query) override {
     answer_as_tracker(query);
-    return Element::query(pad, query);
+    return FilterElement::query(pad, query);
   }
 
   GstFlowReturn chain(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) override {

@@ -63,9 +63,9 @@ GstStructure* describe(const ZoneEvent& event, const std::string& stream) {
   return fields;
 }
 
-class Zones final : public Element {
+class Zones final : public FilterElement {
  public:
-  using Element::Element;
+  using FilterElement::FilterElement;
 
   void start() override {
     const std::string config = settings_.snapshot().config;
@@ -90,7 +90,7 @@ class Zones final : public Element {
       const GstEventType type = GST_EVENT_TYPE(event.get());
       if (type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE || clock_.has_restarted()) end_stream();
     }
-    return Element::event(pad, std::move(event));
+    return FilterElement::event(pad, std::move(event));
   }
 
   GstFlowReturn chain(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) override {

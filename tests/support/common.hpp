@@ -15,7 +15,7 @@
 #include "engine/device/device.hpp"
 
 #define SKIP_WITHOUT_GPU() \
-  if (::gsttorch::gpu_supply().count == 0) GTEST_SKIP() << "No GPU: " << ::gsttorch::gpu_supply().obstacle
+  if (::gsttorch::gpu_inventory().count == 0) GTEST_SKIP() << "No GPU: " << ::gsttorch::gpu_inventory().obstacle
 
 namespace gsttorch {
 

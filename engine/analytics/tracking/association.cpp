@@ -24,8 +24,8 @@ constexpr float kClassChangeFactor = 0.7F;
 // With more seconds than this between frames, a box that overlaps a prediction is often another object's.
 constexpr float kLongStep = 0.35F;
 // After more misses, a match by distance or by a part is more often wrong than right.
-constexpr int kMostMissesForDistance = 2;
-constexpr int kMostMissesForPart = 1;
+constexpr int kMaxMissesForDistance = 2;
+constexpr int kMaxMissesForPart = 1;
 // An object that should have moved less than this, in box sizes, stands still.
 constexpr float kStill = 0.1F;
 
@@ -51,7 +51,7 @@ constexpr float kMissCost = 0.3F;
 constexpr float kLowConfidenceCost = 1.5F;
 constexpr float kNoIdCost = 0.5F;
 constexpr float kClassChangeCost = 2.0F;
-constexpr float kMostCost = 6.0F;
+constexpr float kMaxCost = 6.0F;
 
 // This bounds the time that a flood of boxes can take.
 constexpr std::ptrdiff_t kMaxCandidatesPerTrack = 8;
@@ -125,7 +125,7 @@ void Tracker::associate() {
     return track.interrupted || (track.hits > 1 && sizes_travelled(track) < kStill);
   };
   const auto is_recent = [&](const Track& track) {
-    return track.misses <= kMostMissesForDistance && track.unseen_seconds <= kMaxPredictionSeconds && !track.jumped;
+    return track.misses <= kMaxMissesForDistance && track.unseen_seconds <= kMaxPredictionSeconds && !track.jumped;
   };
   const auto by_distance = [&](int row, const Track& track) { propose_by_distance(row, spread_of(track)); };
   const auto has_unreliable_prediction = [](const Track& track) { return track.interrupted || track.jumped; };
@@ -151,7 +151,7 @@ void Tracker::match_parts() {
     Observation& seen = observations_[column];
     seen.alone = seen.track == kUnmatched && index_.overlapping(boxes_[column], wanted_).empty();
   }
-  const auto was_just_seen = [](const Track& track) { return track.misses <= kMostMissesForPart; };
+  const auto was_just_seen = [](const Track& track) { return track.misses <= kMaxMissesForPart; };
   match(MatchKind::part, was_just_seen, std::mem_fn(&Observation::alone),
         [&](int row, const Track&) { propose_by_part(row); });
 }
@@ -224,7 +224,7 @@ void Tracker::propose_by_distance(int row, float spread) {
     const float cost = own_cost + kDistanceCost * std::log1p(off * off / 2) + size_cost(pair) +
                        kLowConfidenceCost * (1 - seen.confidence) +
                        (seen.object->label != track.latest.label ? kClassChangeCost : 0);
-    if (cost < kMostCost) candidates_.push_back({row, column, kMostCost - cost});
+    if (cost < kMaxCost) candidates_.push_back({row, column, kMaxCost - cost});
   }
 }
 

@@ -7,14 +7,14 @@ namespace {
 
 // A lost track has left the picture once its box shows less than this share of what it did.
 constexpr float kLeastInPicture = 0.5F;
-constexpr int kMostMissesOutside = 1;
+constexpr int kMaxMissesOutside = 1;
 
 // A track gets its id once its confidences add up to this.
 constexpr float kEvidenceForId = 0.99F;
-constexpr int kMostMissesWithoutId = 1;
+constexpr int kMaxMissesWithoutId = 1;
 
 // These bound the memory that a flood of boxes can take.
-constexpr std::ptrdiff_t kMostLostTracks = 2000;
+constexpr std::ptrdiff_t kMaxLostTracks = 2000;
 constexpr std::size_t kMaxEarlyObservations = 16;
 
 // A track that has been seen fewer times than this knows little of its speed.
@@ -198,14 +198,14 @@ bool Tracker::duplicates_a_track(int observation) {
 void Tracker::prune() {
   std::erase_if(tracks_, [&](const Track& track) {
     if (track.misses == 0) return false;
-    if (!track.confirmed()) return track.misses > kMostMissesWithoutId;
+    if (!track.confirmed()) return track.misses > kMaxMissesWithoutId;
     const Box box = track.filter.box();
-    return track.misses > kMostMissesOutside &&
+    return track.misses > kMaxMissesOutside &&
            whole_box(frame_).intersection_area(box) < kLeastInPicture * std::min(box.area(), track.last.box.area());
   });
   const std::ptrdiff_t lost = std::ranges::count_if(tracks_, [](const Track& track) { return track.misses > 0; });
-  if (lost <= kMostLostTracks) return;
-  const auto end = tracks_.end() - (lost - kMostLostTracks);
+  if (lost <= kMaxLostTracks) return;
+  const auto end = tracks_.end() - (lost - kMaxLostTracks);
   std::ranges::nth_element(tracks_, end, {}, &Track::misses);
   tracks_.erase(end, tracks_.end());
 }

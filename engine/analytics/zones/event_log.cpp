@@ -6,7 +6,7 @@ namespace {
 // For a reader whose first frame has not reached it yet.
 constexpr std::size_t kFewestLogEntries = 256;
 // For one that gets no more frames, as behind a closed valve.
-constexpr std::size_t kMostLogEntries = 10000;
+constexpr std::size_t kMaxLogEntries = 10000;
 
 }  // namespace
 
@@ -29,7 +29,7 @@ void EventLog::add(Entry entry) {
   for (const auto& reader : readers_) {
     if (const auto next = reader.lock()) first_unread = std::min(first_unread, *next);
   }
-  while (entries_.size() > (first_ < first_unread ? kFewestLogEntries : kMostLogEntries)) {
+  while (entries_.size() > (first_ < first_unread ? kFewestLogEntries : kMaxLogEntries)) {
     entries_.pop_front();
     ++first_;
   }

@@ -15,12 +15,12 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr int kVersion = 1;
-constexpr std::size_t kMostZonesBytes = std::size_t{1} << 20;
-constexpr int kMostJsonObjects = kMostZonesBytes / 32;  // No zone takes fewer bytes.
-constexpr std::size_t kMostPoints = 1000;
-constexpr long kMostNameCharacters = 10000;
-constexpr int kMostDepth = 16;
-constexpr double kMostMargin = 2;
+constexpr std::size_t kMaxZonesBytes = std::size_t{1} << 20;
+constexpr int kMaxJsonObjects = kMaxZonesBytes / 32;  // No zone takes fewer bytes.
+constexpr std::size_t kMaxPoints = 1000;
+constexpr long kMaxNameCharacters = 10000;
+constexpr int kMaxDepth = 16;
+constexpr double kMaxMargin = 2;
 constexpr const char* kExample = R"({"version": 1, "zones": [{"name": "door", "line": [[0.2, 0.6], [0.8, 0.6]]}]})";
 
 template <class... Parts>
@@ -62,8 +62,8 @@ struct Node {
   std::string as_name() const {
     std::string text = value.get<std::string>();
     const long length = g_utf8_strlen(text.c_str(), static_cast<gssize>(text.size()));
-    if (length > kMostNameCharacters) {
-      reject("has ", length, " characters, and the limit is ", kMostNameCharacters, ". Shorten it.");
+    if (length > kMaxNameCharacters) {
+      reject("has ", length, " characters, and the limit is ", kMaxNameCharacters, ". Shorten it.");
     }
     if (text.find('\0') != std::string::npos) expected("text without \\u0000.");
     return text;
@@ -83,12 +83,12 @@ class RepeatedKeyCheck {
  public:
   bool operator()(int depth, Json::parse_event_t event, const Json& value) {
     using Event = Json::parse_event_t;
-    if (depth > kMostDepth) refuse_zones("lists and objects are nested too deeply. A zones file looks like ", kExample);
+    if (depth > kMaxDepth) refuse_zones("lists and objects are nested too deeply. A zones file looks like ", kExample);
     if (event == Event::object_start) {
       open_.emplace_back();
       zones_ += depth == 2 ? 1 : 0;
       // Here, since the library's time grows with the square of the objects in a list.
-      if (++objects_ > kMostJsonObjects) refuse_zones("there are too many objects. A zones file looks like ", kExample);
+      if (++objects_ > kMaxJsonObjects) refuse_zones("there are too many objects. A zones file looks like ", kExample);
     }
     if (event == Event::object_end) open_.pop_back();
     if (event == Event::key && !open_.back().insert(value.get<std::string>()).second) {
@@ -154,8 +154,8 @@ std::vector<Point> read_line(const Node& node) {
 }
 
 std::vector<Point> read_polygon(const Node& node) {
-  if (!node.value.is_array() || node.value.size() < 3 || node.value.size() > kMostPoints) {
-    node.expected("a list of 3 to ", kMostPoints, " points, such as [[0, 0], [1, 0], [0.5, 1]].");
+  if (!node.value.is_array() || node.value.size() < 3 || node.value.size() > kMaxPoints) {
+    node.expected("a list of 3 to ", kMaxPoints, " points, such as [[0, 0], [1, 0], [0.5, 1]].");
   }
   std::vector<Point> points = read_points(node);
   // Drawing tools repeat a point on a double click, and some close the ring.
@@ -196,8 +196,8 @@ Anchor read_anchor(const Node& node) {
 }
 
 double read_margin(const Node& node) {
-  if (!node.value.is_number() || node.value < 0 || node.value > kMostMargin) {
-    node.expected("a number from 0 to ", kMostMargin, '.');
+  if (!node.value.is_number() || node.value < 0 || node.value > kMaxMargin) {
+    node.expected("a number from 0 to ", kMaxMargin, '.');
   }
   return node.value.get<double>();
 }
@@ -250,12 +250,12 @@ std::vector<Zone> parse_zones(std::string_view text) {
 
 std::vector<Zone> read_zones_file(const std::filesystem::path& file) {
   std::error_code failure;
-  const std::string text = read_start(file, kMostZonesBytes + 1, failure);
+  const std::string text = read_start(file, kMaxZonesBytes + 1, failure);
   if (failure) {
     throw Error(Error::Kind::missing_file,
                 concat("Cannot read the zones file ", file, ": ", failure.message(), ". Check config=."));
   }
-  if (text.size() > kMostZonesBytes) refuse_zones(file, " is over 1 MB, too large for a zones file. Check config=.");
+  if (text.size() > kMaxZonesBytes) refuse_zones(file, " is over 1 MB, too large for a zones file. Check config=.");
   try {
     return parse_zones(text);
   } catch (const Error& error) {

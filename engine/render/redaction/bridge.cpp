@@ -223,7 +223,7 @@ void Bridge::add_unmatched(const Observation& observation, float seconds_away,
 }
 
 std::vector<Box> merge_similar(std::span<const Box> boxes) {
-  constexpr float kMostGrowth = 1.05F;
+  constexpr float kMaxGrowth = 1.05F;
   std::vector<Box> largest_first(boxes.begin(), boxes.end());
   std::ranges::sort(largest_first, {}, [](const Box& box) { return -box.area(); });
   std::vector<Box> merged;
@@ -235,7 +235,7 @@ std::vector<Box> merge_similar(std::span<const Box> boxes) {
       merged[i] = hull_of(merged[i], box);
     } else {
       merged.push_back(box);
-      room.push_back(kMostGrowth * box.area());
+      room.push_back(kMaxGrowth * box.area());
     }
   }
   return merged;

@@ -15,7 +15,7 @@ namespace gsttorch {
 class Bridge {
  public:
   // Pairing takes time that grows with the square of the objects, and such a crowd would cover the picture anyway.
-  static constexpr std::size_t kMostObjects = 1000;
+  static constexpr std::size_t kMaxObjects = 1000;
 
   // `earlier` is the bridge that ended at `before`, if there is one. It tells how fast the objects were moving.
   Bridge(std::vector<Detection> before, std::vector<Detection> after, float seconds, const Box& picture,

@@ -7,7 +7,7 @@
 namespace gsttorch {
 namespace {
 
-constexpr std::size_t kMostHeld = 1000;
+constexpr std::size_t kMaxHeld = 1000;
 constexpr float kLeastOverlap = 0.2F;    // Of two boxes, to be taken for one object.
 constexpr float kLeastCover = 0.95F;     // Of an object's last box by its new area, for the old area to go.
 constexpr float kHeldGrowth = 0.5F;      // A held box grows on each side by this share of its shorter side a second,
@@ -105,10 +105,10 @@ void RedactionHold::replace_predecessor(HeldBox& fresh, const RedactionRules& ru
 
 // Forgetting would uncover someone, so the oldest become one.
 void RedactionHold::merge_surplus() {
-  if (held_.size() <= kMostHeld) return;
-  HeldBox& last = held_[kMostHeld - 1];
-  for (const HeldBox& surplus : std::span(held_).subspan(kMostHeld)) last.box = hull_of(last.box, surplus.box);
-  held_.resize(kMostHeld);
+  if (held_.size() <= kMaxHeld) return;
+  HeldBox& last = held_[kMaxHeld - 1];
+  for (const HeldBox& surplus : std::span(held_).subspan(kMaxHeld)) last.box = hull_of(last.box, surplus.box);
+  held_.resize(kMaxHeld);
 }
 
 }  // namespace gsttorch

@@ -13,7 +13,8 @@ constexpr int kSmallestTile = 8;
 // Tiles are about square, and as large as the limits on their number make them.
 Mosaic mosaic_for(Size area, bool smooth) {
   const auto [shorter, longer] = std::minmax(area.width, area.height);
-  const double side = std::max({1.0 * kSmallestTile, 1.0 * longer / kMostTilesAlong, 1.0 * shorter / kMostTilesAcross});
+  const double side =
+      std::max({1.0 * kSmallestTile, 1.0 * longer / kMaxMosaicTilesAlong, 1.0 * shorter / kMaxMosaicTilesAcross});
   const auto tiles = [&](int length) { return std::max(1, static_cast<int>(length / side)); };
   return {tiles(area.width), tiles(area.height), smooth};
 }
@@ -67,7 +68,7 @@ void paint_component(const HostFrame& frame, const Rect& area, const Mosaic& mos
     across[x] = blend_at(x, component.across, area.width, mosaic.columns, mosaic.smooth);
   }
   std::vector<int> values(samples.width);
-  std::array<std::uint32_t, kMostTilesAlong> columns{};
+  std::array<std::uint32_t, kMaxMosaicTilesAlong> columns{};
   for (int y = 0; y < samples.height; ++y) {
     const Blend down = blend_at(y, component.down, area.height, mosaic.rows, mosaic.smooth);
     const auto above = columns;

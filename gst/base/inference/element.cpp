@@ -67,7 +67,7 @@ std::shared_ptr<LoadedModel> InferenceElementBase::newest_model() const {
 
 std::optional<int> InferenceElementBase::intended_gpu() const {
   try {
-    return choose_device(parse_device(device_setting()), gpu_supply()).device.gpu;
+    return choose_device(parse_device(device_setting()), gpu_inventory()).device.gpu;
   } catch (const Error&) {
     return std::nullopt;  // start() will report it.
   }
@@ -128,7 +128,7 @@ bool InferenceElementBase::event(GstPad* pad, EventPtr event) {
     if (GST_EVENT_IS_SERIALIZED(event.get())) return running->submitter().enqueue(std::move(event));
   }
   if (running && type == GST_EVENT_RECONFIGURE) running->relinked();
-  return Element::event(pad, std::move(event));
+  return FilterElement::event(pad, std::move(event));
 }
 
 bool InferenceElementBase::start_flush(SourceTask& task, EventPtr event) const {
@@ -160,12 +160,12 @@ bool InferenceElementBase::query(GstPad* pad, GstQuery* query) {
     if (gpu && answer_context_query(self(), query, *gpu)) return true;
   }
   const std::shared_ptr<InferenceRun> running = run();
-  if (!running) return Element::query(pad, query);
+  if (!running) return FilterElement::query(pad, query);
   if (pad == sink_pad() && GST_QUERY_IS_SERIALIZED(query)) {
     if (!running->submitter().drain()) return false;
     running->source_task().release_late_frames();  // Upstream may want its buffers back.
   }
-  const bool answered = Element::query(pad, query);
+  const bool answered = FilterElement::query(pad, query);
   const GstQueryType type = GST_QUERY_TYPE(query);
   if (pad == sink_pad() && type == GST_QUERY_ALLOCATION) return reserve_pool_frames(running->submitter(), query);
   if (answered && type == GST_QUERY_LATENCY) add_own_latency(self(), running->latency(), query);

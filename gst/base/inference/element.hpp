@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "engine/inference/model_slot.hpp"
-#include "gst/base/element.hpp"
+#include "gst/base/filter_element.hpp"
 #include "gst/base/inference/processor.hpp"
 #include "gst/base/inference/stats.hpp"
 
@@ -20,9 +20,9 @@ class InferenceRun;
 class SourceTask;
 
 // The part that does not depend on the type of the settings. Elements derive from InferenceElement, below.
-class InferenceElementBase : public Element {
+class InferenceElementBase : public FilterElement {
  public:
-  using Element::Element;
+  using FilterElement::FilterElement;
 
   void property_changed(std::string_view name) override;
   void open() override;
@@ -72,7 +72,7 @@ class InferenceElement : public InferenceElementBase {
 
   void get_property(std::size_t index, GValue* value) override {
     if (index < Values::properties().size()) {
-      Element::get_property(index, value);
+      FilterElement::get_property(index, value);
     } else {
       get_stats(value);
     }

@@ -7,7 +7,7 @@
 
 namespace gsttorch {
 
-InferenceRun::InferenceRun(const Element& element, std::unique_ptr<FrameProcessor> processor,
+InferenceRun::InferenceRun(const FilterElement& element, std::unique_ptr<FrameProcessor> processor,
                            std::shared_ptr<ModelSource> source)
     : processor_(std::move(processor)),
       source_(std::move(source)),

@@ -16,7 +16,8 @@ namespace gsttorch {
 class InferenceRun {
  public:
   // Loads the model, or shares one that is already loaded, and says so on the bus. Throws.
-  InferenceRun(const Element& element, std::unique_ptr<FrameProcessor> processor, std::shared_ptr<ModelSource> source);
+  InferenceRun(const FilterElement& element, std::unique_ptr<FrameProcessor> processor,
+               std::shared_ptr<ModelSource> source);
 
   const std::shared_ptr<InferenceStats>& stats() const { return stats_; }
   Submitter& submitter() { return submitter_; }

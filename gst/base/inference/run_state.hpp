@@ -4,14 +4,14 @@
 #include <atomic>
 
 #include "engine/inference/latency_allowance.hpp"
-#include "gst/base/element.hpp"
+#include "gst/base/filter_element.hpp"
 #include "gst/base/inference/fifo.hpp"
 #include "gst/base/inference/stats.hpp"
 
 namespace gsttorch {
 
 struct RunState {
-  const Element& element;
+  const FilterElement& element;
   FrameProcessor& processor;
   Session& session;
   InferenceStats& stats;

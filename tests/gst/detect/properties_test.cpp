@@ -103,8 +103,8 @@ TEST(AutomaticDevice, IsReported) {
       concat("videotestsrc num-buffers=1 ! torchdetect name=detect model=", toy_model("v8"), kSink));
   EXPECT_EQ(pipeline.stat("frames"), "0");
   ASSERT_TRUE(pipeline.reach(GST_STATE_PAUSED));
-  EXPECT_EQ(pipeline.stat("device"), gpu_supply().count > 0 ? "cuda:0" : "cpu");
-  EXPECT_THAT(pipeline.stat("device-reason"), HasSubstr(gpu_supply().obstacle));
+  EXPECT_EQ(pipeline.stat("device"), gpu_inventory().count > 0 ? "cuda:0" : "cpu");
+  EXPECT_THAT(pipeline.stat("device-reason"), HasSubstr(gpu_inventory().obstacle));
   EXPECT_THAT(pipeline.posted(GST_MESSAGE_INFO), ElementsAre(HasSubstr("model on " + pipeline.stat("model-device"))));
 }
 

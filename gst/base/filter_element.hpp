@@ -16,11 +16,11 @@ namespace gsttorch {
 
 // A filter has a sink pad and a source pad with the same caps. Any virtual method may throw, and that becomes an error
 // on the bus.
-class Element : public ElementBase {
+class FilterElement : public ElementBase {
  public:
   static void add_pad_templates(GstElementClass* type);
 
-  explicit Element(GstElement* self);
+  explicit FilterElement(GstElement* self);
 
   GstStateChangeReturn change_state(GstStateChange change) final;
 

@@ -1,4 +1,4 @@
-#include "gst/base/element.hpp"
+#include "gst/base/filter_element.hpp"
 
 #include <utility>
 
@@ -10,11 +10,11 @@
 namespace gsttorch {
 
 struct PadCallbacks {
-  static Element& element_of(GstObject* parent) { return static_cast<Element&>(element_base_of(parent)); }
+  static FilterElement& element_of(GstObject* parent) { return static_cast<FilterElement&>(element_base_of(parent)); }
 
   static GstFlowReturn chain(GstPad* /*pad*/, GstObject* parent, GstBuffer* buffer) {
     BufferPtr owned(buffer);
-    Element& element = element_of(parent);
+    FilterElement& element = element_of(parent);
     if (!element.format_) return GST_FLOW_NOT_NEGOTIATED;
     keep_relations_out_of_pool(buffer);  // Another vendor's detector may not have done this.
     return guarded(element.self(), GST_FLOW_ERROR, [&] {
@@ -25,7 +25,7 @@ struct PadCallbacks {
 
   static gboolean event(GstPad* pad, GstObject* parent, GstEvent* event) {
     EventPtr owned(event);
-    Element& element = element_of(parent);
+    FilterElement& element = element_of(parent);
     return guarded(element.self(), FALSE, [&] {
       if (pad == element.sink_pad_ && GST_EVENT_IS_STICKY(event)) {
         log_stream_event(element.self(), event);
@@ -66,19 +66,19 @@ struct PadCallbacks {
   }
 };
 
-void Element::add_pad_templates(GstElementClass* type) {
+void FilterElement::add_pad_templates(GstElementClass* type) {
   const CapsPtr caps = supported_caps();
   add_pad_template(type, "sink", GST_PAD_SINK, caps.get());
   add_pad_template(type, "src", GST_PAD_SRC, caps.get());
 }
 
-Element::Element(GstElement* self)
+FilterElement::FilterElement(GstElement* self)
     : ElementBase(self),
       sink_pad_(PadCallbacks::add_pad(self, "sink")),
       source_pad_(PadCallbacks::add_pad(self, "src")),
       stream_label_(self, sink_pad_, source_pad_) {}
 
-GstStateChangeReturn Element::change_state(GstStateChange change) {
+GstStateChangeReturn FilterElement::change_state(GstStateChange change) {
   const bool is_prepared = guarded(self(), [&] { prepare_state_change(change); });
   const GstStateChangeReturn result = is_prepared ? ElementBase::change_state(change) : GST_STATE_CHANGE_FAILURE;
   const bool failed_start = change == GST_STATE_CHANGE_READY_TO_PAUSED && result == GST_STATE_CHANGE_FAILURE;
@@ -92,7 +92,7 @@ GstStateChangeReturn Element::change_state(GstStateChange change) {
   return result;
 }
 
-void Element::prepare_state_change(GstStateChange change) {
+void FilterElement::prepare_state_change(GstStateChange change) {
   if (change != GST_STATE_CHANGE_NULL_TO_READY && change != GST_STATE_CHANGE_READY_TO_PAUSED) return;
   stream_label_.forget_origin();
   stream_label_.refresh();
@@ -105,14 +105,14 @@ void Element::prepare_state_change(GstStateChange change) {
 }
 
 // The caps event comes again whenever something upstream is relinked.
-void Element::follow_neighbours(GstEvent* event) {
+void FilterElement::follow_neighbours(GstEvent* event) {
   stream_label_.set_origin(origin_);
   if (GST_EVENT_TYPE(event) != GST_EVENT_STREAM_START && GST_EVENT_TYPE(event) != GST_EVENT_CAPS) return;
   stream_label_.refresh();
   qos_blocker_.block_upstream(sink_pad_);
 }
 
-void Element::follow_format(GstEvent* event) {
+void FilterElement::follow_format(GstEvent* event) {
   std::optional<VideoFormat> changed;
   if (GST_EVENT_TYPE(event) == GST_EVENT_CAPS) {
     GstCaps* caps = nullptr;
@@ -135,7 +135,7 @@ void Element::follow_format(GstEvent* event) {
   format_ = std::make_shared<const VideoFormat>(*changed);
 }
 
-void Element::follow_stream(GstEvent* event) {
+void FilterElement::follow_stream(GstEvent* event) {
   if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
     const gchar* id = nullptr;
     gst_event_parse_stream_start(event, &id);
@@ -149,7 +149,7 @@ void Element::follow_stream(GstEvent* event) {
   }
 }
 
-std::optional<std::uint64_t> Element::stream_time(GstBuffer* buffer) const {
+std::optional<std::uint64_t> FilterElement::stream_time(GstBuffer* buffer) const {
   if (!GST_BUFFER_PTS_IS_VALID(buffer)) return std::nullopt;
   if (segment_.format != GST_FORMAT_TIME) return GST_BUFFER_PTS(buffer);
   guint64 time = 0;
@@ -157,11 +157,11 @@ std::optional<std::uint64_t> Element::stream_time(GstBuffer* buffer) const {
   return gst_segment_to_stream_time_full(&segment_, GST_FORMAT_TIME, GST_BUFFER_PTS(buffer), &time) > 0 ? time : 0;
 }
 
-bool Element::event(GstPad* pad, EventPtr event) {
+bool FilterElement::event(GstPad* pad, EventPtr event) {
   return gst_pad_event_default(pad, GST_OBJECT(self()), event.release()) != FALSE;
 }
 
-bool Element::query(GstPad* pad, GstQuery* query) {
+bool FilterElement::query(GstPad* pad, GstQuery* query) {
   return gst_pad_query_default(pad, GST_OBJECT(self()), query) != FALSE;
 }
 
