@@ -18,6 +18,8 @@ fs = import('fs')
 root = include_directories('.')
 # For inner loops, without which a debug build would take seconds for a frame.
 never_unoptimized = get_option('optimization') in ['0', 'g'] ? ['optimization=1'] : []
+# For code off the hot paths that is slow to compile.
+lightly_optimized = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
 
 subdir('dependencies')
 gst_deps = [libraries['gstreamer-1.0'], libraries['gstreamer-video-1.0'], libraries['gstreamer-analytics-1.0']]

@@ -26,28 +26,37 @@ engine_deps += [
   dependency('dl'),
 ]
 
-torch_backend = static_library('gsttorch-backend',
+engine_libraries = {'cpu-kernels': cpu_kernels}
+foreach name, sources : engine_parts
+  engine_libraries += {name: static_library('gsttorch-' + name,
+    sources,
+    dependencies: [engine_deps, json_dep],
+    include_directories: root,
+    implicit_include_directories: false,
+    gnu_symbol_visibility: 'hidden',
+  )}
+endforeach
+
+# LibTorch's headers make these the slowest files to compile. They only call into LibTorch, so they gain nothing from
+# heavy optimisation. Small units keep the rebuild after an edit short.
+engine_libraries += {'libtorch': static_library('gsttorch-libtorch',
   torch_sources,
   cpp_args: torch_compile_args,
   dependencies: [cuda_dep, libraries['libhwy']],
   include_directories: root,
   implicit_include_directories: false,
   gnu_symbol_visibility: 'hidden',
-)
+  override_options: lightly_optimized + ['unity_size=6'],
+)}
 
-engine_libraries = [torch_backend, cpu_kernels]
-foreach name, sources : engine_parts
-  engine_libraries += static_library('gsttorch-' + name,
-    sources,
-    dependencies: [engine_deps, json_dep],
-    include_directories: root,
-    implicit_include_directories: false,
-    gnu_symbol_visibility: 'hidden',
-  )
+# The linker keeps the first copy of an inline function that it finds, so the optimised libraries come first.
+engine_link_order = []
+foreach name, library : engine_libraries
+  engine_link_order += library
 endforeach
 
 engine_dep = declare_dependency(
-  link_with: engine_libraries,
+  link_with: engine_link_order,
   dependencies: engine_deps,
   include_directories: root,
 )

@@ -47,6 +47,7 @@ plugin = shared_module('gsttorch',
   dependencies: [engine_dep, gst_deps, plugin_deps],
   implicit_include_directories: false,
   gnu_symbol_visibility: 'hidden',
+  override_options: ['unity_size=20'],  # An edit then rebuilds about a third of the elements.
   install: true,
   install_dir: get_option('libdir') / 'gstreamer-1.0',
   install_rpath: ':'.join(search_path),

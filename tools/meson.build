@@ -15,14 +15,12 @@ install_symlink('gst-torch-export-model',
                               get_option('prefix') / get_option('bindir')),
 )
 
-# The exporter reads --labels through this program. It is built from the reader's sources, so it loads no LibTorch.
+# The exporter reads --labels through this program. It links only two parts of the engine, so it loads no LibTorch.
 programs = get_option('libexecdir') / meson.project_name()
 read_labels = executable('read-labels',
   'read_labels.cpp',
-  '../engine/core/file_start.cpp',
-  '../engine/core/text.cpp',
-  '../engine/labels/labels_file.cpp',
-  '../engine/labels/numbered_labels.cpp',
+  link_with: [engine_libraries['labels'], engine_libraries['core']],
+  link_language: 'cpp',
   dependencies: [libraries['glib-2.0'], libraries['nlohmann_json'], libraries['yaml-cpp']],
   include_directories: root,
   implicit_include_directories: false,
