@@ -62,8 +62,7 @@ def write_cases(makers: dict[str, Callable[[Path], None]]) -> None:
         folder.mkdir(exist_ok=True)
         torch.manual_seed(0)
         try:
-            # TorchScript would spend longer on optimising a model than on its few runs.
-            with torch.no_grad(), torch.jit.optimized_execution(False):
+            with torch.no_grad():
                 make(folder)
         except UnavailableError as error:
             (folder / "unavailable.txt").write_text(str(error))
