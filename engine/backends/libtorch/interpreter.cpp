@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <span>
 #include <stdexcept>
 #include <utility>
 
@@ -23,31 +24,41 @@ class Interpreter::Compiler {
     for (const ir::Node& node : block.nodes) {
       for (const ir::ValueId output : node.outputs) owners_.at(output) = &block;
     }
-    Code code{.outputs = operands(block.outputs, block)};
-    for (const ir::Node& node : block.nodes | std::views::reverse) code.instructions.push_back(compile(node, block));
-    std::ranges::reverse(code.instructions);
-    code.inputs = registers(block.inputs);
+    Code code;
+    add_operands(block.outputs, block, code.outputs);
+    for (const ir::Node& node : block.nodes | std::views::reverse) add_instruction(node, block, code);
+    add_results(block.inputs, code.inputs);
+    const auto reverse_all = [](auto&... arrays) { (std::ranges::reverse(arrays), ...); };
+    reverse_all(code.inputs, code.instructions, code.operands, code.results, code.details, code.outputs);
     return code;
   }
 
  private:
-  Instruction compile(const ir::Node& node, const ir::Block& block) {
+  void add_instruction(const ir::Node& node, const ir::Block& block, Code& code) {
     if (!node.op->kernel && node.blocks.size() != (node.is("prim::If") ? 2U : 1U))
       throw std::invalid_argument(concat("The operator ", node.op->name, " has no kernel"));
-    Instruction instruction{.op = node.op, .outputs = registers(node.outputs), .origin = node.origin};
+    code.instructions.push_back({node.op->kernel.get(), static_cast<std::uint32_t>(node.inputs.size()),
+                                 static_cast<std::uint32_t>(node.outputs.size())});
+    add_results(node.outputs, code.results);
+    Details& details = code.details.emplace_back(Details{node.op, node.origin});
     const std::size_t known = in_registers_.size();
-    for (const ir::Block& inner : node.blocks) instruction.blocks.push_back(compile(inner));
-    for (const ir::ValueId value : in_registers_ | std::views::drop(known)) {
-      if (owners_[value] == &block) instruction.last_read.push_back(indices_[value]);
+    for (const ir::Block& inner : node.blocks) details.blocks.push_back(compile(inner));
+    for (const ir::ValueId value : std::span(in_registers_).subspan(known)) {
+      if (owners_[value] == &block) details.last_read.push_back(indices_[value]);
     }
-    instruction.inputs = operands(node.inputs, block);
-    return instruction;
+    add_operands(node.inputs, block, code.operands);
   }
 
-  std::vector<Operand> operands(const std::vector<ir::ValueId>& values, const ir::Block& block) {
-    std::vector<Operand> all(values.size());
-    for (std::size_t i = values.size(); i-- > 0;) all[i] = operand(values[i], block);
-    return all;
+  void add_operands(const std::vector<ir::ValueId>& values, const ir::Block& block, std::vector<Operand>& operands) {
+    for (const ir::ValueId value : values | std::views::reverse) operands.push_back(operand(value, block));
+  }
+
+  // Before its definition, a value's register is free for others.
+  void add_results(const std::vector<ir::ValueId>& values, std::vector<int>& registers) {
+    for (const ir::ValueId value : values | std::views::reverse) {
+      registers.push_back(indices_.at(value));
+      if (registers.back() != kUnused) free_registers_.push_back(registers.back());
+    }
   }
 
   Operand operand(ir::ValueId value, const ir::Block& block) {
@@ -61,17 +72,17 @@ class Interpreter::Compiler {
       return {Operand::Access::constant, index};
     }
     if (owners_[value] == nullptr) throw std::invalid_argument("The graph reads a value that nothing defines");
-    if (is_last_read) {
+    if (!is_last_read) return {Operand::Access::copy, index};
+    // A value from an outer block must outlast the rest of a loop's body, where the free registers are in use.
+    const bool is_local = owners_[value] == &block;
+    if (is_local && !free_registers_.empty()) {
+      index = free_registers_.back();
+      free_registers_.pop_back();
+    } else {
       index = target_.registers_++;
-      in_registers_.push_back(value);
     }
-    return {is_last_read && owners_[value] == &block ? Operand::Access::move : Operand::Access::copy, index};
-  }
-
-  std::vector<int> registers(const std::vector<ir::ValueId>& values) const {
-    std::vector<int> all(values.size());
-    std::ranges::transform(values, all.begin(), [&](ir::ValueId value) { return indices_.at(value); });
-    return all;
+    in_registers_.push_back(value);
+    return {is_local ? Operand::Access::move : Operand::Access::copy, index};
   }
 
   const ir::Graph& graph_;
@@ -79,6 +90,7 @@ class Interpreter::Compiler {
   std::vector<int> indices_;               // Each value's register or constant, once a read of it has been met.
   std::vector<const ir::Block*> owners_;   // The block that defines each value.
   std::vector<ir::ValueId> in_registers_;  // In the order in which they were given one.
+  std::vector<int> free_registers_;
 };
 
 // The state of one run. Its stack is empty between instructions.
@@ -90,15 +102,18 @@ class Interpreter::Frame {
   // Replaces the block's inputs on the stack with its outputs.
   void run(const Code& code) {
     store(code.inputs);
-    for (const Instruction& instruction : code.instructions) {
-      load(instruction.inputs);
-      current_ = &instruction;
-      if (instruction.op->kernel) {
-        instruction.op->kernel->run(stack_);
+    const Operand* operands = code.operands.data();
+    const int* results = code.results.data();
+    for (std::size_t i = 0; i < code.instructions.size(); ++i) {
+      const auto [kernel, inputs, outputs] = code.instructions[i];
+      load({std::exchange(operands, operands + inputs), inputs});
+      current_ = &code.details[i];
+      if (kernel != nullptr) {
+        kernel->run(stack_);
       } else {
-        run_blocks(instruction);
+        run_blocks(code.details[i]);
       }
-      store(instruction.outputs);
+      store({std::exchange(results, results + outputs), outputs});
     }
     load(code.outputs);
   }
@@ -114,23 +129,23 @@ class Interpreter::Frame {
   }
 
  private:
-  void run_blocks(const Instruction& instruction) {
+  void run_blocks(const Details& details) {
     const c10::IValue first = std::move(stack_.at(0));
     stack_.erase(stack_.begin());
-    if (instruction.blocks.size() == 2) {
-      run(instruction.blocks[first.toBool() ? 0 : 1]);
+    if (details.blocks.size() == 2) {
+      run(details.blocks[first.toBool() ? 0 : 1]);
     } else {
       // The condition that the block gives takes the place of the iteration's number that it is given.
       for (std::int64_t i = 0; i < first.toInt() && stack_.at(0).toBool(); ++i) {
         stack_[0] = i;
-        run(instruction.blocks[0]);
+        run(details.blocks[0]);
       }
       stack_.erase(stack_.begin());
     }
-    for (const int index : instruction.last_read) registers_[index] = c10::IValue();
+    for (const int index : details.last_read) registers_[index] = c10::IValue();
   }
 
-  void load(const std::vector<Operand>& operands) {
+  void load(std::span<const Operand> operands) {
     for (const auto [access, index] : operands) {
       if (access == Operand::Access::move) {
         stack_.push_back(std::move(registers_[index]));
@@ -140,7 +155,7 @@ class Interpreter::Frame {
     }
   }
 
-  void store(const std::vector<int>& indices) {
+  void store(std::span<const int> indices) {
     if (stack_.size() != indices.size())
       throw std::runtime_error(concat("Expected ", indices.size(), " values but found ", stack_.size()));
     for (std::size_t i = 0; i < indices.size(); ++i) {
@@ -152,7 +167,7 @@ class Interpreter::Frame {
   const Stack& constants_;
   Stack registers_;
   Stack stack_;
-  const Instruction* current_ = nullptr;
+  const Details* current_ = nullptr;
 };
 
 Interpreter::Interpreter(const ir::Graph& graph) : code_(Compiler(graph, *this).compile(graph.body)) {}

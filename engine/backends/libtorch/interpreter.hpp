@@ -31,20 +31,29 @@ class Interpreter {
 
   static constexpr int kUnused = -1;  // In place of a register, for a value that nothing reads.
 
-  struct Instruction;
+  // A run reads the instructions and their operands in order, so each kind lies in one array, and what is rarely read
+  // lies apart.
+  struct Instruction {
+    const ir::Kernel* kernel = nullptr;  // Null for a branch or a loop.
+    std::uint32_t inputs = 0;            // How many of `operands` it takes.
+    std::uint32_t outputs = 0;           // How many of `results` it takes.
+  };
+
+  struct Details;
   struct Code {
     std::vector<int> inputs;
     std::vector<Instruction> instructions;
+    std::vector<Operand> operands;
+    std::vector<int> results;
+    std::vector<Details> details;  // One for each instruction.
     std::vector<Operand> outputs;
   };
 
-  struct Instruction {
+  struct Details {
     ir::OperatorPtr op;
-    std::vector<Operand> inputs;
-    std::vector<int> outputs;
+    std::function<std::string()> origin;
     std::vector<Code> blocks;    // Two for a branch, and one for a loop.
     std::vector<int> last_read;  // The registers that its blocks are the last to read.
-    std::function<std::string()> origin;
   };
 
   class Compiler;

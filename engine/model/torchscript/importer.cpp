@@ -215,7 +215,11 @@ class Importer {
   ir::OperatorPtr operator_for(jit::Node& node) {
     if (node.kind() == c10::prim::If) return ir::if_operator();
     if (node.kind() == c10::prim::Loop) return ir::loop_operator();
-    if (node.kind() == c10::prim::ListConstruct) return list_operator(node.output()->type()->containedType(0));
+    if (node.kind() == c10::prim::ListConstruct) {
+      const c10::TypePtr element = node.output()->type()->containedType(0);
+      ir::OperatorPtr& op = list_operators_[element.get()];
+      return op ? op : op = list_operator(element);
+    }
     if (node.kind() == c10::prim::ListUnpack) return unpack_list_operator();
     if (node.kind() == c10::prim::TupleUnpack) return unpack_tuple_operator();
     if (node.kind() == c10::prim::TupleConstruct && !node.output()->type()->expectRef<c10::TupleType>().name())
@@ -255,6 +259,7 @@ class Importer {
   ir::Graph graph_;
   std::unordered_map<const jit::Value*, ir::ValueId> values_;
   std::unordered_map<const jit::Operator*, ir::OperatorPtr> operators_;
+  std::unordered_map<const c10::Type*, ir::OperatorPtr> list_operators_;  // By the type of their elements.
 };
 
 }  // namespace

@@ -100,6 +100,18 @@ TEST(Interpreter, ALoopEndsOnItsCondition) {
   EXPECT_THAT(run_on(net.graph, NetworkSketch::waves({1})), testing::ElementsAre(1));
 }
 
+TEST(Interpreter, ALoopKeepsWhatItReadsFromOutside) {
+  NetworkSketch net;
+  const Val one = net("ones_like", {net.input});
+  const Val total{net.graph.add_value()};
+  const ir::Block body = net.block({net.graph.add_value(), total.id}, [&] {
+    const Val sum = net("add.Tensor", {total, one});
+    return Operands{true, net("add.Tensor", {net("neg", {sum}), net("mul.Scalar", {sum, 3.})})};
+  });
+  net.returning(net.control(ir::loop_operator(), {integer(3), true, net("zeros_like", {net.input})}, {body}));
+  EXPECT_THAT(run_on(net.graph, NetworkSketch::waves({1})), testing::ElementsAre(14));
+}
+
 TEST(Interpreter, AFailureNamesItsOperatorAndCause) {
   NetworkSketch net;
   net.returning(net("reshape", {net.input, Shape{7}}));
