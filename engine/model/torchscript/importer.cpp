@@ -227,8 +227,10 @@ class Importer {
     if (ir::OperatorPtr own = torchvision_operator(node.kind().toQualString())) return own;
 
     const jit::Operator* known = node.maybeOperator();
+    // These two are registered as operators, but work only as instructions of TorchScript's interpreter.
+    const bool is_instruction = node.kind() == c10::aten::wait || node.kind() == c10::prim::RaiseException;
     const bool has_kernel =
-        known != nullptr && known->hasOperation() && !known->schema().is_vararg() && node.kind() != c10::aten::wait;
+        known != nullptr && known->hasOperation() && !known->schema().is_vararg() && !is_instruction;
     if (!has_kernel) return builtin(node, instruction_kernel(node));
     ir::OperatorPtr& op = operators_[known];
     if (op) return op;
