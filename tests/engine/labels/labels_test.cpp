@@ -85,8 +85,8 @@ TEST(Classes, AreChosenByNameOrId) {
   EXPECT_THAT(ClassChoice("человек,CAFE\u0301").mask(labels), ElementsAre(1, 0, 1));
   EXPECT_THAT([&] { ClassChoice("3").mask(labels); }, refuses_with("from 0 to 2"));
   EXPECT_THAT(ClassChoice("1").mask(std::vector<std::string>{"1", "0"}), ElementsAre(1, 0));
-  EXPECT_TRUE(ClassChoice("car").includes({"Car", {}}));
-  EXPECT_FALSE(ClassChoice("bus").includes({"car", {}}));
+  EXPECT_TRUE(ClassChoice("car").includes({.label = "Car"}));
+  EXPECT_FALSE(ClassChoice("bus").includes({.label = "car"}));
 }
 
 TEST(Classes, AnUnknownNameGetsTheNearest) {
