@@ -3,16 +3,14 @@
 #include <algorithm>
 #include <mutex>
 
-#include "engine/tasks/detect/detect_task.hpp"
+#include "engine/tasks/builtin_tasks.hpp"
 
 namespace gsttorch {
 namespace {
 
 struct TaskRegistry {
   std::mutex mutex;
-  std::vector<TaskType> types{
-      detect_task_type(),  // This stays last, since it claims every model.
-  };
+  std::vector<TaskType> types = builtin_task_types();
 };
 
 TaskRegistry& task_registry() {
