@@ -93,7 +93,7 @@ GSTTORCH_PORTABLE void score_best_class(const DetectionTables<S>& tables, int im
   const int first = format.scoring == Scoring::objectness ? 1 : 0;
   const float objectness = first == 1 ? tables.scores.at(image, out.row, 0) : 1.0F;
   out.score = objectness;
-  if (objectness <= threshold) return;  // Saves match the classes of nearly every row.
+  if (objectness <= threshold) return;  // Saves reading the classes of nearly every row.
 
   float best = -INFINITY;
   bool has_nan = false;

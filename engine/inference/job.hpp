@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <any>
 #include <chrono>
 #include <exception>
 #include <memory>
@@ -34,6 +35,7 @@ struct BatchSlot {
   const JobSource* source = nullptr;
   const TaskConfig* config = nullptr;
 
+  std::any decoded;           // What the decoder leaves for Task::finish().
   FrameAnalysis analysis;     // In pixels of the frame.
   bool truncated = false;     // The model or a limit may have left objects out.
   bool not_a_number = false;  // The outputs for this slot held NaN or infinity.

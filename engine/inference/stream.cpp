@@ -117,6 +117,7 @@ std::optional<JobResult> Stream::collect(const Ticket& ticket) const {
   result.regions.reserve(job->slots.size());
   for (BatchSlot& slot : job->slots) {
     const bool has_run = std::ssize(result.regions) < job->dispatched;
+    if (has_run) model().task->finish(slot);
     FrameAnalysis& analysis = result.regions.emplace_back(std::move(slot.analysis));
     analysis.source = has_run ? ObjectSource::inferred : ObjectSource::none;
     analysis.coverage.push_back({.kind = has_run ? CoverageEntry::Kind::inferred : CoverageEntry::Kind::skipped,

@@ -30,8 +30,8 @@ class Decoder {
  public:
   virtual ~Decoder() = default;
 
-  // Writes what image i shows to slots[i]->analysis, or sets the slot's not_a_number. A GPU decoder waits for its CUDA
-  // stream before it returns, and allocates GPU memory only when it is made.
+  // Writes what image i shows to slots[i]->analysis or slots[i]->decoded, or sets the slot's not_a_number. A GPU
+  // decoder waits for its CUDA stream before it returns, and allocates GPU memory only when it is made.
   virtual void decode(const Outputs<S>& outputs, BatchSlots slots) = 0;
 };
 
@@ -60,6 +60,9 @@ class Task {
   virtual std::unique_ptr<Decoder<Space::host>> make_cpu_decoder() const = 0;
   // A task without kernels returns null. Its outputs are then downloaded for the CPU decoder.
   virtual std::unique_ptr<Decoder<Space::device>> make_gpu_decoder(int max_batch, StreamHandle stream) const;
+  // Turns slot.decoded into slot.analysis, on the thread that collects the result. Work that grows with the number of
+  // objects belongs here, since a decoder holds up its worker's next batch.
+  virtual void finish(BatchSlot& /*slot*/) const {}
 
   // How far one image's outputs are from those expected, on the scale of tensor_difference(). The default is the worst
   // tensor_difference() among the outputs that the task reads.

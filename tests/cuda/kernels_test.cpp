@@ -70,7 +70,7 @@ class Kernel : public testing::Test {
         << name_of(precision);
   }
 
-  std::vector<CpuSelection> select(const SampleOutput& output, const std::vector<BoxFilter>& filters) const {
+  std::vector<SelectedBoxes> select(const SampleOutput& output, const std::vector<BoxFilter>& filters) const {
     std::vector<cuda::DeviceArray<float>> tensors;
     Outputs<Space::device> outputs;
     for (const std::vector<float>& tensor : output.tensors)
@@ -80,12 +80,9 @@ class Kernel : public testing::Test {
     // It runs twice, since no state may carry over from one batch to the next.
     selector.run(output.mapping.bind(outputs), filters.size());
     selector.run(output.mapping.bind(outputs), filters.size());
-    std::vector<CpuSelection> selected;
+    std::vector<SelectedBoxes> selected;
     selected.reserve(filters.size());
-    for (std::size_t i = 0; i < filters.size(); ++i) {
-      const GpuSelection image = selector.result(i);
-      selected.push_back({{image.boxes.begin(), image.boxes.end()}, image.not_a_number, image.all_rows_pass});
-    }
+    for (std::size_t i = 0; i < filters.size(); ++i) selected.push_back(selector.result(i));
     return selected;
   }
 
@@ -127,7 +124,7 @@ TEST_F(Kernel, SelectionMatchesTheCpu) {
                                            {"end2end", 300},
                                            {"yolox", 126}}) {
     const SampleOutput output(layout, static_cast<int>(filters.size()), candidates, 3, 1);
-    const std::vector<CpuSelection> selected = select(output, filters);
+    const std::vector<SelectedBoxes> selected = select(output, filters);
     for (int i = 0; i < std::ssize(selected); ++i) {
       EXPECT_THAT(selected[i].boxes,
                   testing::Pointwise(is_same_box(), select_on_cpu(output.tables(), i, filters[i]).boxes))
@@ -147,7 +144,7 @@ TEST_F(Kernel, SelectionOfACrowdWithTiedScoresMatchesTheCpu) {
     }
   }
   const SampleOutput output("yolov8", static_cast<int>(filters.size()), 3000, 3, 1);
-  const std::vector<CpuSelection> selected = select(output, filters);
+  const std::vector<SelectedBoxes> selected = select(output, filters);
   for (int i = 0; i < std::ssize(selected); ++i) {
     EXPECT_THAT(selected[i].boxes,
                 testing::Pointwise(is_same_box(), select_on_cpu(output.tables(), i, filters[i]).boxes))
@@ -161,7 +158,7 @@ TEST_F(Kernel, SelectionTellsWhetherEveryRowIsOverTheThreshold) {
   std::vector<float>& rows = output.tensors[0];
   for (std::size_t score = 4; score < rows.size(); score += 6) rows[score] = 0.5F;
   rows[rows.size() - 2] = 0.25F;
-  const std::vector<CpuSelection> selected = select(output, {{{}, {1, 1, 1}}, {{}, {0, 0, 0}}, {{}, {1, 1, 1}}});
+  const std::vector<SelectedBoxes> selected = select(output, {{{}, {1, 1, 1}}, {{}, {0, 0, 0}}, {{}, {1, 1, 1}}});
   EXPECT_TRUE(selected[0].all_rows_pass);
   EXPECT_TRUE(selected[1].all_rows_pass);
   EXPECT_FALSE(selected[2].all_rows_pass);
@@ -175,7 +172,7 @@ TEST_F(Kernel, SelectionHasRoomForOneBoxMoreThanIsEverReported) {
 TEST_F(Kernel, SelectionReportsNanForItsImageAlone) {
   SampleOutput output("yolov8", 2, 300, 3, 1);
   output.tensors[0].back() = NAN;
-  const std::vector<CpuSelection> selected = select(output, {2, {{}, {1, 1, 1}}});
+  const std::vector<SelectedBoxes> selected = select(output, {2, {{}, {1, 1, 1}}});
   EXPECT_FALSE(selected[0].not_a_number);
   EXPECT_TRUE(selected[1].not_a_number);
 }

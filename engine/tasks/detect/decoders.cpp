@@ -1,7 +1,9 @@
 #include "engine/tasks/detect/decoders.hpp"
 
 #include <algorithm>
+#include <any>
 #include <optional>
+#include <utility>
 
 #if GSTTORCH_CUDA
 #include "engine/tasks/detect/gpu_select.hpp"
@@ -14,11 +16,48 @@ const DetectConfig& config_of(const BatchSlot& slot) {
   return static_cast<const DetectConfig&>(*slot.config);
 }
 
-template <class Boxes>
-void write_objects(const SelectedBoxes<Boxes>& selected, BatchSlot& slot) {
+void store(SelectedBoxes selected, BatchSlot& slot) {
+  slot.not_a_number = selected.not_a_number;
+  slot.decoded = std::move(selected);
+}
+
+class CpuBoxDecoder final : public Decoder<Space::host> {
+ public:
+  explicit CpuBoxDecoder(const OutputMapping& mapping) : mapping_(mapping) {}
+
+  void decode(const Outputs<Space::host>& outputs, BatchSlots slots) override {
+    const DetectionTables<Space::host> tables = mapping_.bind(outputs);
+    for (int i = 0; i < std::ssize(slots); ++i) store(select_on_cpu(tables, i, config_of(*slots[i]).filter), *slots[i]);
+  }
+
+ private:
+  OutputMapping mapping_;
+};
+
+#if GSTTORCH_CUDA
+class GpuBoxDecoder final : public Decoder<Space::device> {
+ public:
+  GpuBoxDecoder(const OutputMapping& mapping, int max_batch, StreamHandle stream)
+      : mapping_(mapping), selector_(mapping.format, max_batch, stream) {}
+
+  void decode(const Outputs<Space::device>& outputs, BatchSlots slots) override {
+    for (std::size_t i = 0; i < slots.size(); ++i) selector_.set_filter(i, config_of(*slots[i]).filter);
+    selector_.run(mapping_.bind(outputs), slots.size());
+    for (std::size_t i = 0; i < slots.size(); ++i) store(selector_.result(i), *slots[i]);
+  }
+
+ private:
+  OutputMapping mapping_;
+  GpuBoxSelector selector_;
+};
+#endif
+
+}  // namespace
+
+void write_objects(BatchSlot& slot) {
+  const auto& selected = std::any_cast<const SelectedBoxes&>(slot.decoded);
   const DetectConfig& config = config_of(slot);
   FrameAnalysis& analysis = slot.analysis;
-  slot.not_a_number = selected.not_a_number;
   const bool more_left = std::ssize(selected.boxes) == config.filter.limits.max_detections;
   slot.truncated = more_left || (selected.all_rows_pass && config.model_caps_boxes);
   const int count = static_cast<int>(selected.boxes.size()) - (more_left ? 1 : 0);
@@ -35,40 +74,6 @@ void write_objects(const SelectedBoxes<Boxes>& selected, BatchSlot& slot) {
                     .vocabulary = config.vocabulary});
   }
 }
-
-class CpuBoxDecoder final : public Decoder<Space::host> {
- public:
-  explicit CpuBoxDecoder(const OutputMapping& mapping) : mapping_(mapping) {}
-
-  void decode(const Outputs<Space::host>& outputs, BatchSlots slots) override {
-    const DetectionTables<Space::host> tables = mapping_.bind(outputs);
-    for (int i = 0; i < std::ssize(slots); ++i)
-      write_objects(select_on_cpu(tables, i, config_of(*slots[i]).filter), *slots[i]);
-  }
-
- private:
-  OutputMapping mapping_;
-};
-
-#if GSTTORCH_CUDA
-class GpuBoxDecoder final : public Decoder<Space::device> {
- public:
-  GpuBoxDecoder(const OutputMapping& mapping, int max_batch, StreamHandle stream)
-      : mapping_(mapping), selector_(mapping.format, max_batch, stream) {}
-
-  void decode(const Outputs<Space::device>& outputs, BatchSlots slots) override {
-    for (std::size_t i = 0; i < slots.size(); ++i) selector_.set_filter(i, config_of(*slots[i]).filter);
-    selector_.run(mapping_.bind(outputs), slots.size());
-    for (std::size_t i = 0; i < slots.size(); ++i) write_objects(selector_.result(i), *slots[i]);
-  }
-
- private:
-  OutputMapping mapping_;
-  GpuBoxSelector selector_;
-};
-#endif
-
-}  // namespace
 
 std::unique_ptr<Decoder<Space::host>> make_cpu_box_decoder(const OutputMapping& mapping) {
   return std::make_unique<CpuBoxDecoder>(mapping);

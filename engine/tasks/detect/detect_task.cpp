@@ -48,6 +48,8 @@ class DetectTask final : public Task {
   }
 #endif
 
+  void finish(BatchSlot& slot) const override { write_objects(slot); }
+
   double difference(const std::vector<PlainTensor>& found, const std::vector<PlainTensor>& expected) const override {
     return detection_difference(mapping_, found, expected);
   }

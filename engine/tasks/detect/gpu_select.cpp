@@ -1,6 +1,7 @@
 #include "engine/tasks/detect/gpu_select.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace gsttorch {
 
@@ -32,10 +33,10 @@ void GpuBoxSelector::run(const DetectionTables<Space::device>& tables, std::size
   done_.drain(stream_);
 }
 
-GpuSelection GpuBoxSelector::result(std::size_t image) const {
+SelectedBoxes GpuBoxSelector::result(std::size_t image) const {
   const cuda::BoxCounts counts = kept_counts_.span()[image];
-  return {kept_.span().subspan(image * capacity_, counts.count), counts.not_a_number != 0,
-          counts.rows_over_threshold == format_.candidates};
+  const std::span<const Candidate> boxes = kept_.span().subspan(image * capacity_, counts.count);
+  return {{boxes.begin(), boxes.end()}, counts.not_a_number != 0, counts.rows_over_threshold == format_.candidates};
 }
 
 }  // namespace gsttorch

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
 #include "cuda/memory.hpp"
 #include "cuda/runtime.hpp"
@@ -11,8 +10,6 @@
 #include "engine/tasks/detect/select.hpp"
 
 namespace gsttorch {
-
-using GpuSelection = SelectedBoxes<std::span<const Candidate>>;
 
 // Owns the buffers of cuda::select_boxes. It allocates only when it is made.
 class GpuBoxSelector {
@@ -22,8 +19,7 @@ class GpuBoxSelector {
   void set_filter(std::size_t image, const BoxFilter& filter);
   // Selects the boxes of the first `images` images, and waits for the stream.
   void run(const DetectionTables<Space::device>& tables, std::size_t images);
-  // The boxes are valid until the next run.
-  GpuSelection result(std::size_t image) const;
+  SelectedBoxes result(std::size_t image) const;
 
  private:
   DetectionFormat format_;

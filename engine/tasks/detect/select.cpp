@@ -4,10 +4,10 @@
 
 namespace gsttorch {
 
-CpuSelection select_on_cpu(const DetectionTables<Space::host>& tables, int image, const BoxFilter& filter) {
+SelectedBoxes select_on_cpu(const DetectionTables<Space::host>& tables, int image, const BoxFilter& filter) {
   const BoxLimits& limits = filter.limits;
   const HostPointer<const std::uint8_t> wanted(filter.wanted.data());
-  CpuSelection selected{.all_rows_pass = tables.format.scoring == Scoring::given};
+  SelectedBoxes selected{.all_rows_pass = tables.format.scoring == Scoring::given};
   std::vector<Candidate> candidates;
   for (int row = 0; row < tables.format.candidates; ++row) {
     Candidate candidate;

@@ -16,17 +16,13 @@ struct BoxFilter {
   std::vector<std::uint8_t> wanted;  // A byte for each of the model's classes.
 };
 
-// `Boxes` owns the boxes on the CPU, and views them where a GPU has written them.
-template <class Boxes>
 struct SelectedBoxes {
-  Boxes boxes;                 // Best first.
-  bool not_a_number = false;   // The model's output held NaN.
-  bool all_rows_pass = false;  // The rows come with a class id, and each is over the threshold, wanted or not.
+  std::vector<Candidate> boxes;  // Best first.
+  bool not_a_number = false;     // The model's output held NaN.
+  bool all_rows_pass = false;    // The rows come with a class id, and each is over the threshold, wanted or not.
 };
 
-using CpuSelection = SelectedBoxes<std::vector<Candidate>>;
-
 // Selects the boxes of one image. cuda::select_boxes gives the same result on a GPU.
-CpuSelection select_on_cpu(const DetectionTables<Space::host>& tables, int image, const BoxFilter& filter);
+SelectedBoxes select_on_cpu(const DetectionTables<Space::host>& tables, int image, const BoxFilter& filter);
 
 }  // namespace gsttorch

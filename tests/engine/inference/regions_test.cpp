@@ -155,6 +155,13 @@ TEST_P(Regions, OfSeveralFramesShareABatchAndCanBeRepeated) {
   EXPECT_EQ(spy.imports, 2);
 }
 
+TEST_P(Regions, GetTheirObjectsOnTheThreadThatCollectsThem) {
+  Stream stream = open_spied();
+  const Stream::Ticket ticket = stream.submit(picture.frame(), first_tiles(8));
+  for (const BatchSlot& slot : ticket->wait()->slots) EXPECT_THAT(slot.analysis.objects, IsEmpty());
+  expect_tiles(result_of(stream, ticket), 8, 8);
+}
+
 TEST_P(Regions, MayBeNoneButMustLieInTheFrame) {
   Stream stream = open_spied();
   const std::optional<JobResult> none = stream.collect(stream.submit(picture.frame(), {}));

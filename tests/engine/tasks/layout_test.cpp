@@ -14,7 +14,7 @@ using PlainTensors = std::vector<PlainTensor>;
 
 constexpr Size kSquare{640, 640};
 
-CpuSelection select(const std::string& layout, const PlainTensors& tensors, Size input = {800, 400}, int classes = 0) {
+SelectedBoxes select(const std::string& layout, const PlainTensors& tensors, Size input = {800, 400}, int classes = 0) {
   const OutputMapping mapping = match_layout(Names{layout}, {tensors, input, classes}).second;
   Outputs<Space::host> outputs;
   for (const PlainTensor& tensor : tensors) outputs.emplace_back(tensor.values.data());

@@ -11,13 +11,13 @@ using testing::FloatEq;
 using testing::IsEmpty;
 
 // Rows of centre, size, objectness and two class scores.
-CpuSelection select_rows(const std::vector<float>& rows, const BoxFilter& filter) {
+SelectedBoxes select_rows(const std::vector<float>& rows, const BoxFilter& filter) {
   const OutputMapping mapping =
       match_layout(std::array{std::string("yolov5")}, {filled({{1, std::ssize(rows) / 7, 7}}), {640, 640}}).second;
   return select_on_cpu(mapping.bind(Outputs<Space::host>{HostPointer<const float>(rows.data())}), 0, filter);
 }
 
-std::vector<int> rows_of(const CpuSelection& selected) {
+std::vector<int> rows_of(const SelectedBoxes& selected) {
   std::vector<int> rows;
   rows.reserve(selected.boxes.size());
   for (const Candidate& box : selected.boxes) rows.push_back(box.row);
@@ -33,7 +33,7 @@ std::vector<float> crowd() {
 }
 
 TEST(Select, SuppressesWithinAClassOnly) {
-  const CpuSelection selected = select_rows(crowd(), {{}, {1, 1}});
+  const SelectedBoxes selected = select_rows(crowd(), {{}, {1, 1}});
   EXPECT_THAT(rows_of(selected), ElementsAre(1, 2, 4));
   EXPECT_THAT(selected.boxes.back(), FieldsAre(Box{290, 45, 310, 55}, FloatEq(0.4F), 0, 4));
 }
@@ -53,7 +53,7 @@ TEST(Select, TellsNanFromAnEmptyScene) {
   for (int column = 0; column < 7; ++column) {
     std::vector<float> row{9, 9, 9, 9, 1, 1, 0};
     row[column] = NAN;
-    const CpuSelection selected = select_rows(row, {{}, {1, 1}});
+    const SelectedBoxes selected = select_rows(row, {{}, {1, 1}});
     EXPECT_TRUE(selected.not_a_number) << column;
     EXPECT_THAT(selected.boxes, IsEmpty());
   }
