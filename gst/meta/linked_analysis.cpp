@@ -8,6 +8,8 @@
 namespace gsttorch {
 namespace {
 
+constexpr float kSameRegionIou = 0.6F;
+
 void relabel(Detection& object, const StandardObject& entry) {
   object.label = label_text(entry.label);
   object.class_id = entry.class_id;
@@ -59,9 +61,9 @@ void LinkedAnalysis::import_entries(GstBuffer* buffer) {
 
 void LinkedAnalysis::import_all(GstBuffer* buffer) {
   import_entries(buffer);
-  std::vector<GQuark> labels(links_.size());
-  std::ranges::transform(links_, labels.begin(), &Link::label);
-  if (regions_say_more(buffer, labels)) import_regions(read_standard_regions(buffer));
+  std::vector<LabelledRect> entries(links_.size());
+  std::ranges::transform(links_, entries.begin(), [](const Link& link) { return LabelledRect{link.label, link.rect}; });
+  if (regions_say_more(buffer, entries)) import_regions(read_standard_regions(buffer));
   settle_source(gst_buffer_get_analytics_relation_meta(buffer) != nullptr);
 }
 
@@ -137,13 +139,13 @@ void LinkedAnalysis::import_objects(std::vector<StandardObject> entries, bool ar
 
 // Most regions repeat an entry. Others are from a detector that writes only regions, or hold a classifier's results.
 void LinkedAnalysis::import_regions(std::vector<StandardObject> regions) {
-  constexpr float kSameBoxIou = 0.6F;
   std::map<GQuark, std::size_t> counts;
   for (const StandardObject& region : regions) ++counts[region.label];
   std::erase_if(counts, [&](const auto& count) { return count.second <= known_regions_[count.first]; });
   const std::size_t listed = analysis.objects.size();
   for (StandardObject& region : regions) {
     const bool may_be_new = counts.contains(region.label);
+    if (!may_be_new) keep_for_redaction(region);
     if (!may_be_new && region.attributes.empty()) continue;
     const std::string label = label_text(region.label);
     const auto overlap = [&](const Detection& object) {
@@ -151,13 +153,28 @@ void LinkedAnalysis::import_regions(std::vector<StandardObject> regions) {
     };
     const std::span objects(analysis.objects.data(), listed);
     const auto same = std::ranges::max_element(objects, {}, overlap);
-    if (same != objects.end() && overlap(*same) > kSameBoxIou) {
+    if (same != objects.end() && overlap(*same) > kSameRegionIou) {
       if (same->attributes.empty()) same->attributes = std::move(region.attributes);
     } else if (may_be_new) {
       add_foreign(std::move(region), false);
     }
   }
   for (const auto& [label, count] : counts) known_regions_[label] = count;
+}
+
+// The count misses a region that has been moved, or added in place of one that a crop or an application has removed.
+void LinkedAnalysis::keep_for_redaction(const StandardObject& region) {
+  const Box frame = whole_box(analysis.frame);
+  const Box box = overlap_of(box_around(region.rect), frame);
+  const auto is_its_entry = [&](const Link& link) {
+    return link.label == region.label && box.iou(overlap_of(box_around(link.rect), frame)) > kSameRegionIou;
+  };
+  if (box.area() <= 0 || std::ranges::any_of(links_, is_its_entry)) return;
+  const std::string label = label_text(region.label);
+  const auto is_same = [&](const Detection& kept) { return box.iou(kept.box) > kSameRegionIou && kept.label == label; };
+  if (std::ranges::any_of(analysis.unreported, is_same)) return;
+  analysis.unreported.push_back(
+      {.label = label, .class_id = region.class_id, .confidence = region.confidence, .box = box});
 }
 
 void LinkedAnalysis::add_foreign(StandardObject entry, bool is_entry) {

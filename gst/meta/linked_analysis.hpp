@@ -55,6 +55,7 @@ class LinkedAnalysis {
   std::vector<Detection*> objects_by_id();
   void import_objects(std::vector<StandardObject> entries, bool are_entries);
   void import_regions(std::vector<StandardObject> regions);
+  void keep_for_redaction(const StandardObject& region);
   void add_foreign(StandardObject entry, bool is_entry);
   void add_link(int object_id, const StandardObject& entry, bool is_entry);
   void settle_source(bool has_relation_meta);

@@ -3,6 +3,7 @@
 #include <gst/video/video.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/core/text.hpp"
 #include "engine/core/view.hpp"
@@ -128,10 +129,23 @@ float confidence_in(const GstStructure* parameter) {
   return static_cast<float>(value);
 }
 
+Rect rect_of(const Region& region) {
+  return {static_cast<int>(region.x), static_cast<int>(region.y), static_cast<int>(region.w),
+          static_cast<int>(region.h)};
+}
+
+// Filters round regions and entries differently.
+bool repeats_entry(const Region& region, const LabelledRect& entry) {
+  constexpr float kRoundingPixels = 2;
+  const Box a = box_around(rect_of(region));
+  const Box b = box_around(entry.rect);
+  return region.roi_type == entry.label &&
+         std::max({std::abs(a.left - b.left), std::abs(a.top - b.top), std::abs(a.right - b.right),
+                   std::abs(a.bottom - b.bottom)}) <= kRoundingPixels;
+}
+
 StandardObject read_region(const Region& region) {
-  const Rect box{static_cast<int>(region.x), static_cast<int>(region.y), static_cast<int>(region.w),
-                 static_cast<int>(region.h)};
-  StandardObject object{static_cast<unsigned>(region.id), box, region.roi_type};
+  StandardObject object{static_cast<unsigned>(region.id), rect_of(region), region.roi_type};
   for (const GList* link = region.params; link != nullptr; link = link->next) {
     const auto* parameter = static_cast<const GstStructure*>(link->data);
     if (gst_structure_has_name(parameter, kParameter) != FALSE) {
@@ -208,7 +222,7 @@ std::vector<StandardObject> read_standard_regions(GstBuffer* buffer) {
   return objects;
 }
 
-bool regions_say_more(GstBuffer* buffer, std::span<const GQuark> entry_labels) {
+bool regions_say_more(GstBuffer* buffer, std::span<const LabelledRect> entries) {
   gpointer state = nullptr;
   std::size_t index = 0;
   while (const Region* region = next_region(buffer, &state)) {
@@ -216,9 +230,7 @@ bool regions_say_more(GstBuffer* buffer, std::span<const GQuark> entry_labels) {
     const bool has_attributes =
         first != nullptr &&
         (first->next != nullptr || gst_structure_has_name(GST_STRUCTURE(first->data), kParameter) == FALSE);
-    if (has_attributes || index == entry_labels.size() || entry_labels[index++] != region->roi_type) {
-      return true;
-    }
+    if (has_attributes || index == entries.size() || !repeats_entry(*region, entries[index++])) return true;
   }
   return false;
 }

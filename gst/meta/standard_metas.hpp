@@ -49,8 +49,13 @@ struct StandardEntries {
 StandardEntries read_standard_entries(GstBuffer* buffer);
 std::vector<StandardObject> read_standard_regions(GstBuffer* buffer);
 
-// False if the regions only repeat entries with these labels. This is much quicker than reading them.
-bool regions_say_more(GstBuffer* buffer, std::span<const GQuark> entry_labels);
+struct LabelledRect {
+  GQuark label = 0;
+  Rect rect;
+};
+
+// False if the regions only repeat these entries, in their order. This is much quicker than reading the regions.
+bool regions_say_more(GstBuffer* buffer, std::span<const LabelledRect> entries);
 
 // Where a meta transform puts entries with these rectangles. A rectangle is missing if the transform drops its entry.
 std::vector<std::optional<Rect>> transform_entry_rects(std::span<const Rect> rects, GQuark type, gpointer data);

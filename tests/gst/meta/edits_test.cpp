@@ -100,6 +100,14 @@ TEST_F(Twins, LendNoIdToAnAddedObject) {
   EXPECT_EQ(analysis.objects[1].id, 2);
 }
 
+TEST_F(Twins, AreRedactedAlsoWhereARegionIsMovedTo) {
+  gst_buffer_get_video_region_of_interest_meta_id(buffer.get(), 0)->y = 120;
+  update_analysis(buffer.get(), kFrame, [](FrameAnalysis&) {});
+  const FrameAnalysis analysis = read_analysis(buffer.get(), kFrame);
+  EXPECT_THAT(analysis.objects, ElementsAre(first, second));
+  EXPECT_THAT(analysis.unreported, ElementsAre(is_object("cat", {10, 120, 30, 40}, 0)));
+}
+
 TEST_F(Twins, DoNotChangeOnACopyOfTheBuffer) {
   const BufferPtr copy(gst_buffer_copy(buffer.get()));
   update_analysis(copy.get(), kFrame, [](FrameAnalysis& analysis) {

@@ -64,6 +64,19 @@ TEST(RedactionAfterFilters, FollowsAnotherVendorsObjectsToo) {
   }
 }
 
+TEST(RedactionAfterFilters, HidesARegionThatIsAddedAfterACropHasDroppedAnother) {
+  Pipeline pipeline(concat(kSource, "videocrop right=100 ! identity name=second ! torchoverlay mode=fill", kSink));
+  const auto detect_red = [](GstElement* /*identity*/, GstBuffer* frame, gpointer /*data*/) {
+    gst_buffer_add_video_region_of_interest_meta(frame, "face", kRed.x, kRed.y, kRed.width, kRed.height);
+  };
+  g_signal_connect(pipeline.element("second"), "handoff", G_CALLBACK(+detect_red), nullptr);
+  pipeline.play();
+  pipeline.push(with_region(draw_frame(kNv12, both()), "face", kBlue), kNv12);
+  const Received frame = pipeline.pull();
+  EXPECT_EQ(red_pixels(frame), 0);
+  EXPECT_TRUE(is_clear(frame, kBackground) || !filters_move_metadata());
+}
+
 TEST(RedactionAfterFilters, FollowsAFlipFromTheFrameAtWhichItChanges) {
   Pipeline pipeline(concat(kSource, "taginject tags=image-orientation=rotate-180 ! ", cpu_detector(),
                            " ! videoflip name=flip video-direction=auto ! torchoverlay mode=fill mask-hold=0", kSink));
