@@ -41,7 +41,7 @@ nlohmann::json measure(const Model& model, int batch) {
   result["milliseconds"] = time_of(20, [&] { runner->run(batch); }, [&] { cuda::Event().drain(stream.get()); });
   if (const auto* planned = dynamic_cast<const GpuPlanNetwork*>(&network)) {
     for (const auto& [step, time] : planned->plans().profile(batch))
-      result["steps"].push_back({test::describe(step), time});
+      result["steps"].push_back({plan::describe_step(step), time});
   }
 #endif
   return result;

@@ -24,9 +24,9 @@ int main(int count, char** arguments) try {
 
   nlohmann::json report{
       {"planned", lowered->coverage.planned}, {"left", lowered->coverage.left}, {"arena_bytes", plan.arena_bytes}};
-  for (const plan::Step& step : plan.steps) report["steps"].push_back(test::describe(step));
+  for (const plan::Step& step : plan.steps) report["steps"].push_back(plan::describe_step(step));
   const auto plainly = [&](int picture) {
-    return test::run_reference(plan, lowered->fallbacks.get(), trial_picture(*loaded.program, picture));
+    return plan::run_reference(plan, lowered->fallbacks.get(), trial_picture(*loaded.program, picture));
   };
   report["difference"] = typical_difference(task, plainly, reference, kRoundingDifference);
   report["allowed_difference"] = kRoundingDifference;

@@ -6,11 +6,9 @@
 #include "engine/core/half.hpp"
 #include "engine/core/text.hpp"
 
-namespace gsttorch::test {
+namespace gsttorch::plan {
 namespace {
 
-using namespace plan;  // NOLINT(google-build-using-namespace): this file is about nothing else.
-using plan::View;
 using Values = std::vector<float>;
 
 View by_pixel(const View& view) {
@@ -206,7 +204,7 @@ std::vector<PlainTensor> run_reference(const Plan& plan, FallbackRunner* fallbac
   return outputs;
 }
 
-std::string describe(const Step& step) {
+std::string describe_step(const Step& step) {
   const std::string shape = join(step.output.shape, "x");
   if (const auto* layer = std::get_if<Convolution>(&step.operation)) {
     const char* kind =
@@ -222,4 +220,4 @@ std::string describe(const Step& step) {
   return std::holds_alternative<Fetch>(step.operation) ? "fetch " + shape : "fallback";
 }
 
-}  // namespace gsttorch::test
+}  // namespace gsttorch::plan

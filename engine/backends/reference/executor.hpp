@@ -4,16 +4,15 @@
 
 #include "engine/compiler/plan.hpp"
 
-namespace gsttorch::test {
+namespace gsttorch::plan {
 
 // It runs the plans of the other back ends too.
-const plan::KernelBackend& reference_backend();
+const KernelBackend& reference_backend();
 
 // `pictures` have their channels interleaved. Memory starts as NaN, so a value that was never written shows.
-std::vector<PlainTensor> run_reference(const plan::Plan& plan, plan::FallbackRunner* fallbacks,
-                                       const std::vector<float>& pictures);
+std::vector<PlainTensor> run_reference(const Plan& plan, FallbackRunner* fallbacks, const std::vector<float>& pictures);
 
 // What a step does, in a few words.
-std::string describe(const plan::Step& step);
+std::string describe_step(const Step& step);
 
-}  // namespace gsttorch::test
+}  // namespace gsttorch::plan

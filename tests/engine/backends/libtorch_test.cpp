@@ -237,13 +237,13 @@ TEST_F(Partitioning, EachOperatorThatIsLeftHasItsReason) {
                                                  LeftOperator{"aten::sigmoid", "it reads a result of LibTorch's"}));
   EXPECT_EQ(lowered.coverage.planned, 3);
   EXPECT_TRUE(lowered.coverage.leaves_convolutions);
-  EXPECT_EQ(lower(reference_backend(), Device{}).value_or(Lowered{}).coverage.planned, 4);
+  EXPECT_EQ(lower(plan::reference_backend(), Device{}).value_or(Lowered{}).coverage.planned, 4);
 }
 
 TEST_F(Partitioning, EachNodeHasOneBackEndAndTheResultsAreLibTorchs) {
   const std::unique_ptr<plan::FallbackBackend> libtorch = make_libtorch_backend(Device{});
   const std::vector<float> expected = try_out(*program, 0).at(0).values;
-  for (const plan::KernelBackend* backend : {&plan::cuda_backend(), &plan::cpu_backend(), &reference_backend()}) {
+  for (const plan::KernelBackend* backend : {&plan::cuda_backend(), &plan::cpu_backend(), &plan::reference_backend()}) {
     SCOPED_TRACE(backend->name());
     const Lowered lowered = lower(*backend, Device{}).value_or(Lowered{});
     for (const plan::Node& node : lowered.graph.nodes)

@@ -168,7 +168,7 @@ TEST(Plan, OperatorsItCannotRunAreDeclined) {
 
 TEST(Plan, TheRulesHaveNoneOfAKernelsLimits) {
   Sketch net(1, 2, 200);
-  net.backend = &reference_backend();
+  net.backend = &plan::reference_backend();
   const Tensor x = net.convolve(net.convolve(net.layer(net.input, 16, {9}), 32, {.groups = 16}), 4, {3, 3});
   const Tensor shares = net("softmax", {net("view", {x, Shape{1, 1, 1, 2, 2, 1, 67}}), number(6)});
   const std::vector<float> values = run_reference(net.compile(shares), nullptr, net.pictures)[0].values;
@@ -181,7 +181,7 @@ TEST(Plan, FusionStopsAtTheBackEndsLimit) {
   Tensor x = net.convolve(net.input, 8, {3, 2});
   for (int i = 0; i <= kMaxElementwiseSteps; ++i) x = net("mul", {x, 1.25});
   EXPECT_EQ(count(checked(net, x), "arithmetic"), 2);
-  EXPECT_EQ(count(net.compile(x, reference_backend()), "arithmetic"), 1);
+  EXPECT_EQ(count(net.compile(x, plan::reference_backend()), "arithmetic"), 1);
 }
 
 }  // namespace
