@@ -65,7 +65,8 @@ ProgramLoader::ProgramLoader(const std::filesystem::path& path, const Device& de
             task_type_.name);
   if (file_.package) require_usable_package(path, *file_.package, device, options.precision);
   input_ = choose_input_size(file_, description_, options);
-  if (!can_be_planned()) Log(LogTopic::model).info("No plan, since only traced TorchScript can be planned");
+  if (!can_be_planned())
+    Log(LogTopic::model).info("No plan, since compiled packages and torchvision's detectors have none");
 }
 
 std::optional<Precision> ProgramLoader::fixed_precision() const {
