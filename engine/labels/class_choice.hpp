@@ -22,7 +22,8 @@ struct Vocabulary {
 // commas. An empty list means all classes. A number that is the name of a class is not also an id.
 class ClassChoice {
  public:
-  explicit ClassChoice(std::string_view list = {});
+  ClassChoice() = default;
+  explicit ClassChoice(std::string_view list);
 
   // Adds one name or id. A comma in it is part of the name.
   void add(std::string_view entry);

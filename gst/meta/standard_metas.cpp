@@ -106,12 +106,10 @@ void read_classification(GstAnalyticsClsMtd entry, StandardEntries& entries) {
   }
   if (!best) return;
   bool has_object = false;
-  for (std::size_t i = 0; i < entries.objects.size(); ++i) {
-    if (gst_analytics_relation_meta_get_relation(entry.meta, entries.objects[i].id, entry.id) !=
-            GST_ANALYTICS_REL_TYPE_NONE ||
-        gst_analytics_relation_meta_get_relation(entry.meta, entry.id, entries.objects[i].id) !=
-            GST_ANALYTICS_REL_TYPE_NONE) {
-      add_attribute(entries.objects[i].attributes, *best);
+  for (StandardObject& object : entries.objects) {
+    if (gst_analytics_relation_meta_get_relation(entry.meta, object.id, entry.id) != GST_ANALYTICS_REL_TYPE_NONE ||
+        gst_analytics_relation_meta_get_relation(entry.meta, entry.id, object.id) != GST_ANALYTICS_REL_TYPE_NONE) {
+      add_attribute(object.attributes, *best);
       has_object = true;
     }
   }
@@ -230,7 +228,8 @@ bool regions_say_more(GstBuffer* buffer, std::span<const LabelledRect> entries) 
     const bool has_attributes =
         first != nullptr &&
         (first->next != nullptr || gst_structure_has_name(GST_STRUCTURE(first->data), kParameter) == FALSE);
-    if (has_attributes || index == entries.size() || !repeats_entry(*region, entries[index++])) return true;
+    if (has_attributes || index == entries.size() || !repeats_entry(*region, entries[index])) return true;
+    ++index;
   }
   return false;
 }

@@ -93,7 +93,7 @@ class Tracker {
   void associate();
   template <class TrackFilter, class ObservationFilter, class Propose>
   void match(MatchKind match_kind, const TrackFilter& takes_part, const ObservationFilter& is_eligible,
-             const Propose& offer);
+             const Propose& propose);
   void match_parts();
   void match_jumps();
   float sizes_travelled(const Track& track) const;

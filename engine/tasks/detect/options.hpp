@@ -8,7 +8,7 @@ namespace gsttorch {
 // What Stream::configure() takes for a detection model.
 struct DetectOptions {
   BoxLimits limits;
-  ClassChoice classes = ClassChoice();
+  ClassChoice classes;
   bool keep_surplus = false;  // Also return the objects past max_detections, up to kMaxDetections in all.
 };
 
