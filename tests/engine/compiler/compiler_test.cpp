@@ -15,7 +15,7 @@ using testing::StartsWith;
 
 std::vector<std::string> steps_of(const plan::Plan& plan) {
   std::vector<std::string> steps(plan.steps.size());
-  std::ranges::transform(plan.steps, steps.begin(), describe);
+  std::ranges::transform(plan.steps, steps.begin(), plan::describe_step);
   return steps;
 }
 
