@@ -38,7 +38,16 @@ class ComputeThread {
   }
 
   void run(const std::function<void()>& work) {
-    std::packaged_task<void()> task(work);
+    // The caller owns the exception. In the future's state it could be destroyed later by the compute thread, behind
+    // a reference count that ThreadSanitizer cannot see.
+    std::exception_ptr failure;
+    std::packaged_task<void()> task([&] {
+      try {
+        work();
+      } catch (...) {
+        failure = std::current_exception();
+      }
+    });
     std::future<void> done = task.get_future();
     {
       const std::scoped_lock lock(mutex_);
@@ -46,6 +55,7 @@ class ComputeThread {
     }
     arrived_.notify_one();
     done.get();
+    if (failure) std::rethrow_exception(failure);
   }
 
  private:
