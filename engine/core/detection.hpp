@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "engine/core/box.hpp"
+#include "engine/core/mask.hpp"
+#include "engine/core/rotated_box.hpp"
 
 namespace gsttorch {
 
@@ -15,10 +17,26 @@ struct Vocabulary;
 
 // A classifier's result for an object or a frame.
 struct Attribute {
+  enum class Kind : std::uint8_t {
+    label,
+    text,
+    embedding,
+    skipped,  // The classifier should have looked, and has not. It has no answer.
+  };
+
   std::string name;
-  std::string label;
+  std::string label;  // The name of the class, or the text.
   float confidence = 0;
+  Kind kind = Kind::label;
+  std::optional<int> class_id;
+  std::shared_ptr<const std::vector<float>> embedding;  // As the model gave it. Null for the other kinds.
   bool operator==(const Attribute&) const = default;
+};
+
+struct Keypoint {
+  Position position;  // It may lie outside the object's box, and outside the frame.
+  float confidence = 1;
+  bool operator==(const Keypoint&) const = default;
 };
 
 // A detection of an object from before its track had an id.
@@ -51,6 +69,11 @@ struct Detection {
   std::optional<TrackInfo> track;
   std::vector<Attribute> attributes;
   std::shared_ptr<const Vocabulary> vocabulary;  // The classes of the model that found it. Null for another vendor's.
+  std::optional<int> parent;                     // The id of the object in whose crop it was found.
+  std::optional<Mask> mask;
+  std::vector<Keypoint> keypoints;    // In the model's order.
+  std::optional<RotatedBox> rotated;  // If it is set, `box` is the part of its enclosing box that lies in the frame.
+  bool crop_skipped = false;          // A detector should have looked within it, and has not.
   bool operator==(const Detection&) const = default;
 
   std::optional<std::uint64_t> track_id() const { return track ? track->id : std::nullopt; }

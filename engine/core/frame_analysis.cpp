@@ -53,6 +53,7 @@ void FrameAnalysis::apply(const FrameTransform& transform) {
     entry.located = entry.located && transform.known && transform.input == frame;
     entry.visible = entry.located ? overlap_of(transform.map(entry.visible), transform.visible) : transform.visible;
     entry.region = transform.map(entry.region);
+    for (Box& area : entry.skipped_areas) area = transform.map(area);
     for (PossibleArea& possible : entry.possible_areas) {
       possible.object.box = transform.map(possible.object.box);
       possible.area = transform.map(possible.area);

@@ -34,6 +34,8 @@ struct CoverageEntry {
   std::shared_ptr<const Vocabulary> vocabulary;  // What it looked for. Null for another vendor's model.
   bool truncated = false;                        // It hit its cap, so there may be objects that no list has.
   std::vector<PossibleArea> possible_areas;      // For a bridged frame. They are not clipped.
+  bool is_within = false;                        // The model looks in the crops of earlier objects.
+  std::vector<Box> skipped_areas;                // Crops or tiles in `region` that it should have seen, and has not.
 
   Box visible;               // The part of the frame that shows the picture as it was at this entry.
   bool located = true;       // False after a filter that did not say how it moved the picture.

@@ -1,6 +1,9 @@
 #include "engine/core/frame_transform.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "engine/core/object_geometry.hpp"
 
 namespace gsttorch {
 
@@ -25,7 +28,10 @@ Box FrameTransform::map(const Box& box) const {
 }
 
 std::optional<Detection> FrameTransform::map(Detection object) const {
-  object.box = overlap_of(map(object.box), visible);
+  const Homography mapping = transposed ? Homography{{0, x.scale, x.shift, y.scale, 0, y.shift, 0, 0, 1}}
+                                        : Homography::scaling(x.scale, y.scale, x.shift, y.shift);
+  object = moved(std::move(object), mapping);
+  object.box = overlap_of(object.box, visible);
   if (object.box.area() <= 0) return std::nullopt;
   if (object.track) {
     for (TrailPoint& point : object.track->trail) point.box = map(point.box);

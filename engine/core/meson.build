@@ -3,8 +3,10 @@ sources = files(
   'file_start.cpp',
   'frame_analysis.cpp',
   'frame_transform.cpp',
+  'homography.cpp',
   'log.cpp',
   'nms.cpp',
+  'object_geometry.cpp',
   'text.cpp',
   'view.cpp',
 )

@@ -26,7 +26,14 @@ Rect intersection(const Rect& a, const Rect& b) {
   return {x, y, std::max(0, std::min(a.right(), b.right()) - x), std::max(0, std::min(a.bottom(), b.bottom()) - y)};
 }
 
-Letterbox fit(const View& view, Size input, Resize resize) {
+Letterbox fit(const View& view, Size input, Resize resize, float crop_share) {
+  if (view.warp) {
+    Letterbox letterbox = fit(whole(view.warp->size), input, resize, crop_share);
+    letterbox.warp = input_to_frame(letterbox).then(view.warp->to_frame);
+    letterbox.is_warped = true;
+    letterbox.source = view.area;
+    return letterbox;
+  }
   const auto [width, height] = view.orientation.turn(view.area.size());
   double scale_x = static_cast<double>(input.width) / width;
   double scale_y = static_cast<double>(input.height) / height;
@@ -49,9 +56,26 @@ Letterbox fit(const View& view, Size input, Resize resize) {
   return {view.area, target, static_cast<float>(scale_x), static_cast<float>(scale_y), view.orientation};
 }
 
+Homography input_to_frame(const Letterbox& letterbox) {
+  if (letterbox.is_warped) return letterbox.warp;
+  const auto [mirror_x, mirror_y, transpose] = letterbox.orientation;
+  const Box source = box_around(letterbox.source);
+  const Box target = box_around(letterbox.target);
+  Homography unscaled = Homography::scaling(1, 1, -target.left, -target.top)
+                            .then(Homography::scaling(1 / letterbox.scale_x, 1 / letterbox.scale_y));
+  if (transpose) unscaled = unscaled.then({{0, 1, 0, 1, 0, 0, 0, 0, 1}});
+  return unscaled.then(Homography::scaling(mirror_x ? -1 : 1, mirror_y ? -1 : 1, mirror_x ? source.right : source.left,
+                                           mirror_y ? source.bottom : source.top));
+}
+
 std::optional<Box> to_frame(const Box& box, const Letterbox& letterbox) {
+  if (letterbox.is_warped) {
+    const Box shown = overlap_of(box, box_around(letterbox.target));
+    const Box mapped = overlap_of(letterbox.warp(shown), box_around(letterbox.source));
+    return shown.area() > 0 && mapped.area() > 0 ? std::optional(mapped) : std::nullopt;
+  }
   using Interval = std::array<float, 2>;
-  const auto& [source, target, scale_x, scale_y, orientation] = letterbox;
+  const auto& [source, target, scale_x, scale_y, orientation, is_warped, warp] = letterbox;
   const auto unscaled = [](Interval ends, int padding, float scale) {
     for (float& end : ends) end = (end - static_cast<float>(padding)) / scale;
     return ends;

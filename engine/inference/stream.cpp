@@ -64,7 +64,8 @@ Job Stream::make_job(Size frame, std::span<const View> regions) const {
       throw Error(Error::Kind::bad_frame, concat("The region of ", to_string(area.size()), " at ", area.x, ',', area.y,
                                                  " is empty, or reaches out of the ", to_string(frame), " frame."));
     }
-    job.slots.push_back({fit(region, model().network->input_size(), model().preprocessing.resize)});
+    const Preprocessing& how = model().preprocessing;
+    job.slots.push_back({fit(region, model().network->input_size(), how.resize, how.crop_share)});
   }
   return job;
 }

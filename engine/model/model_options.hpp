@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "engine/core/output_kind.hpp"
 #include "engine/core/precision.hpp"
 #include "engine/core/view.hpp"
 
@@ -25,6 +26,8 @@ struct ModelOptions {
   std::optional<Triple> deviation;
   std::optional<float> padding;
   std::filesystem::path decoder;  // Empty for none.
+  std::optional<Interpolation> interpolation;
+  OutputKind output = OutputKind::objects;
   bool operator==(const ModelOptions&) const = default;
 };
 

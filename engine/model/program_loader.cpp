@@ -112,8 +112,8 @@ bool ProgramLoader::can_be_planned() const {
 }
 
 TaskRequest ProgramLoader::task_request() const {
-  return {description_, layout_, decoder_ ? &decoder_->description() : nullptr, options_.decoder.native(),
-          input_names_};
+  return {description_, layout_,        decoder_ ? &decoder_->description() : nullptr, options_.decoder.native(),
+          input_names_, options_.output};
 }
 
 LoadedProgram ProgramLoader::load_adapting(const Mode& mode) {

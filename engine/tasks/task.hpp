@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/core/output_kind.hpp"
 #include "engine/core/tensor.hpp"
 #include "engine/inference/job.hpp"
 #include "engine/labels/class_choice.hpp"
@@ -49,6 +50,9 @@ struct TaskInfo {
   bool counts_classes = true;       // False if the model gives class ids, and nothing says how many there are.
   std::vector<std::string> warnings;
   std::optional<float> default_threshold;  // The file's own, if it states one.
+  std::string task = "detect";             // As users know it, such as "segment" or "classify".
+  OutputKind output = OutputKind::objects;
+  int keypoints = 0;  // For each object.
 };
 
 // A task that has been matched to one model's outputs. Thread-safe.
@@ -90,6 +94,7 @@ struct TaskRequest {
   const Description* decoder = nullptr;
   std::string_view decoder_path;
   std::span<const std::string> input_names;  // Empty unless the file is ONNX or a torch.export archive.
+  OutputKind output = OutputKind::objects;   // What the element wants.
 };
 
 // What the loader must know before the first run.

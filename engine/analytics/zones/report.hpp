@@ -42,6 +42,7 @@ struct ZoneEvent {
   std::string source;                // The file's path, if it is known.
   std::optional<double> speed_kmh;
   std::shared_ptr<const ClassTotals> classes;  // With this event.
+  std::vector<Attribute> attributes;           // The track's.
 
   const char* direction() const { return inward ? "in" : "out"; }
   const char* type() const {
