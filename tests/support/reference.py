@@ -16,6 +16,7 @@ from typing import Any
 CHECKOUT = Path(__file__).resolve().parents[2]
 SHARED = Path(os.environ.get("GST_TORCH_SHARED", CHECKOUT.parent / "shared"))
 COCO = SHARED / "data/coco"
+TASKS = SHARED / "data/tasks"
 COCO_LABELS = SHARED / "data/coco-labels.txt"
 # Models and pictures that take long to make are kept here between runs.
 WORK = Path(os.environ.get("GST_TORCH_TEST_DATA", CHECKOUT / ".cache/test-data"))
@@ -98,6 +99,13 @@ def kept_text(make: Callable[[], str], *inputs: Path | str) -> str:
 def real_model(name: str) -> Path:
     folder = WORK / "models"
     made_once(folder, lambda: reference_python(SHARED / "tools/make-test-models", folder, *REFERENCE_MAP))
+    return folder / f"{name}.torchscript"
+
+
+def task_model(name: str) -> Path:
+    """yolov8n-seg, yolo11n-pose, yolo26n-obb or yolo26n-obb-raw, as Ultralytics exports it."""
+    folder = WORK / "task-models"
+    made_once(folder, lambda: reference_python(SHARED / "tools/make-task-models", folder))
     return folder / f"{name}.torchscript"
 
 
