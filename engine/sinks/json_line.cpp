@@ -1,10 +1,13 @@
 #include "engine/sinks/json_line.hpp"
 
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "engine/analytics/zones/moment.hpp"
+#include "engine/core/run_length.hpp"
 
 namespace gsttorch {
 namespace {
@@ -13,6 +16,7 @@ using OrderedJson = nlohmann::ordered_json;
 
 constexpr double kPixelSteps = 100;
 constexpr double kConfidenceSteps = 10000;
+constexpr double kAngleSteps = 100000;
 constexpr double kSecondSteps = 1000;
 constexpr double kSpeedSteps = 100;
 
@@ -32,18 +36,66 @@ const char* name_of(const Orientation& orientation) {
   return kNames.at((orientation.mirror_x ? 1 : 0) + (orientation.mirror_y ? 2 : 0) + (orientation.transpose ? 4 : 0));
 }
 
-void add_attributes(OrderedJson& to, const std::vector<Attribute>& attributes) {
+// The double with the float's shortest digits. The float's exact value would take twice as many.
+double with_shortest_digits(float value) {
+  std::array<char, 32> digits{};
+  double shortest = value;
+  std::from_chars(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr, shortest);
+  return shortest;
+}
+
+OrderedJson json_of(const Attribute& attribute) {
+  const double confidence = to_nearest(attribute.confidence, kConfidenceSteps);
+  switch (attribute.kind) {
+    case Attribute::Kind::label:
+      return {{"label", attribute.label}, {"class_id", or_null(attribute.class_id)}, {"confidence", confidence}};
+    case Attribute::Kind::text:
+      return {{"text", attribute.label}, {"confidence", confidence}};
+    case Attribute::Kind::skipped:
+      return {{"skipped", true}};
+    case Attribute::Kind::embedding:
+      break;
+  }
+  OrderedJson values = OrderedJson::array();
+  if (attribute.embedding) {
+    for (const float value : *attribute.embedding) values.push_back(with_shortest_digits(value));
+  }
+  return {{"embedding", std::move(values)}};
+}
+
+void add_attributes(OrderedJson& to, const std::vector<Attribute>& attributes, JsonOptions options) {
   for (const Attribute& attribute : attributes) {
-    to["attributes"][attribute.name] = {{"label", attribute.label},
-                                        {"class_id", nullptr},
-                                        {"confidence", to_nearest(attribute.confidence, kConfidenceSteps)}};
+    if (attribute.kind == Attribute::Kind::embedding && !options.embeddings) continue;
+    to["attributes"][attribute.name] = json_of(attribute);
   }
 }
 
+OrderedJson json_of(const RotatedBox& box) {
+  return {{"cx", to_nearest(box.centre.x, kPixelSteps)},
+          {"cy", to_nearest(box.centre.y, kPixelSteps)},
+          {"width", to_nearest(box.width, kPixelSteps)},
+          {"height", to_nearest(box.height, kPixelSteps)},
+          {"angle", to_nearest(box.angle, kAngleSteps)}};
+}
+
+OrderedJson json_of(const std::vector<Keypoint>& keypoints) {
+  OrderedJson points = OrderedJson::array();
+  for (const auto& [position, confidence] : keypoints) {
+    points.push_back(OrderedJson::array_t{to_nearest(position.x, kPixelSteps), to_nearest(position.y, kPixelSteps),
+                                          to_nearest(confidence, kConfidenceSteps)});
+  }
+  return points;
+}
+
+OrderedJson json_of(const RunLengths& runs) {
+  return {{"size", {runs.frame.height, runs.frame.width}}, {"counts", compress_runs(runs)}};
+}
+
 // After torchtrack, every object has the keys of tracking, even one with no track id yet.
-OrderedJson json_of(const Detection& detection, bool tracked) {
+OrderedJson json_of(const Detection& detection, const FrameAnalysis& analysis, JsonOptions options) {
   OrderedJson object = OrderedJson::object();
   object["id"] = detection.id;
+  if (detection.parent) object["parent"] = *detection.parent;
   object["label"] = detection.label;
   object["class_id"] = or_null(detection.class_id);
   object["confidence"] = to_nearest(detection.confidence, kConfidenceSteps);
@@ -51,11 +103,17 @@ OrderedJson json_of(const Detection& detection, bool tracked) {
   object["y"] = to_nearest(detection.box.top, kPixelSteps);
   object["width"] = to_nearest(detection.box.width(), kPixelSteps);
   object["height"] = to_nearest(detection.box.height(), kPixelSteps);
-  if (tracked || detection.track_id()) {
+  if (analysis.tracker || detection.track_id()) {
     object["track_id"] = or_null(detection.track_id());
     object["predicted"] = detection.is_predicted();
   }
-  add_attributes(object, detection.attributes);
+  if (detection.crop_skipped) object["skipped"] = true;
+  add_attributes(object, detection.attributes, options);
+  if (detection.rotated) object["rotated"] = json_of(*detection.rotated);
+  if (!detection.keypoints.empty()) object["keypoints"] = json_of(detection.keypoints);
+  if (detection.mask && options.masks) {
+    object["mask"] = json_of(run_lengths_of(*detection.mask, detection.box, analysis.frame));
+  }
   return object;
 }
 
@@ -76,7 +134,7 @@ OrderedJson json_of(const ZoneState& state) {
   return zone;
 }
 
-OrderedJson json_of(const FrameRecord& record, const ZoneEvent& event) {
+OrderedJson json_of(const FrameRecord& record, const ZoneEvent& event, JsonOptions options) {
   OrderedJson out = OrderedJson::object();
   out["id"] = event.id;
   out["stream"] = record.stream;
@@ -90,6 +148,7 @@ OrderedJson json_of(const FrameRecord& record, const ZoneEvent& event) {
   out["track_id"] = event.track_id;
   out["label"] = event.label;
   out["class_id"] = or_null(event.class_id);
+  add_attributes(out, event.attributes, options);
   if (event.dwell_seconds) out["dwell_seconds"] = to_nearest(*event.dwell_seconds, kSecondSteps);
   if (event.speed_kmh) out["speed_kmh"] = to_nearest(*event.speed_kmh, kSpeedSteps);
   add_totals(out, event.totals, event.zone->is_line());
@@ -102,7 +161,7 @@ std::string as_line(const OrderedJson& json) {
 
 }  // namespace
 
-std::string json_line(const FrameRecord& record) {
+std::string json_line(const FrameRecord& record, JsonOptions options) {
   const FrameAnalysis& analysis = record.analysis;
   OrderedJson line = {{"stream", record.stream},         {"frame", record.frame},
                       {"pts", or_null(record.pts)},      {"width", analysis.frame.width},
@@ -111,21 +170,20 @@ std::string json_line(const FrameRecord& record) {
   if (record.closing) line["closing"] = true;
   if (!record.source.empty()) line["source"] = record.source;
   if (record.orientation != Orientation{}) line["orientation"] = name_of(record.orientation);
-  add_attributes(line, analysis.attributes);
+  add_attributes(line, analysis.attributes, options);
   OrderedJson& objects = line["objects"] = OrderedJson::array();
-  for (const Detection& detection : analysis.objects)
-    objects.push_back(json_of(detection, analysis.tracker.has_value()));
+  for (const Detection& detection : analysis.objects) objects.push_back(json_of(detection, analysis, options));
   if (record.counted) {
     OrderedJson& events = line["events"] = OrderedJson::array();
-    for (const ZoneEvent& event : record.counted->events) events.push_back(json_of(record, event));
+    for (const ZoneEvent& event : record.counted->events) events.push_back(json_of(record, event, options));
     OrderedJson& zones = line["zones"] = OrderedJson::array();
     for (const ZoneState& state : record.counted->zones) zones.push_back(json_of(state));
   }
   return as_line(line);
 }
 
-std::string json_line(const FrameRecord& record, const ZoneEvent& event) {
-  return as_line(json_of(record, event));
+std::string json_line(const FrameRecord& record, const ZoneEvent& event, JsonOptions options) {
+  return as_line(json_of(record, event, options));
 }
 
 }  // namespace gsttorch

@@ -23,10 +23,16 @@ struct FrameRecord {
   std::optional<std::int64_t> unix_microseconds;  // When a live frame was taken, if zones were counted.
 };
 
-// Strict JSON and a newline, the same in every locale.
-std::string json_line(const FrameRecord& record);
+// Which of the large results a line has.
+struct JsonOptions {
+  bool masks = true;
+  bool embeddings = false;
+};
+
+// Strict JSON and a newline, the same in every locale. A number that is not finite is written as null.
+std::string json_line(const FrameRecord& record, JsonOptions options = {});
 
 // One of the record's events on its own, just as it appears in the frame's line, and a newline.
-std::string json_line(const FrameRecord& record, const ZoneEvent& event);
+std::string json_line(const FrameRecord& record, const ZoneEvent& event, JsonOptions options = {});
 
 }  // namespace gsttorch

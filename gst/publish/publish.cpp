@@ -133,6 +133,8 @@ class Publish final : public FilterElement {
     return of_source.empty() ? TextPtr(gst_element_get_name(self())).get() : of_source;
   }
 
+  JsonOptions json_options() const { return {started_with_.masks, started_with_.embeddings}; }
+
   void follow_origin() {
     stream_name_ = name_from(started_with_, origin().name);
     const std::scoped_lock lock(mutex_);
@@ -187,7 +189,7 @@ class Publish final : public FilterElement {
   }
 
   bool send_frame(const FrameRecord& record) {
-    return send(json_line(record),
+    return send(json_line(record, json_options()),
                 record.counted && !record.counted->events.empty() ? MessagePriority::event : MessagePriority::frame);
   }
 
@@ -196,7 +198,7 @@ class Publish final : public FilterElement {
       // Every event is sent, since a flush only interrupts the waiting, and no later frame will bring them again.
       bool sent = true;
       for (const ZoneEvent& event : record.counted->events)
-        sent = send(json_line(record, event), MessagePriority::event) && sent;
+        sent = send(json_line(record, event, json_options()), MessagePriority::event) && sent;
       return sent;
     }
     if (record.frame == 0) {

@@ -13,6 +13,8 @@ struct PublishSettings {
   std::string stream_name;
   bool append = false;
   int content = 0;
+  bool masks = true;
+  bool embeddings = false;
   int queue_size = 0;
   int drain_timeout = 0;
   std::string spool;
@@ -45,6 +47,11 @@ struct PublishSettings {
         {g_param_spec_enum("content", "Content", "What each line or message stands for",
                            g_enum_register_static("GstTorchPublishContent", kContents.data()), 0, kBeforeStart),
          &PublishSettings::content},
+        {g_param_spec_boolean("masks", "Masks", "Write the mask of each object that has one", TRUE, kBeforeStart),
+         &PublishSettings::masks},
+        {g_param_spec_boolean("embeddings", "Embeddings", "Write the attributes that are embeddings", FALSE,
+                              kBeforeStart),
+         &PublishSettings::embeddings},
         {g_param_spec_int("queue-size", "Queue size",
                           "The most messages that wait for a broker, apart from events in the spool", 1, 1'000'000,
                           10'000, kBeforeStart),
