@@ -2,6 +2,8 @@ sources = files(
   'cpu_device.cpp',
   'cpu_filtering.cpp',
   'cpu_letterbox.cpp',
+  'crop_view.cpp',
+  'crops.cpp',
   'frame_stats.cpp',
   'model_slot.cpp',
   'policy.cpp',

@@ -10,4 +10,5 @@ plugin_sources += files(
   'stats.cpp',
   'stats_timer.cpp',
   'submitter.cpp',
+  'within_guard.cpp',
 )
