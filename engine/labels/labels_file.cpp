@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "engine/core/error.hpp"
 #include "engine/core/file_start.hpp"
 #include "engine/core/text.hpp"
+#include "engine/labels/alphabet.hpp"
 #include "engine/labels/numbered_labels.hpp"
 
 namespace gsttorch {
@@ -54,13 +56,19 @@ std::string normalize_newlines(const std::string& text) {
       .get();
 }
 
+// PaddleOCR's inference.yml has its alphabet under another key.
+YAML::Node list_of_names_in(const YAML::Node& document) {
+  const YAML::Node paddle = document["PostProcess"];
+  return paddle && paddle.IsMap() ? paddle["character_dict"] : document["names"];
+}
+
 // Reads a list of names, or a map from ids to names. It is the whole document, or the value of the key "names".
 Names names_in_yaml(const std::filesystem::path& path, const std::string& text) {
   try {
     const YAML::Node document = YAML::Load(text);
     const bool begins_with_id =
         document.IsMap() && document.size() > 0 && parse_natural(document.begin()->first.as<std::string>(""));
-    const YAML::Node listed = document.IsMap() && !begins_with_id ? document["names"] : document;
+    const YAML::Node listed = document.IsMap() && !begins_with_id ? list_of_names_in(document) : document;
     if (!listed || (!listed.IsSequence() && !listed.IsMap()))
       refuse(path, "has no list under \"names:\". Give a YOLO data.yaml, or a name on each line.");
     const auto name_of = [](const YAML::Node& node) { return node.IsNull() ? "" : node.as<std::string>(); };
@@ -92,19 +100,19 @@ LabelsFile::LabelsFile(std::filesystem::path path, std::string_view option) : pa
   const std::string text = normalize_newlines(to_utf8(path_, read_bytes(path_, option)));
   if (std::ranges::count(text, '\n') > kMaxLabels)
     refuse(path_, concat("is too long to be a list of names. Check ", option, '.'));
-  entries_ = split(text, '\n');
+  entries_ = lines_of(text);
   const std::string suffix = lower_case(path_.extension().string());
   is_yaml_ = suffix == ".yaml" || suffix == ".yml" || suffix == ".json" ||
-             std::ranges::any_of(entries_, [](const std::string& line) { return line.starts_with("names:"); });
+             std::ranges::any_of(entries_, [](const std::string& line) { return trim(line).starts_with("names:"); });
   if (is_yaml_) entries_ = names_in_yaml(path_, text);
-  for (std::string& entry : entries_) entry = trim_spaces(entry);
-  while (!is_yaml_ && !entries_.empty() && entries_.back().empty()) entries_.pop_back();
 }
 
 std::vector<std::string> LabelsFile::names(std::optional<int> classes) const {
-  Names names = entries_;
+  Names names(entries_.size());
+  std::ranges::transform(entries_, names.begin(), trim_spaces);
+  while (!is_yaml_ && !names.empty() && names.back().empty()) names.pop_back();
   try {
-    if (!is_yaml_) names = read_numbered_labels(entries_, classes).value_or(entries_);
+    if (!is_yaml_) names = read_numbered_labels(names, classes).value_or(names);
   } catch (const AmbiguousLabels& problem) {
     refuse(path_, problem.what());
   }
@@ -116,6 +124,14 @@ std::vector<std::string> LabelsFile::names(std::optional<int> classes) const {
   }
   if (names.empty()) refuse(path_, "has no names. Give one on each line, in the model's order.");
   return one_for_each_class(names, names.size());
+}
+
+std::vector<std::string> LabelsFile::symbols(int count) const {
+  if (std::optional<Names> alphabet = complete_alphabet(entries_, count)) return std::move(*alphabet);
+  const auto is_empty = [](const std::string& entry) { return entry.empty(); };
+  refuse(path_, concat("has ", std::ssize(entries_) - std::ranges::count_if(entries_, is_empty),
+                       " symbols, but the model has ", count,
+                       " with its blank. Give the alphabet that it was trained with, one symbol on each line."));
 }
 
 std::vector<std::string> one_for_each_class(std::vector<std::string> names, std::size_t classes) {

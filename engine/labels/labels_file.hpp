@@ -19,10 +19,14 @@ class LabelsFile {
   // model's class count, if known. Throws Error if the file has another count.
   std::vector<std::string> names(std::optional<int> classes) const;
 
+  // Returns the alphabet of a reader with `count` outputs, as complete_alphabet() does. Spaces are kept, and no number
+  // is taken for an id. Throws Error.
+  std::vector<std::string> symbols(int count) const;
+
  private:
   std::filesystem::path path_;
   bool is_yaml_ = false;
-  std::vector<std::string> entries_;  // The lines of a text file, or the names in a YAML file.
+  std::vector<std::string> entries_;  // The lines of a text file, or the names in a YAML file. They are not trimmed.
 };
 
 // Resizes the list to `classes` names. A class without a name gets its id as its name.

@@ -1,4 +1,5 @@
 sources = files(
+  'alphabet.cpp',
   'class_choice.cpp',
   'labels_file.cpp',
   'numbered_labels.cpp',
