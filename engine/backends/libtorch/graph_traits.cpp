@@ -21,15 +21,27 @@ std::vector<double> few_numbers_in(const ir::Graph& graph, ir::ValueId value) {
   return has_few ? reals_of(*tensor) : std::vector<double>();
 }
 
+bool does_arithmetic(const ir::Graph& graph, const ir::Node& node) {
+  return !node.outputs.empty() && graph.kind_of(node.outputs[0]) == ir::Type::Kind::tensor &&
+         !node.is_one_of({"aten::reshape", "aten::permute", "aten::select", "aten::slice", "aten::narrow",
+                          "aten::squeeze", "aten::unsqueeze", "aten::to", "aten::contiguous", "prim::ListUnpack",
+                          "aten::view", "aten::flatten"});
+}
+
 // The first node that does more with the pictures than to rearrange them. Null if there is none.
 const ir::Node* first_arithmetic(const ir::Graph& graph) {
-  const auto computes = [&](const ir::Node& node) {
-    return !node.outputs.empty() && graph.kind_of(node.outputs[0]) == ir::Type::Kind::tensor &&
-           !node.is_one_of({"aten::reshape", "aten::permute", "aten::select", "aten::slice", "aten::narrow",
-                            "aten::squeeze", "aten::unsqueeze", "aten::to", "aten::contiguous", "prim::ListUnpack"});
-  };
-  const auto found = std::ranges::find_if(graph.body.nodes, computes);
+  const auto found =
+      std::ranges::find_if(graph.body.nodes, [&](const ir::Node& node) { return does_arithmetic(graph, node); });
   return found == graph.body.nodes.end() ? nullptr : &*found;
+}
+
+bool scales_bytes(const ir::Graph& graph, const ir::Node& node) {
+  if (!node.is_one_of({"aten::sub", "aten::add", "aten::mul", "aten::div"})) return false;
+  const std::vector<double> numbers = few_numbers_in(graph, node.inputs.at(1));
+  return !numbers.empty() && std::ranges::all_of(numbers, [&](double each) {
+    const double level = node.is("aten::mul") ? 1 / each : node.is("aten::add") ? -each : each;
+    return level > 50 && level < 257;
+  });
 }
 
 bool subtracts_fractions(const ir::Graph& graph, const ir::Node& node) {
@@ -69,7 +81,9 @@ GraphTraits traits_of(const ir::Graph& graph) {
   GraphTraits traits;
   traits.normalises_unit_pixels = subtracts_fractions(graph, *first);
   traits.converts_bgr_bytes = converts_bgr_bytes(graph, *first);
+  traits.normalises_bytes = scales_bytes(graph, *first);
   for (const ir::Node* node : ir::all_nodes(graph.body)) {
+    if (does_arithmetic(graph, *node)) traits.ends_in_sigmoid = node->is_one_of({"aten::sigmoid", "aten::sigmoid_"});
     if (ir::is_convolution(*first) && weighs_bins(graph, *node, 16)) traits.is_like_ultralytics = true;
     if (!ir::is_convolution(*node) && (weighs_bins(graph, *node, 8) || weighs_bins(graph, *node, 17)))
       traits.is_like_damo_yolo = true;

@@ -20,6 +20,9 @@ struct GraphTraits {
   bool converts_bgr_bytes = false;
   bool embeds_patches = false;  // As a vision transformer does.
   bool has_depthwise_layers = false;
+  // It starts by subtracting a mean above 1, or by dividing by about 255. So it takes pixels from 0 to 255.
+  bool normalises_bytes = false;
+  bool ends_in_sigmoid = false;
 };
 
 GraphTraits traits_of(const ir::Graph& graph);
