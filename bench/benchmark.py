@@ -1,7 +1,6 @@
 """Measures accuracy and speed, each beside its baseline from the same run. docs/performance.md has the method."""
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
@@ -19,9 +18,10 @@ import live_streams
 import model_formats
 import model_speed
 import rtsp_load
+import tasks
 import tracking_and_counting
 from measuring import Measurement, measure, report
-from pipelines import CLIP_FRAMES, STREET, STREET_FRAMES, clip, decoder, detector
+from pipelines import CLIP_FRAMES, clip, decoder, detector
 from real_formats import DETR, real_model_as
 from reference import (
     COCO_LABELS,
@@ -35,7 +35,6 @@ from reference import (
     exported,
     real_model,
     real_package,
-    reference_python,
     score,
 )
 
@@ -140,28 +139,11 @@ def start() -> None:
         report(f"Start to first result, {model.name}", f"{first:.1f} s, then {again:.1f} s", "", "3 s", first <= 3)
 
 
-def cpu() -> None:
-    def ours() -> float:
-        line = f'filesrc location="{STREET}" ! decodebin ! {detector("device=cpu")} ! fakesink'
-        return measure(line, STREET_FRAMES).rate
-
-    def theirs(threads: int) -> float:
-        script = Path(__file__).with_name("ultralytics_rate.py")
-        return float(reference_python(script, real_model("yolov8n"), STREET, str(threads)).split()[-1])
-
-    cores = len(os.sched_getaffinity(0))
-    for threads, name in ((0, "as it comes"), (cores, f"on {cores} threads")):
-        # A shared machine's speed drifts, so the plugin runs both before and after the baseline.
-        before, baseline, after = ours(), theirs(threads), ours()
-        rate = statistics.harmonic_mean((before, after))
-        figure = f"{rate:.1f} fps, {rate / baseline:.2f}x"
-        report("CPU pipeline", figure, f"{baseline:.1f} fps, Ultralytics {name}", "2.5x", rate >= 2.5 * baseline)
-
-
 def main() -> None:
     parts: dict[str, Callable[[], None]] = {
         "cpu-accuracy": lambda: accuracy("cpu"),
-        "cpu-speed": cpu,
+        "cpu-speed": tasks.boxes_on_cpu,
+        "cpu-tasks": tasks.masks_and_pose_on_cpu,
         "cpu-model": model_formats.against_other_runtimes,
         "cpu-onnx": model_formats.onnx_detectors,
         "cpu-formats": lambda: model_formats.against_torchscript("cpu"),
@@ -170,6 +152,7 @@ def main() -> None:
         "gpu-detect": detect_command.many_files,
         "gpu-accuracy": lambda: accuracy("cuda"),
         "gpu-speed": throughput,
+        "gpu-tasks": tasks.many_streams,
         "gpu-crowds": crowds.crowds_and_small_frames,
         "gpu-latency": latency,
         "gpu-start": start,
