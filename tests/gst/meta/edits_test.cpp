@@ -88,7 +88,8 @@ TEST_F(Twins, TakeANewLabelAndItsClassId) {
   entries[1].label = g_quark_from_string("fox");
   const FrameAnalysis analysis = rewritten(entries);
   const auto is = [](const Detection& old, const char* label, std::optional<int> class_id) {
-    return testing::FieldsAre(old.id, label, class_id, 0.5F, old.box, std::nullopt, IsEmpty(), testing::_);
+    return testing::FieldsAre(old.id, label, class_id, 0.5F, old.box, std::nullopt, IsEmpty(), testing::_, std::nullopt,
+                              std::nullopt, IsEmpty(), std::nullopt, false);
   };
   EXPECT_THAT(analysis.objects, ElementsAre(is(first, "dog", 1), is(second, "fox", std::nullopt)));
   EXPECT_THAT(analysis.unreported, ElementsAre(first, second));

@@ -89,7 +89,8 @@ TEST_P(Results, SurviveScalingWithTheirFractionsAndClass) {
                                       tripled(before.box.bottom));
   EXPECT_THAT(through(detect() + scale, uneven()).detections(),
               Optional(ElementsAre(testing::FieldsAre(before.id, "red", 0, before.confidence, box, std::nullopt,
-                                                      IsEmpty(), testing::_))));
+                                                      IsEmpty(), testing::_, std::nullopt, std::nullopt, IsEmpty(),
+                                                      std::nullopt, false))));
   EXPECT_THAT(through(detect() + scale, {}).detections(), Optional(IsEmpty()));
 }
 
