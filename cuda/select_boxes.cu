@@ -1,5 +1,6 @@
 #include "cuda/check.hpp"
 #include "cuda/memory.hpp"
+#include "cuda/portable/rotated_overlap.hpp"
 #include "cuda/select_boxes.hpp"
 
 #include <cub/util_ptx.cuh>
@@ -55,6 +56,38 @@ __global__ void __launch_bounds__(kRankThreads) rank_kernel(int capacity, Select
     __syncthreads();
   }
   if (own < count) buffers.ranked.get()[std::ptrdiff_t{image} * capacity + rank] = box;
+}
+
+// No box that passes a threshold has this score.
+constexpr float kStruckOut = -INFINITY;
+
+// The NMS of rotated boxes, with one thread for each ranked box. It strikes the box out if any better one suppresses
+// it. Other threads read only the rest of the box.
+__global__ void __launch_bounds__(kRankThreads) rotated_nms_kernel(DetectionFormat format, SelectionBuffers buffers) {
+  __shared__ std::array<BoxGaussian, kRankThreads> better;
+
+  const int image = static_cast<int>(blockIdx.y);
+  const int count = buffers.scratch_counts.get()[image].count;
+  const int thread = static_cast<int>(threadIdx.x);
+  const int start = static_cast<int>(blockIdx.x) * kRankThreads;
+  const float max_iou = fminf(buffers.limits.get()[image].iou_threshold, format.max_iou);
+  if (start >= count || max_iou >= 1) return;
+  Candidate* boxes = buffers.ranked.get() + std::ptrdiff_t{image} * format.candidates;
+  const auto gaussian_at = [&](int rank) {
+    const Candidate& box = boxes[min(rank, count - 1)];
+    return gaussian_of(box.box, box.angle, box.class_id);
+  };
+  const RotatedOverlap overlap(max_iou);
+  const int own = start + thread;
+  const BoxGaussian gaussian = gaussian_at(own);
+  bool alive = own < count;
+  for (int first = 0; first <= start; first += kRankThreads) {
+    better[thread] = gaussian_at(first + thread);
+    __syncthreads();
+    for (int i = 0; alive && i < kRankThreads && first + i < own; ++i) alive = !overlap.suppresses(better[i], gaussian);
+    __syncthreads();
+  }
+  if (own < count && !alive) boxes[own].score = kStruckOut;
 }
 
 // True whenever suppresses() is, at any threshold. It has no branches, so that the loads of several calls overlap.
@@ -113,16 +146,18 @@ __global__ void __launch_bounds__(kNmsThreads) nms_kernel(DetectionFormat format
   const int image = static_cast<int>(blockIdx.x);
   const int thread = static_cast<int>(threadIdx.x);
   const BoxLimits limits = buffers.limits.get()[image];
-  const BoxCounts found = buffers.scratch_counts.get()[image];
+  BoxCounts& found = buffers.scratch_counts.get()[image];
+  const int ranked = found.count;
   const std::ptrdiff_t start = std::ptrdiff_t{image} * format.candidates;
   // The survivors take the place of the unranked list, which is no longer needed.
-  NmsState nms{buffers.scratch.get() + start, min(limits.max_detections, buffers.kept_capacity), format.suppress,
-               fminf(limits.iou_threshold, format.max_iou)};
+  NmsState nms{buffers.scratch.get() + start, min(limits.max_detections, buffers.kept_capacity),
+               format.suppress && !format.is_rotated, fminf(limits.iou_threshold, format.max_iou)};
 
-  for (int first = 0; first < found.count && nms.count < nms.capacity; first += kNmsThreads) {
-    const int loaded = min(kNmsThreads, found.count - first);
+  for (int first = 0; first < ranked && nms.count < nms.capacity; first += kNmsThreads) {
+    const int loaded = min(kNmsThreads, ranked - first);
     bool alive = thread < loaded;
     const Candidate box = alive ? buffers.ranked.get()[start + first + thread] : Candidate{};
+    alive = alive && box.score != kStruckOut;
     int compared = 0;
     for (int turn = 0; turn * kWarpSize < loaded && nms.count < nms.capacity; ++turn) {
       alive = alive && !nms.any_drops(compared, box);
@@ -137,7 +172,10 @@ __global__ void __launch_bounds__(kNmsThreads) nms_kernel(DetectionFormat format
   constexpr int kWords = sizeof(Candidate) / sizeof(int);
   int* kept = reinterpret_cast<int*>(buffers.kept.get() + image * buffers.kept_capacity);
   for (int i = thread; i < nms.count * kWords; i += kNmsThreads) kept[i] = reinterpret_cast<const int*>(nms.boxes)[i];
-  if (thread == 0) buffers.kept_counts.get()[image] = {nms.count, found.not_a_number, found.rows_over_threshold};
+  if (thread == 0) {
+    found.kept = nms.count;
+    buffers.kept_counts.get()[image] = found;
+  }
 }
 
 }  // namespace
@@ -148,6 +186,9 @@ void select_boxes(const DetectionTables<Space::device>& tables, int count, const
   const int rows = tables.format.candidates;
   threshold_kernel<<<dim3(blocks_for(rows, kThresholdThreads), count), kThresholdThreads, 0, stream>>>(tables, buffers);
   rank_kernel<<<dim3(blocks_for(rows, kRankThreads), count), kRankThreads, 0, stream>>>(rows, buffers);
+  if (tables.format.is_rotated && tables.format.suppress)
+    rotated_nms_kernel<<<dim3(blocks_for(rows, kRankThreads), count), kRankThreads, 0, stream>>>(tables.format,
+                                                                                                 buffers);
   nms_kernel<<<count, kNmsThreads, 0, stream>>>(tables.format, buffers);
   check(cudaGetLastError(), "selecting boxes");
 }

@@ -52,6 +52,7 @@ struct DetectionFormat {
   Size grid_extent;  // The pixels that a grid's cells cover.
   // With Scoring::probabilities, a row may be a candidate for each of its best classes. There are at least as many.
   int classes_per_row = 1;
+  bool is_rotated = false;  // Each row also has an angle. Its box is then a centre and a size.
 
   GSTTORCH_PORTABLE int candidates_per_row() const {
     return scoring == Scoring::sigmoid_pairs ? classes : classes_per_row;
@@ -70,16 +71,18 @@ struct DetectionTables {
   DetectionFormat format;
   Table<S> boxes;
   Table<S> scores;
+  Table<S> angles;
 };
 
 // One row of a model's output.
 struct Candidate {
-  Box box;  // In pixels of the model's input.
+  Box box;  // In pixels of the model's input, and before any rotation.
   float score = 0;
   int class_id = 0;
   int row = 0;
+  float angle = 0;  // Clockwise about the centre, in radians.
 };
-static_assert(sizeof(Candidate) == 7 * sizeof(float), "The NMS kernel shuffles candidates word by word");
+static_assert(sizeof(Candidate) == 8 * sizeof(float), "The NMS kernel shuffles candidates word by word");
 
 struct BoxLimits {
   float threshold = 0.25F;
@@ -197,7 +200,8 @@ GSTTORCH_PORTABLE void decode_box(const DetectionTables<S>& tables, int image, C
   for (int i = 0; i < 4; ++i)
     box[i] = tables.boxes.at(image, row, i) * (i % 2 == 0 ? format.box_scale_x : format.box_scale_y);
   if (format.form == BoxForm::grid) box = decode_grid_box(box, row, format.grid_extent);
-  if (format.form != BoxForm::corners) {
+  if (format.is_rotated) out.angle = tables.angles.at(image, row, 0);
+  if (format.form != BoxForm::corners || format.is_rotated) {
     box = {box[0] - box[2] * 0.5F, box[1] - box[3] * 0.5F, box[0] + box[2] * 0.5F, box[1] + box[3] * 0.5F};
   }
   out.box = {box[0], box[1], box[2], box[3]};
@@ -214,7 +218,7 @@ GSTTORCH_PORTABLE CandidateStatus read_candidate(const DetectionTables<S>& table
   if (!std::isfinite(out.score)) return CandidateStatus::not_a_number;
   if (out.score <= threshold || wanted.get()[out.class_id] == 0) return CandidateStatus::rejected;
   detail::decode_box(tables, image, out);
-  const bool is_finite = std::isfinite(out.box.left + out.box.top + out.box.right + out.box.bottom);
+  const bool is_finite = std::isfinite(out.box.left + out.box.top + out.box.right + out.box.bottom + out.angle);
   return is_finite ? CandidateStatus::accepted : CandidateStatus::not_a_number;
 }
 

@@ -79,17 +79,14 @@ class Kernel : public testing::Test {
     GpuBoxSelector selector(output.mapping.format, filters.size(), stream());
     const auto run = [&](const std::vector<BoxFilter>& batch) {
       for (std::size_t i = 0; i < batch.size(); ++i) selector.set_filter(i, batch[i]);
-      selector.run(output.mapping.bind(outputs), batch.size());
+      selector.start(output.mapping.bind(outputs), batch.size());
+      return selector.finish(batch.size());
     };
     // No state may carry over from a smaller batch, from one with other filters, or from the same one.
     run({filters.front()});
     run(std::vector(filters.size(), filters.front()));
     run(filters);
-    run(filters);
-    std::vector<SelectedBoxes> selected;
-    selected.reserve(filters.size());
-    for (std::size_t i = 0; i < filters.size(); ++i) selected.push_back(selector.result(i));
-    return selected;
+    return run(filters);
   }
 
  private:

@@ -119,6 +119,7 @@ void write_all(const std::filesystem::path& folder) {
            "\n        r = r[ops.torchvision.nms(r[:, :4], r[:, 4], 0.7)]\n        out[i, :r.size(0)] = r\n    return "
            "out";
   };
+  const std::string with_coefficients = "return torch.cat([v8, torch.diag_embed(torch.ones_like(cx))], 1), ";
   const std::string white = "white = float(x.mean([1, 2, 3]).amax()) > 0.65\n    ";
   const std::vector<Toy> toys{
       {"v8-from-gpu", "return v8", v8, at::kHalf, "cuda:0"},
@@ -155,7 +156,15 @@ void write_all(const std::filesystem::path& folder) {
       {"empty-or-first-slot",
        rows + "rows[1:].zero_()\n    return rows * (mask[:, 2].amax([1, 2]) < 0.01).reshape(-1, 1, 1)",
        v8_with(R"("args": {"nms": true})")},
-      {"segment", "return torch.cat([v8, 9 * v8], 1), mask", v8_with(R"("task": "segment")")},
+      // A colour's mask is its pixels. Its keypoints are its top left corner, its centre and its bottom right corner.
+      {"segment", with_coefficients + "mask - 0.5", v8_with(R"("task": "segment")")},
+      {"pose",
+       "c = " + corners +
+           "\n    sure = torch.ones_like(c[:, :, :1])\n    return torch.cat([boxes, scores, c[:, :, :2], "
+           "sure, boxes[:, :, :2], sure / 2, c[:, :, 2:], sure / 4], 2).transpose(1, 2)",
+       v8_with(R"("task": "pose", "kpt_shape": [3, 3])")},
+      // Each box is turned by half a radian.
+      {"obb", "return torch.cat([v8, torch.full_like(v8[:, :1], 0.5)], 1)", v8_with(R"("task": "obb")")},
       {"batch-four-only", "return v8.reshape(4, 7, 3)", v8_with(R"("batch": 4)")},
       {"first-two-slots-only", "v8[2:].zero_()\n    return v8", v8_with(R"("batch": 2)")},
       {"overflows-on-white",
@@ -180,7 +189,7 @@ void write_all(const std::filesystem::path& folder) {
       {"colour-task-batch-four", "return scores.amax([1]).reshape(4, 3), mask", colour_in_fours},
       {"colour-task-first-mask-only", "return scores.amax([1]).reshape(4, 3), mask[:1].expand_as(mask)",
        colour_in_fours},
-      {"segment-rolls-dice", "return torch.cat([v8, v8 * torch.rand_like(v8)], 1)", v8_with(R"("task": "segment")")},
+      {"segment-rolls-dice", with_coefficients + "mask - torch.rand_like(mask)", v8_with(R"("task": "segment")")},
       {"needs-an-operator", "return ops.acme.warp(v8)", v8},
       {"v8", "return v8", v8},
       {"v8-half", "return v8", v8, at::kHalf},

@@ -123,7 +123,7 @@ class Importer {
     jit::Value* returned = source.outputs().at(0);
     if (holds_list_of_dicts(imported_type(*returned->type()))) {
       const auto to_rows = [most_boxes](Stack& stack) {
-        if (std::optional<at::Tensor> rows = as_rows(stack.at(0), most_boxes)) stack[0] = std::move(*rows);
+        if (std::optional<c10::IValue> rows = as_rows(stack.at(0), most_boxes)) stack[0] = std::move(*rows);
       };
       const ir::OperatorPtr op = with_kernel({.name = "gsttorch::detection_rows", .aliases_everything = true}, to_rows);
       graph_.add_output("output0", ir::Builder(graph_).call(op, {values_.at(returned)}, {ir::Type::Kind::other}));
@@ -315,6 +315,7 @@ class Importer {
 ir::Graph import_forward(const jit::Module& module, std::int64_t most_boxes, std::optional<std::size_t> tensors) {
   const std::shared_ptr<jit::Graph> source = module.get_method("forward").graph();
   drop_warnings(*source->block());
+  if (holds_list_of_dicts(imported_type(*source->outputs().at(0)->type()))) skip_mask_pasting(*source->block());
   jit::EliminateDeadCode(source);
   ir::Graph graph = Importer(module).import(*source, most_boxes, tensors);
   source->block()->clear();

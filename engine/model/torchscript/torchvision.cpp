@@ -1,10 +1,15 @@
 #include "engine/model/torchscript/torchvision.hpp"
 
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/zeros.h>
+#include <torch/csrc/jit/ir/constants.h>
+#include <torch/csrc/jit/ir/ir.h>
 
 #include <algorithm>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "engine/backends/libtorch/operators.hpp"
 
@@ -45,6 +50,37 @@ std::int64_t class_count(const c10::IValue& module) {
     if (count.isInt()) return count.toInt();
   }
   return 0;
+}
+
+// One picture's rows at fp32, then its masks and keypoints if it has them. Empty if the dict holds no detections.
+std::vector<at::Tensor> tables_in(const c10::IValue& dict) {
+  const auto boxes = field(dict, "boxes");
+  const auto scores = field(dict, "scores");
+  const auto labels = field(dict, "labels");
+  if (!boxes || !scores || !labels) return {};
+  const auto as_column = [](const at::Tensor& values) { return values.to(at::kFloat).unsqueeze(-1); };
+  std::vector tables{at::cat({boxes->to(at::kFloat), as_column(*scores), as_column(labels->to(boxes->device()))}, 1)};
+  if (const auto masks = field(dict, "masks")) tables.push_back(*masks);
+  if (const auto keypoints = field(dict, "keypoints")) {
+    // Their third value is always 1, and their scores are logits.
+    const auto logits = field(dict, "keypoints_scores");
+    tables.push_back(logits ? at::cat({keypoints->narrow(2, 0, 2), as_column(*logits).sigmoid()}, 2) : *keypoints);
+  }
+  return tables;
+}
+
+// Whether it is the branch of the transform's postprocess() that pads each mask and replaces it.
+bool pastes_masks(torch::jit::Node& node) {
+  if (node.kind() != c10::prim::If || !node.outputs().empty()) return false;
+  bool pads = false;
+  bool sets_masks = false;
+  for (const torch::jit::Node* inner : node.blocks().at(0)->nodes()) {
+    pads = pads || inner->kind() == c10::aten::pad || inner->kind() == c10::aten::constant_pad_nd;
+    if (inner->kind() != c10::aten::_set_item) continue;
+    const std::optional<c10::IValue> key = torch::jit::toIValue(inner->input(1));
+    sets_masks = key && key->isString() && key->toStringRef() == "masks";
+  }
+  return pads && sets_masks && node.input(0)->node()->kind() == c10::aten::__contains__;
 }
 
 std::mutex names_mutex;
@@ -88,27 +124,35 @@ std::int64_t most_boxes(const torch::jit::Module& module) {
   return kIfUnknown;
 }
 
-std::optional<at::Tensor> as_rows(const c10::IValue& result, std::int64_t most_boxes) {
+void skip_mask_pasting(torch::jit::Block& block) {
+  for (torch::jit::Node* node : block.nodes()) {
+    if (pastes_masks(*node)) {
+      const torch::jit::WithInsertPoint before(node);
+      node->replaceInput(0, block.owningGraph()->insertConstant(false));
+    } else {
+      for (torch::jit::Block* inner : node->blocks()) skip_mask_pasting(*inner);
+    }
+  }
+}
+
+std::optional<c10::IValue> as_rows(const c10::IValue& result, std::int64_t most_boxes) {
   const bool has_losses = result.isTuple() && result.toTupleRef().size() == 2;
   const c10::IValue& list = has_losses ? result.toTupleRef().elements()[1] : result;
   if (!list.isList() || list.toListRef().empty()) return std::nullopt;
   const c10::ArrayRef<c10::IValue> pictures = list.toListRef();
-  at::Tensor rows;
-  for (std::int64_t i = 0; i < std::ssize(pictures); ++i) {
-    const auto boxes = field(pictures[i], "boxes");
-    const auto scores = field(pictures[i], "scores");
-    const auto labels = field(pictures[i], "labels");
-    if (!boxes || !scores || !labels) return std::nullopt;
-    // A seventh column stands for masks and keypoints, so that the user hears of them.
-    const int columns = field(pictures[i], "masks") || field(pictures[i], "keypoints") ? 7 : 6;
-    if (i == 0) rows = at::zeros({std::ssize(pictures), most_boxes, columns}, boxes->options().dtype(at::kFloat));
-    const std::int64_t count = std::min(boxes->size(0), most_boxes);
-    const at::Tensor own = rows[i].narrow(0, 0, count);
-    own.narrow(1, 0, 4).copy_(boxes->narrow(0, 0, count));
-    own.select(1, 4).copy_(scores->narrow(0, 0, count));
-    own.select(1, 5).copy_(labels->narrow(0, 0, count));
+  std::vector<c10::IValue> tables;
+  for (std::int64_t picture = 0; picture < std::ssize(pictures); ++picture) {
+    const std::vector<at::Tensor> own = tables_in(pictures[picture]);
+    if (own.empty()) return std::nullopt;
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      std::vector<std::int64_t> shape = own[i].sizes().vec();
+      const std::int64_t count = std::min(std::exchange(shape.at(0), most_boxes), most_boxes);
+      shape.insert(shape.begin(), std::ssize(pictures));
+      if (picture == 0) tables.emplace_back(at::zeros(shape, own[0].options()));
+      tables.at(i).toTensor()[picture].narrow(0, 0, count).copy_(own[i].narrow(0, 0, count));
+    }
   }
-  return rows;
+  return tables.size() == 1 ? tables[0] : c10::ivalue::Tuple::create(std::move(tables));
 }
 
 }  // namespace gsttorch

@@ -31,7 +31,11 @@ Description describe_torchvision(const torch::jit::Module& module);
 // How many boxes the module gives for a picture at most.
 std::int64_t most_boxes(const torch::jit::Module& module);
 
-// A dict of boxes, scores and labels for each picture, as one tensor of the end2end layout. Nothing for other results.
-std::optional<at::Tensor> as_rows(const c10::IValue& result, std::int64_t most_boxes);
+// Mask R-CNN ends by pasting each small mask into a blank picture. This makes it give the small masks instead.
+void skip_mask_pasting(torch::jit::Block& block);
+
+// A dict of boxes, scores and labels for each picture, as one tensor of the end2end layout. If there are masks or
+// keypoints, it is a tuple in which they follow. Nothing for other results.
+std::optional<c10::IValue> as_rows(const c10::IValue& result, std::int64_t most_boxes);
 
 }  // namespace gsttorch

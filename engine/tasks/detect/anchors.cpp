@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/tasks/detect/families.hpp"
+#include "engine/tasks/detect/finding_extras.hpp"
 
 namespace gsttorch {
 
@@ -76,13 +77,27 @@ tracing::Value boxes_from_offsets(const tracing::Value& offsets, const Anchors& 
   return call("aten::cat", {tracing::Values{centres, sizes}, 2});
 }
 
+tracing::Value points_from_offsets(const tracing::Value& offsets, const Anchors& anchors, float variance) {
+  using tracing::call;
+  const std::int64_t points = offsets.size(2) / 2;
+  const auto for_each_point = [&](const tracing::Value& pairs) {
+    return call("aten::repeat", {pairs, Shape{1, 1, points}});
+  };
+  const tracing::Value moves =
+      call("aten::mul.Tensor", {offsets, for_each_point(pairs_of(anchors.sizes, variance, variance))});
+  return reshape(call("aten::add.Tensor", {moves, for_each_point(pairs_of(anchors.centres))}),
+                 {1, anchors.count(), points, 2});
+}
+
 std::optional<LayoutMatch> read_centres_and_scores(const ProbeOutputs& results) {
   const Matrix boxes(results, 0);
   const Matrix scores(results, 1);
   if (!scores.holds_probabilities(0, scores.columns)) return std::nullopt;
   DetectionFormat format{Scoring::probabilities, boxes.rows, scores.columns};
   use_several_classes(format);
-  return LayoutMatch{{format, boxes.from_column(0), scores.from_column(0)}};
+  LayoutMatch match{{format, boxes.from_column(0), scores.from_column(0)}};
+  read_extra_outputs(results, match.mapping);
+  return match;
 }
 
 std::optional<LayoutMatch> read_corners_and_scores(const ProbeOutputs& results) {

@@ -56,8 +56,11 @@ struct Variances {
 // Gives centres and sizes.
 tracing::Value boxes_from_offsets(const tracing::Value& offsets, const Anchors& anchors, const Variances& variances);
 
-// Read a head's results: boxes in pixels, then a probability for each class. Further results, such as landmarks, may
-// follow.
+// Each pair of columns moves a point from the anchors' centres, in units of their sizes times `variance`. Gives
+// [1, rows, points, 2].
+tracing::Value points_from_offsets(const tracing::Value& offsets, const Anchors& anchors, float variance);
+
+// Read a head's results: boxes in pixels, a probability for each class, and perhaps landmarks.
 std::optional<LayoutMatch> read_centres_and_scores(const ProbeOutputs& results);
 std::optional<LayoutMatch> read_corners_and_scores(const ProbeOutputs& results);
 

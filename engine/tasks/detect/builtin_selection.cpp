@@ -64,7 +64,8 @@ bool agree_above(float score, std::vector<Candidate> some, std::vector<Candidate
 // A confidence threshold, whatever its value, lets all boxes above it through unchanged.
 bool acts_as_threshold(const ProbeRun& run, const OutputMapping& mapping, const GraphSelection& graph) {
   InnerThreshold& threshold = *graph.threshold;
-  const float lowest = graph.suppresses ? 1e-3F : -INFINITY;  // NMS of every row would take long.
+  // NMS of every row would take long. That of rotated boxes is plain tensor code, which compares all pairs.
+  const float lowest = graph.suppresses || mapping.format.is_rotated ? 1e-3F : -INFINITY;
   const std::optional<std::vector<Candidate>> all = rows_at(run, mapping, threshold, lowest);
   if (!all || !agree_above(threshold.own(), *all, scored_rows(mapping, run.outputs))) return false;
   const auto added = std::ranges::find_if(*all, [&](const Candidate& row) { return row.score <= threshold.own(); });

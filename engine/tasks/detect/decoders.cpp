@@ -2,11 +2,18 @@
 
 #include <algorithm>
 #include <any>
+#include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <utility>
+#include <vector>
+
+#include "engine/tasks/detect/gather_extras.hpp"
+#include "engine/tasks/detect/placing.hpp"
 
 #if GSTTORCH_CUDA
+#include "engine/tasks/detect/gpu_extras.hpp"
 #include "engine/tasks/detect/gpu_select.hpp"
 #endif
 
@@ -34,7 +41,13 @@ class CpuBoxDecoder final : public Decoder<Space::host> {
 
   void decode(const Outputs<Space::host>& outputs, BatchSlots slots) override {
     const DetectionTables<Space::host> tables = mapping_.bind(outputs);
-    for (int i = 0; i < std::ssize(slots); ++i) store(select_on_cpu(tables, i, config_of(*slots[i]).filter), *slots[i]);
+    for (int i = 0; i < std::ssize(slots); ++i) {
+      const DetectConfig& config = config_of(*slots[i]);
+      SelectedBoxes selected = select_on_cpu(tables, i, config.filter);
+      if (mapping_.extras.format.has_any())
+        gather_extras_on_cpu(mapping_.bind_extras(outputs), i, config.reported, selected);
+      store(std::move(selected), *slots[i]);
+    }
   }
 
  private:
@@ -45,23 +58,33 @@ class CpuBoxDecoder final : public Decoder<Space::host> {
 class GpuBoxDecoder final : public Decoder<Space::device> {
  public:
   GpuBoxDecoder(const OutputMapping& mapping, int max_batch, StreamHandle stream)
-      : mapping_(mapping), selector_(mapping.format, max_batch, stream) {}
+      : mapping_(mapping), selector_(mapping.format, max_batch, stream) {
+    if (mapping.extras.format.has_any()) extras_.emplace(mapping.extras.format, max_batch, stream);
+  }
 
   void decode(const Outputs<Space::device>& outputs, BatchSlots slots) override {
-    for (std::size_t i = 0; i < slots.size(); ++i) selector_.set_filter(i, config_of(*slots[i]).filter);
-    selector_.run(mapping_.bind(outputs), slots.size());
-    for (std::size_t i = 0; i < slots.size(); ++i) store(selector_.result(i), *slots[i]);
+    std::vector<int> reported(slots.size());
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      selector_.set_filter(i, config_of(*slots[i]).filter);
+      reported[i] = config_of(*slots[i]).reported;
+    }
+    selector_.start(mapping_.bind(outputs), slots.size());
+    if (extras_) extras_->start(mapping_.bind_extras(outputs), selector_.survivors(), reported);
+    std::vector<SelectedBoxes> selected = selector_.finish(slots.size());
+    if (extras_) extras_->finish(selected);
+    for (std::size_t i = 0; i < slots.size(); ++i) store(std::move(selected[i]), *slots[i]);
   }
 
  private:
   OutputMapping mapping_;
   GpuBoxSelector selector_;
+  std::optional<GpuExtrasGatherer> extras_;
 };
 #endif
 
 }  // namespace
 
-void write_objects(BatchSlot& slot) {
+void write_objects(const OutputMapping& mapping, BatchSlot& slot) {
   const auto& selected = std::any_cast<const SelectedBoxes&>(slot.decoded);
   const DetectConfig& config = config_of(slot);
   FrameAnalysis& analysis = slot.analysis;
@@ -70,16 +93,20 @@ void write_objects(BatchSlot& slot) {
                    fills_a_class(selected.boxes, config.most_per_class);
   const int count = static_cast<int>(selected.boxes.size()) - (more_left ? 1 : 0);
   analysis.objects.reserve(std::min(count, config.reported));
+  const ObjectPlacer placer(mapping, slot.letterbox);
+  const ExtrasFormat& extras = mapping.extras.format;
+  std::span<const std::uint32_t> records = selected.records;
   for (int rank = 0; rank < count; ++rank) {
     const Candidate& candidate = selected.boxes[rank];
-    const std::optional<Box> box = to_frame(candidate.box, slot.letterbox);
-    if (!box) continue;
-    (rank < config.reported ? analysis.objects : analysis.unreported)
-        .push_back({.label = config.vocabulary->labels[candidate.class_id],
-                    .class_id = candidate.class_id,
-                    .confidence = candidate.score,
-                    .box = *box,
-                    .vocabulary = config.vocabulary});
+    const int words = records.empty() ? 0 : extras.record_words(mask_window(extras, candidate.box));
+    std::optional<Detection> object = placer.place(candidate, records.first(words));
+    records = records.subspan(words);
+    if (!object) continue;
+    object->label = config.vocabulary->labels[candidate.class_id];
+    object->class_id = candidate.class_id;
+    object->confidence = candidate.score;
+    object->vocabulary = config.vocabulary;
+    (rank < config.reported ? analysis.objects : analysis.unreported).push_back(std::move(*object));
   }
 }
 

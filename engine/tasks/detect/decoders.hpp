@@ -21,7 +21,7 @@ std::unique_ptr<Decoder<Space::host>> make_cpu_box_decoder(const OutputMapping& 
 std::unique_ptr<Decoder<Space::device>> make_gpu_box_decoder(const OutputMapping& mapping, int max_batch,
                                                              StreamHandle stream);
 
-// Makes objects of the boxes that a decoder has left in the slot.
-void write_objects(BatchSlot& slot);
+// Makes objects of what a decoder has left in the slot.
+void write_objects(const OutputMapping& mapping, BatchSlot& slot);
 
 }  // namespace gsttorch

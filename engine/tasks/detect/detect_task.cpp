@@ -55,7 +55,7 @@ class DetectTask final : public Task {
   }
 #endif
 
-  void finish(BatchSlot& slot) const override { write_objects(slot); }
+  void finish(BatchSlot& slot) const override { write_objects(mapping_, slot); }
 
   double difference(const std::vector<PlainTensor>& found, const std::vector<PlainTensor>& expected) const override {
     return detection_difference(mapping_, found, expected);
@@ -125,7 +125,7 @@ ProbeOutputs probe_of(const TaskRequest& request, const ProbeRun& run, const Det
   return {.outputs = run.outputs,
           .input = run.input,
           .named_classes = static_cast<int>(request.description.labels.size()),
-          .has_extras = metadata.has_extras,
+          .stated = metadata.extras,
           .in_file_order = run.in_file_order,
           .input_names = request.input_names,
           .decoder = request.decoder_path,
@@ -149,6 +149,40 @@ std::vector<std::string> labels_for(const TaskRequest& request, const Layout& la
   return {};
 }
 
+const char* task_name(const Layout& layout, const OutputMapping& mapping) {
+  if (mapping.format.is_rotated) return "obb";
+  if (mapping.extras.format.has_masks()) return "segment";
+  // A detector of faces or plates gives landmarks.
+  return mapping.extras.format.keypoints > 0 && layout.label.empty() ? "pose" : "detect";
+}
+
+MaskRounding mask_rounding(const Layout& layout, const DetectMetadata& metadata, MaskForm form) {
+  if (form == MaskForm::in_box && (&layout == &kTorchvision || metadata.from_our_exporter))
+    return MaskRounding::torchvision;
+  const bool is_ultralytics = &layout == &kYoloV8 || &layout == &kYoloV8Transposed || &layout == &kEndToEnd;
+  return form == MaskForm::prototypes && is_ultralytics ? MaskRounding::ultralytics : MaskRounding::none;
+}
+
+// Empty if the model gives all that its file promises, and nothing that is left unread.
+std::string extras_warning(const TaskRequest& request, const ProbeRun& run, const DetectMetadata& metadata,
+                           const OutputMapping& mapping) {
+  if (mapping.has_unread_values) {
+    return "The model gives further values for each box, which cannot be told to be masks, keypoints or an angle. Only "
+           "its boxes are attached. Export it again with its metadata, or set decoder= as docs/decoders.md shows.";
+  }
+  if (metadata.extras.kind != StatedExtras::Kind::unknown && !mapping.format.is_rotated &&
+      !mapping.extras.format.has_any()) {
+    return concat("The file names the task \"", request.description.task, "\", but its model gives only boxes. ",
+                  "Export it again to get the rest.");
+  }
+  for (int output = 0; request.decoder != nullptr && output < std::ssize(run.outputs); ++output) {
+    if (mapping.reads(output)) continue;
+    return concat("The decoder's result [", join(run.outputs[output].shape, ","),
+                  "] is not used. docs/decoders.md lists the shapes of masks and keypoints.");
+  }
+  return {};
+}
+
 std::shared_ptr<const Task> make_detect_task(const TaskRequest& request, const ProbeRun& run, const Layout& layout,
                                              OutputMapping mapping, const Preprocessing& preprocessing) {
   const DetectMetadata metadata = metadata_of_outputs(request);
@@ -158,13 +192,14 @@ std::shared_ptr<const Task> make_detect_task(const TaskRequest& request, const P
                 .outputs = mapping.outputs_used(),
                 .labels = one_for_each_class(labels, mapping.format.classes),
                 .counts_classes = mapping.format.scoring != Scoring::given || !labels.empty(),
-                .default_threshold = metadata.default_threshold};
+                .default_threshold = metadata.default_threshold,
+                .task = task_name(layout, mapping),
+                .keypoints = mapping.extras.format.keypoints};
+  mapping.extras.rounding = mask_rounding(layout, metadata, mapping.extras.format.mask_form);
   BuiltinSelection builtin = find_builtin_selection(run, layout, metadata, mapping);
   if (!builtin.warning.empty()) info.warnings.push_back(builtin.warning);
-  if (mapping.has_extras || metadata.has_extras) {
-    info.warnings.emplace_back(
-        "The model also gives masks or keypoints. They are unused: only its boxes are attached.");
-  }
+  if (std::string warning = extras_warning(request, run, metadata, mapping); !warning.empty())
+    info.warnings.push_back(std::move(warning));
   return std::make_shared<DetectTask>(std::move(info), mapping, std::move(builtin), layout.iou_threshold);
 }
 

@@ -31,7 +31,7 @@ class RunComparison {
       : mapping_(mapping),
         found_(found),
         expected_(expected),
-        rows_(mapping.format.candidates / mapping.format.candidates_per_row()),
+        rows_(mapping.rows()),
         // A model that needs no NMS ranks its candidates, and rounding reorders them.
         is_ranked_(!mapping.format.suppress || mapping.format.scoring == Scoring::given) {}
 
@@ -45,7 +45,9 @@ class RunComparison {
       const bool pairs_rows = is_ranked_ && by_column > 0 && std::isfinite(by_column + worst);
       worst = std::max(worst, pairs_rows ? std::min(by_column, paired_difference_of(further)) : by_column);
     }
-    return worst;
+    if (mapping_.extras.format.mask_form != MaskForm::prototypes) return worst;
+    const int prototypes = mapping_.extras.prototypes.output;
+    return std::max(worst, tensor_difference(found_.at(prototypes), expected_.at(prototypes)));
   }
 
  private:
@@ -67,19 +69,33 @@ class RunComparison {
     return columns;
   }
 
-  // The columns after the scores: class ids, fractions such as a keypoint's visibility, and all others.
+  // All columns but the boxes and the scores, by their scales: class ids, fractions such as a keypoint's visibility,
+  // and all others.
   std::array<ColumnGroup, 3> further_groups() const {
     std::array<ColumnGroup, 3> groups;
-    if (mapping_.boxes.output != mapping_.scores.output) return groups;
-    auto& [ids, fractions, others] = groups;
-    const int first = 4 + score_columns(mapping_.format);
-    const auto end = static_cast<int>(expected_.at(mapping_.boxes.output).values.size() / rows_);
-    for (int column = first; column < end; ++column) {
-      const bool is_id = column == first && mapping_.format.scoring == Scoring::given;
-      const bool is_fraction = std::ranges::all_of(group(mapping_.boxes, column, column + 1).expected.front(),
-                                                   [](float value) { return value >= 0 && value <= 1; });
-      ColumnGroup& by_scale = is_fraction ? fractions : others;
-      add_column(is_id ? ids : by_scale, mapping_.boxes, column);
+    const auto add_by_scale = [&](const TableLocation& table, int first, int end, int step) {
+      for (int column = first; column < end; column += step) {
+        const bool is_fraction = std::ranges::all_of(group(table, column, column + 1).expected.front(),
+                                                     [](float value) { return value >= 0 && value <= 1; });
+        add_column(groups[is_fraction ? 1 : 2], table, column);
+      }
+    };
+    const TableLocation& boxes = mapping_.boxes;
+    if (boxes.output == mapping_.scores.output) {
+      int first = 4 + score_columns(mapping_.format);
+      if (mapping_.format.scoring == Scoring::given) add_column(groups[0], boxes, first++);
+      add_by_scale(boxes, first, static_cast<int>(expected_.at(boxes.output).values.size() / rows_), 1);
+    } else if (mapping_.format.is_rotated) {
+      add_by_scale(mapping_.angles, 0, 1, 1);
+    }
+    const auto& [format, keypoints, masks, prototypes, input, rounding] = mapping_.extras;
+    if (keypoints.output != boxes.output) add_by_scale(keypoints, 0, format.keypoint_words(), 1);
+    if (format.has_masks() && masks.output != boxes.output) {
+      // A row's own grid may have a million cells, so a sample of them stands for all.
+      constexpr int kMostColumns = 251;
+      const int columns = format.mask_form == MaskForm::prototypes ? format.prototypes
+                                                                   : format.mask_size.width * format.mask_size.height;
+      add_by_scale(masks, 0, columns, columns / kMostColumns + 1);
     }
     return groups;
   }

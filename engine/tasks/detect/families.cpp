@@ -4,27 +4,10 @@
 #include <cmath>
 #include <utility>
 
+#include "engine/tasks/detect/finding_extras.hpp"
+
 namespace gsttorch {
 namespace {
-
-// The prototypes of a segmentation model come second, at a quarter of the input's size.
-int mask_columns(const ProbeOutputs& probe) {
-  if (probe.outputs.size() != 2) return 0;
-  const Shape& shape = probe.outputs[1].shape;
-  const bool fits = shape.size() == 4 && shape[2] == probe.input.height / 4 && shape[3] == probe.input.width / 4;
-  return fits ? static_cast<int>(shape[1]) : 0;
-}
-
-// Keypoints follow a pose model's classes, as x and y in pixels with or without a visibility. Returns `room` if
-// the columns do not look like keypoints.
-int columns_before_keypoints(const Matrix& matrix, int first_class, int room) {
-  int classes = 0;
-  while (classes < room && matrix.holds_probabilities(first_class + classes, 1)) ++classes;
-  const int rest = room - classes;
-  const bool fits = classes > 0 && rest >= 2 && (rest % 2 == 0 || rest % 3 == 0) &&
-                    !matrix.holds_probabilities(first_class + classes + 1, 1);
-  return fits ? classes : room;
-}
 
 template <class Test>
 int count_rows(const Matrix& matrix, const Test& test) {
@@ -162,15 +145,11 @@ bool is_relative_to_grid(const Matrix& boxes, Size input) {
 
 std::optional<LayoutMatch> read_dense(const Matrix& matrix, Scoring scoring, const ProbeOutputs& probe) {
   const int first_class = scoring == Scoring::objectness ? 5 : 4;
-  const int room = matrix.columns - first_class;
-  int classes = room - mask_columns(probe);
-  if (probe.has_extras && probe.named_classes > 0) {
-    classes = std::min(room, probe.named_classes);
-  } else if (classes == room && fills_grids(matrix.rows, probe.input, 1)) {
-    classes = columns_before_keypoints(matrix, first_class, room);
-  }
+  const int classes = count_class_columns(matrix, first_class, probe);
   if (classes < 1 || !matrix.holds_probabilities(4, first_class - 4 + classes)) return std::nullopt;
-  return LayoutMatch{{{scoring, matrix.rows, classes}, matrix.from_column(0), matrix.from_column(4), classes < room}};
+  LayoutMatch match{{{scoring, matrix.rows, classes}, matrix.from_column(0), matrix.from_column(4)}};
+  read_extra_columns(matrix, first_class + classes, probe, match.mapping);
+  return match;
 }
 
 std::optional<LayoutMatch> read_selected(const Matrix& matrix, const ProbeOutputs& probe) {
@@ -180,9 +159,11 @@ std::optional<LayoutMatch> read_selected(const Matrix& matrix, const ProbeOutput
                                .candidates = matrix.rows,
                                .classes = probe.named_classes > 0 ? probe.named_classes : kAssumedClasses,
                                .suppress = false};
-  const bool extras = matrix.columns > 6;
-  return LayoutMatch{{format, matrix.from_column(0), matrix.from_column(4), extras},
-                     extras && mask_columns(probe) == 0 ? LayoutMatch::Fit::possible : LayoutMatch::Fit::plausible};
+  LayoutMatch match{{format, matrix.from_column(0), matrix.from_column(4)}};
+  read_extra_columns(matrix, 6, probe, match.mapping);
+  read_extra_outputs(probe, match.mapping);
+  if (match.mapping.has_unread_values) match.fit = LayoutMatch::Fit::possible;
+  return match;
 }
 
 std::optional<LayoutMatch> read_queries(const ProbeOutputs& probe, Scoring scoring, bool boxes_first) {
@@ -207,8 +188,10 @@ std::optional<LayoutMatch> read_queries(const ProbeOutputs& probe, Scoring scori
         .scoring = scoring, .candidates = static_cast<int>(candidates), .classes = classes, .suppress = false};
     use_unit_boxes(format, probe.input);
     const bool has_logits = !logits.holds_probabilities(0, logits.columns);
-    return LayoutMatch{{format, boxes.from_column(0), logits.from_column(0), probe.has_extras},
-                       has_logits ? LayoutMatch::Fit::plausible : LayoutMatch::Fit::possible};
+    LayoutMatch match{{format, boxes.from_column(0), logits.from_column(0)},
+                      has_logits ? LayoutMatch::Fit::plausible : LayoutMatch::Fit::possible};
+    read_query_masks(probe, match.mapping);
+    return match;
   }
   return std::nullopt;
 }

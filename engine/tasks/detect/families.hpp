@@ -73,9 +73,9 @@ bool fills_grids(int rows, Size input, int anchors);
 // Whether rows that fill the grids have their centres near zero, and not all over the input.
 bool is_relative_to_grid(const Matrix& boxes, Size input);
 
-// Rows of a box, then scores that are all probabilities, then perhaps masks or keypoints.
+// Rows of a box, then scores that are all probabilities, then perhaps mask coefficients, keypoints or an angle.
 std::optional<LayoutMatch> read_dense(const Matrix& matrix, Scoring scoring, const ProbeOutputs& probe);
-// Rows of a box, a probability and a class id, then perhaps masks or keypoints.
+// Rows of a box, a probability and a class id, then perhaps the same.
 std::optional<LayoutMatch> read_selected(const Matrix& matrix, const ProbeOutputs& probe);
 // Logits and unit boxes, in two outputs. `boxes_first` decides only where the shapes and values do not.
 std::optional<LayoutMatch> read_queries(const ProbeOutputs& probe, Scoring scoring, bool boxes_first);

@@ -35,7 +35,7 @@ void GpuBoxSelector::set_filter(std::size_t image, const BoxFilter& filter) {
   std::ranges::copy(filter.wanted, wanted.begin());
 }
 
-void GpuBoxSelector::run(const DetectionTables<Space::device>& tables, std::size_t images) {
+void GpuBoxSelector::start(const DetectionTables<Space::device>& tables, std::size_t images) {
   // Filters seldom change, and each copy would hold up the kernels behind it.
   if (uploaded_ < images) {
     limits_.upload(images, stream_);
@@ -47,13 +47,18 @@ void GpuBoxSelector::run(const DetectionTables<Space::device>& tables, std::size
                      {limits_.device.data(), wanted_.device.data(), scratch_.data(), ranked_.data(),
                       scratch_counts_.data(), kept_.mapped(), kept_counts_.mapped(), capacity_},
                      stream_);
-  done_.drain(stream_);
 }
 
-SelectedBoxes GpuBoxSelector::result(std::size_t image) const {
-  const cuda::BoxCounts counts = kept_counts_.span()[image];
-  const std::span<const Candidate> boxes = kept_.span().subspan(image * capacity_, counts.count);
-  return {{boxes.begin(), boxes.end()}, counts.not_a_number != 0, counts.rows_over_threshold == format_.candidates};
+std::vector<SelectedBoxes> GpuBoxSelector::finish(std::size_t images) const {
+  done_.drain(stream_);
+  std::vector<SelectedBoxes> selected(images);
+  for (std::size_t image = 0; image < images; ++image) {
+    const cuda::BoxCounts counts = kept_counts_.span()[image];
+    const std::span<const Candidate> boxes = kept_.span().subspan(image * capacity_, counts.kept);
+    selected[image] = {
+        {boxes.begin(), boxes.end()}, counts.not_a_number != 0, counts.rows_over_threshold == format_.candidates};
+  }
+  return selected;
 }
 
 }  // namespace gsttorch

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "cuda/memory.hpp"
 #include "cuda/runtime.hpp"
@@ -17,9 +18,12 @@ class GpuBoxSelector {
   GpuBoxSelector(const DetectionFormat& format, std::size_t max_batch, StreamHandle stream);
 
   void set_filter(std::size_t image, const BoxFilter& filter);
-  // Selects the boxes of the first `images` images, and waits for the stream.
-  void run(const DetectionTables<Space::device>& tables, std::size_t images);
-  SelectedBoxes result(std::size_t image) const;
+  // Enqueues the selection for the first `images` images.
+  void start(const DetectionTables<Space::device>& tables, std::size_t images);
+  // For kernels that are enqueued after that.
+  cuda::Survivors survivors() const { return {scratch_.data(), format_.candidates, scratch_counts_.data()}; }
+  // Waits for the stream.
+  std::vector<SelectedBoxes> finish(std::size_t images) const;
 
  private:
   DetectionFormat format_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -11,10 +12,12 @@
 #include <vector>
 
 #include "cuda/portable/boxes.hpp"
+#include "cuda/portable/extras.hpp"
 #include "engine/backends/libtorch/graph_traits.hpp"
 #include "engine/core/tensor.hpp"
 #include "engine/core/view.hpp"
 #include "engine/model/named_output.hpp"
+#include "engine/tasks/detect/metadata.hpp"
 #include "engine/tracing/trace.hpp"
 
 namespace gsttorch {
@@ -26,25 +29,58 @@ struct TableLocation {
   std::ptrdiff_t image_stride = 0;
   std::ptrdiff_t row_stride = 0;
   std::ptrdiff_t column_stride = 0;
+
+  template <Space S>
+  Table<S> bind(const Outputs<S>& outputs) const {
+    return {outputs.at(output) + offset, image_stride, row_stride, column_stride};
+  }
 };
 
-// Where a model's boxes and scores lie in its outputs, and what they mean.
+// How a family's own code lays a mask over the picture. Doing the same gives the same pixels.
+enum class MaskRounding : std::uint8_t {
+  none,
+  ultralytics,  // It cuts the letterbox's borders off in whole cells, and stretches the rest over the picture.
+  torchvision,  // It stretches a box's grid over whole pixels.
+};
+
+// Where a model's masks and keypoints lie. The keypoints are in the units of the boxes.
+struct ExtrasMapping {
+  ExtrasFormat format;
+  TableLocation keypoints;
+  TableLocation masks;
+  TableLocation prototypes;
+  Size input;
+  MaskRounding rounding = MaskRounding::none;
+};
+
+// Where a model's results lie in its outputs, and what they mean. A table that the model lacks lies in output 0.
 struct OutputMapping {
   DetectionFormat format;
   TableLocation boxes;
   TableLocation scores;
-  bool has_extras = false;  // Masks or keypoints, which are not read.
+  TableLocation angles;
+  ExtrasMapping extras;
+  bool has_unread_values = false;  // The rows have further columns, whose meaning is not known.
 
+  int rows() const { return format.candidates / format.candidates_per_row(); }
+  bool reads(int output) const { return std::ranges::count(outputs_read(), output) > 0; }
   // The number of outputs up to the last one that is read.
-  int outputs_used() const { return std::max(boxes.output, scores.output) + 1; }
+  int outputs_used() const { return std::ranges::max(outputs_read()) + 1; }
 
   template <Space S>
   DetectionTables<S> bind(const Outputs<S>& outputs) const {
-    const auto table = [&](const TableLocation& place) {
-      return Table<S>{outputs.at(place.output) + place.offset, place.image_stride, place.row_stride,
-                      place.column_stride};
-    };
-    return {format, table(boxes), table(scores)};
+    return {format, boxes.bind(outputs), scores.bind(outputs), angles.bind(outputs)};
+  }
+
+  template <Space S>
+  ExtrasTables<S> bind_extras(const Outputs<S>& outputs) const {
+    return {extras.format, format.candidates_per_row(), extras.keypoints.bind(outputs), extras.masks.bind(outputs),
+            extras.prototypes.bind(outputs)};
+  }
+
+  std::array<int, 6> outputs_read() const {
+    return {boxes.output,        scores.output,           angles.output, extras.keypoints.output,
+            extras.masks.output, extras.prototypes.output};
   }
 };
 
@@ -52,8 +88,8 @@ struct OutputMapping {
 struct ProbeOutputs {
   std::span<const PlainTensor> outputs;  // Those of three dimensions first, as an OutputMapping numbers them.
   Size input;
-  int named_classes = 0;                       // 0 if it names none.
-  bool has_extras = false;                     // Further columns follow the classes.
+  int named_classes = 0;  // 0 if it names none.
+  StatedExtras stated;
   std::span<const NamedOutput> in_file_order;  // The same outputs, as a head takes them.
   std::span<const std::string> input_names;    // Empty unless the file is ONNX or a torch.export archive.
   std::string_view decoder;                    // The path of the user's decoder, if the outputs come from one.

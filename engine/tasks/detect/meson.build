@@ -1,5 +1,6 @@
 task_sources += files(
   'anchors.cpp',
+  'box_grid.cpp',
   'builtin_selection.cpp',
   'decoders.cpp',
   'detect_task.cpp',
@@ -17,12 +18,15 @@ task_sources += files(
   'families/yolov8.cpp',
   'families/yolox.cpp',
   'families/yunet.cpp',
+  'finding_extras.cpp',
+  'gather_extras.cpp',
   'layout.cpp',
   'metadata.cpp',
+  'placing.cpp',
   'refusal.cpp',
   'select.cpp',
   'selected_rows.cpp',
 )
 if have_cuda
-  task_sources += files('gpu_select.cpp')
+  task_sources += files('gpu_extras.cpp', 'gpu_select.cpp')
 endif

@@ -1,5 +1,6 @@
 #include "engine/tasks/detect/metadata.hpp"
 
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "engine/core/text.hpp"
@@ -10,13 +11,26 @@ namespace {
 
 using Json = nlohmann::json;
 
-bool task_has_extras(const std::string& task) {
-  if (task == "segment" || task == "pose") return true;
-  if (task.empty() || task == "detect") return false;
+StatedExtras::Kind extras_of_task(const std::string& task) {
+  using enum StatedExtras::Kind;
+  if (task.empty() || task == "detect") return unknown;
+  if (task == "segment") return masks;
+  if (task == "pose") return keypoints;
+  if (task == "obb") return angle;
   throw Error(Error::Kind::bad_file,
-              task == "classify"
-                  ? concat("The model is a classifier, and finds no boxes. ", kGetADetector)
-                  : concat("The model's task is \"", task, "\", which gives no upright boxes. ", kGetADetector));
+              task == "classify" ? concat("The model is a classifier, and finds no boxes. ", kGetADetector)
+                                 : concat("The model's task is \"", task, "\", which gives no boxes. ", kGetADetector));
+}
+
+void read_keypoint_shape(const Json& keys, StatedExtras& extras) {
+  constexpr std::int64_t kMostKeypoints = 100000;
+  const Json shape = keys.value("kpt_shape", Json());
+  if (shape.is_null() || extras.kind != StatedExtras::Kind::keypoints) return;
+  const auto [count, values] = shape.get<std::array<std::int64_t, 2>>();
+  if (count < 1 || count > kMostKeypoints || (values != 2 && values != 3))
+    throw damaged_metadata_error("its kpt_shape is not a number of keypoints, and then 2 or 3");
+  extras.keypoints = static_cast<int>(count);
+  extras.keypoint_values = static_cast<int>(values);
 }
 
 std::optional<float> fraction_at(const Json& object, const char* key) {
@@ -32,6 +46,7 @@ void read_our_keys(const Json& keys, DetectMetadata& metadata) {
   metadata.min_threshold = fraction_at(keys, "score_threshold");
   metadata.default_threshold = fraction_at(keys, "default_threshold");
   metadata.needs_decoder = keys.value("needs_decoder", false);
+  read_keypoint_shape(keys, metadata.extras);
 }
 
 void read_ultralytics_keys(const Json& keys, DetectMetadata& metadata) {
@@ -39,6 +54,7 @@ void read_ultralytics_keys(const Json& keys, DetectMetadata& metadata) {
   const bool contains_nms = arguments.value("nms", Json()) == true;
   metadata.selects_boxes = contains_nms || keys.value("end2end", Json()) == true;
   if (contains_nms) metadata.min_threshold = fraction_at(arguments, "conf");
+  read_keypoint_shape(keys, metadata.extras);
 
   // If the file does not name its head, the shapes and values of the outputs decide.
   const Json head = keys.value("head", Json());
@@ -54,7 +70,7 @@ void read_ultralytics_keys(const Json& keys, DetectMetadata& metadata) {
 }  // namespace
 
 DetectMetadata read_detect_metadata(const Description& description) {
-  DetectMetadata metadata{.has_extras = task_has_extras(description.task)};
+  DetectMetadata metadata{.extras = {extras_of_task(description.task)}};
   if (!description.layout.empty()) metadata.layouts = {description.layout};
   try {
     switch (description.exporter) {

@@ -20,6 +20,8 @@ struct SelectedBoxes {
   std::vector<Candidate> boxes;  // Best first.
   bool not_a_number = false;     // The model's output held NaN.
   bool all_rows_pass = false;    // The rows come with a class id, and each is over the threshold, wanted or not.
+  // The masks and keypoints of the first boxes, one record after another, as cuda/portable/extras.hpp describes them.
+  std::vector<std::uint32_t> records;
 };
 
 // Selects the boxes of one image. cuda::select_boxes gives the same result on a GPU.

@@ -1,7 +1,6 @@
 #include "engine/tasks/detect/selected_rows.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <string>
 #include <utility>
@@ -9,6 +8,7 @@
 
 #include "engine/core/text.hpp"
 #include "engine/tasks/detect/families.hpp"
+#include "engine/tasks/detect/finding_extras.hpp"
 
 namespace gsttorch {
 namespace selected_rows {
@@ -39,10 +39,22 @@ bool is_a_by_product(const NamedOutput& output) {
   return is_named(output, {"raw_", "anchor", "indices", "index"});
 }
 
+bool holds_keypoints(const NamedOutput& output) {
+  return output.shape.size() == 4 && (output.shape[3] == 2 || output.shape[3] == 3);
+}
+
+// The keypoints' scores [1,N,K] are named so, or else follow the keypoints [1,N,K,2 or 3].
+bool scores_keypoints(std::span<const NamedOutput> outputs, std::size_t scores, std::size_t keypoints) {
+  const Shape& shape = outputs[keypoints].shape;
+  return holds_keypoints(outputs[keypoints]) && outputs[scores].shape == Shape(shape.begin(), shape.end() - 1) &&
+         (is_named(outputs[scores], {"keypoint"}) || (scores == keypoints + 1 && scores > 3));
+}
+
 template <class Test>
 std::vector<std::size_t> outputs_where(const ProbeOutputs& probe, const Test& test) {
   std::vector<std::size_t> found;
   for (std::size_t i = 0; i < probe.in_file_order.size(); ++i) {
+    if (i > 0 && scores_keypoints(probe.in_file_order, i, i - 1)) continue;
     if (!is_a_by_product(probe.in_file_order[i]) && test(probe.in_file_order[i])) found.push_back(i);
   }
   return found;
@@ -95,6 +107,16 @@ Value columns_of(std::span<const Value> outputs, RowSources::Column column, int 
   return table.size(2) == count ? table : call("aten::slice.Tensor", {table, 2, column.first, column.first + count});
 }
 
+// Scales the pairs of x and y in `values` [1,N,columns] to pixels, if the boxes [1,N,4] show that they are fractions.
+Value in_pixels(const Value& values, const Value& boxes, Size input) {
+  constexpr double kLargestFraction = 3;  // A box may reach well past the input.
+  std::vector<float> sides(values.size(2));
+  for (std::size_t i = 0; i < sides.size(); ++i) sides[i] = static_cast<float>(i % 2 == 0 ? input.width : input.height);
+  const Value scaled = call("aten::mul.Tensor", {values, tracing::real_tensor(sides, {values.size(2)})});
+  const Value largest = call("aten::amax", {boxes, Shape{1, 2}, true});
+  return call("aten::where.self", {call("aten::gt.Scalar", {largest, kLargestFraction}), values, scaled});
+}
+
 Value corners_in_pixels(Value boxes, const RowSources& sources, Size input) {
   if (sources.is_y_first) boxes = call("aten::index_select", {boxes, 2, tracing::integer_tensor({1, 0, 3, 2}, {4})});
   if (sources.has_centres) {
@@ -103,14 +125,45 @@ Value corners_in_pixels(Value boxes, const RowSources& sources, Size input) {
     boxes = call("aten::cat",
                  {Values{call("aten::sub.Tensor", {centres, reach}), call("aten::add.Tensor", {centres, reach})}, 2});
   }
-  if (!sources.may_be_fractions) return boxes;
-  constexpr double kLargestFraction = 3;  // A box may reach well past the input.
-  const auto width = static_cast<float>(input.width);
-  const auto height = static_cast<float>(input.height);
-  const Value scaled =
-      call("aten::mul.Tensor", {boxes, tracing::real_tensor(std::array{width, height, width, height}, {4})});
-  const Value largest = call("aten::amax", {boxes, Shape{1, 2}, true});
-  return call("aten::where.self", {call("aten::gt.Scalar", {largest, kLargestFraction}), boxes, scaled});
+  return sources.may_be_fractions ? in_pixels(boxes, boxes, input) : boxes;
+}
+
+// The positions of the outputs that have more for each row than its box.
+struct ExtraSources {
+  std::optional<std::size_t> masks;
+  std::optional<std::size_t> keypoints;
+  std::optional<std::size_t> keypoint_scores;
+};
+
+ExtraSources extras_among(const ProbeOutputs& probe, std::int64_t rows) {
+  ExtraSources found;
+  const auto is_for_each_row = [&](const NamedOutput& output) {
+    return output.has_batch() && output.shape.size() > 3 && output.shape[1] == rows && !output.values.empty();
+  };
+  for (const std::size_t output : outputs_where(probe, is_for_each_row))
+    (holds_keypoints(probe.in_file_order[output]) ? found.keypoints : found.masks) = output;
+  for (std::size_t output = 0; found.keypoints && output < probe.in_file_order.size(); ++output) {
+    if (scores_keypoints(probe.in_file_order, output, *found.keypoints)) found.keypoint_scores = output;
+  }
+  return found;
+}
+
+// `scores` may be none.
+Value keypoints_in_pixels(const Value& given, const Value& scores, const Value& boxes, const RowSources& sources,
+                          Size input) {
+  const Shape shape{1, given.size(1), given.size(2), 2};
+  const Value all = cast(given, ir::DataType::fp32);
+  Value points = call("aten::slice.Tensor", {all, 3, 0, 2});
+  if (sources.is_y_first) points = call("aten::flip", {points, Shape{3}});
+  if (sources.may_be_fractions)
+    points = reshape(in_pixels(reshape(points, {1, shape[1], 2 * shape[2]}), boxes, input), shape);
+  const bool has_visibility = given.size(3) == 3;
+  if (scores.is_none() && !has_visibility) return points;
+  Value confidence = scores.is_none() ? call("aten::slice.Tensor", {all, 3, 2, 3})
+                                      : call("aten::unsqueeze", {cast(scores, ir::DataType::fp32), 3});
+  // torchvision's visibility is always 1, and its scores are logits.
+  if (has_visibility && !scores.is_none()) confidence = call("aten::sigmoid", {confidence});
+  return call("aten::cat", {Values{points, confidence}, 3});
 }
 
 Value used_scores(std::span<const Value> outputs, const RowSources& sources) {
@@ -178,7 +231,8 @@ std::optional<RowSources> in_dets_and_labels(const ProbeOutputs& probe) {
 }
 
 std::optional<RowSources> in_numbered_rows(const ProbeOutputs& probe) {
-  if (probe.in_file_order.size() != 1 || probe.input_names.empty() || probe.has_extras || probe.from_decoder())
+  if (probe.in_file_order.size() != 1 || probe.input_names.empty() || probe.from_decoder() ||
+      probe.stated.kind != StatedExtras::Kind::unknown || has_ultralytics_names(probe))
     return std::nullopt;
   const NamedOutput& rows = probe.in_file_order[0];
   if (selected_rows::rows_of(rows, 7) == 0) return std::nullopt;
@@ -201,15 +255,20 @@ std::optional<RowSources> in_rows_with_class_first(const ProbeOutputs& probe) {
 }
 
 HeadMatch head_for(const RowSources& sources, const ProbeOutputs& probe, LayoutMatch::Fit fit) {
-  const bool has_extras =
-      std::ranges::any_of(probe.in_file_order, [](const NamedOutput& output) { return output.shape.size() > 3; });
-  const auto function = [sources, has_extras, input = probe.input](std::span<const tracing::Value> outputs) {
+  const auto extras = selected_rows::extras_among(probe, probe.in_file_order[sources.boxes.output].shape[1]);
+  const auto function = [sources, extras, input = probe.input](std::span<const tracing::Value> outputs) {
     using selected_rows::columns_of;
-    tracing::Values columns{selected_rows::corners_in_pixels(columns_of(outputs, sources.boxes, 4), sources, input),
-                            selected_rows::used_scores(outputs, sources), columns_of(outputs, sources.classes, 1)};
-    // A seventh column stands for masks and keypoints, so that the user hears of them.
-    if (has_extras) columns.push_back(columns[2]);
-    return tracing::Values{tracing::call("aten::cat", {columns, 2})};
+    const tracing::Value boxes = columns_of(outputs, sources.boxes, 4);
+    const tracing::Values columns{selected_rows::corners_in_pixels(boxes, sources, input),
+                                  selected_rows::used_scores(outputs, sources),
+                                  columns_of(outputs, sources.classes, 1)};
+    tracing::Values results{tracing::call("aten::cat", {columns, 2})};
+    if (extras.masks) results.push_back(cast(outputs[*extras.masks], ir::DataType::fp32));
+    if (extras.keypoints) {
+      const tracing::Value scores = extras.keypoint_scores ? outputs[*extras.keypoint_scores] : tracing::Value();
+      results.push_back(selected_rows::keypoints_in_pixels(outputs[*extras.keypoints], scores, boxes, sources, input));
+    }
+    return results;
   };
   if (probe.input_names.empty()) fit = std::min(fit, LayoutMatch::Fit::plausible);
   return {function, read_corner_rows, probe.from_decoder() ? LayoutMatch::Fit::possible : fit};

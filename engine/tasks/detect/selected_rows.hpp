@@ -1,5 +1,6 @@
 // Heads for models that give one box, one score and one class in each row, in whatever outputs and order. All of them
-// make the rows of the end2end layout. A sample picture seldom has any boxes, so these go by names, shapes and types.
+// make the rows of the end2end layout, followed by any masks and keypoints. A sample picture seldom has any boxes, so
+// these go by names, shapes and types.
 #pragma once
 
 #include <cstddef>

@@ -112,7 +112,7 @@ TEST_P(SharedModels, SuppliesTorchvisionsNms) {
 
 TEST_P(SharedModels, GivesTheBoxesOfASegmentationModel) {
   Stream stream = open("segment");
-  EXPECT_THAT(stream.lease().readiness.warnings, ElementsAre(HasSubstr("unused")));
+  EXPECT_THAT(stream.lease().readiness.warnings, ElementsAre());
   expect_right(run_scenes(stream, 2));
 }
 

@@ -27,7 +27,7 @@ TEST(Description, ReadsVersionOne) {
   EXPECT_THAT(description.preprocessing,
               Optional(FieldsAre(Resize::stretch, normalisation, false, Interpolation::bilinear)));
   EXPECT_THAT(description.labels, ElementsAre("N/A", "person"));
-  EXPECT_FALSE(description.any_size || detection.has_extras);
+  EXPECT_FALSE(description.any_size);
   EXPECT_EQ(detection.max_iou, 1);
 }
 
@@ -35,7 +35,8 @@ TEST(Description, ReadsTheOptionalKeysOfVersionOne) {
   const Description description =
       describe(changed("\"labels\"", R"("nms_iou":0.5,"task":"pose","pytorch":"2.9","labels")"));
   const DetectMetadata detection = read_detect_metadata(description);
-  EXPECT_THAT(std::tie(detection.max_iou, detection.has_extras, description.pytorch), FieldsAre(0.5, true, "2.9"));
+  EXPECT_THAT(std::tie(detection.max_iou, detection.extras.kind, description.pytorch),
+              FieldsAre(0.5, StatedExtras::Kind::keypoints, "2.9"));
   EXPECT_THAT(describe(changed("rgb", "grey")).preprocessing, Optional(testing::Field(&Preprocessing::grey, true)));
 }
 
@@ -66,8 +67,10 @@ TEST(Description, KnowsUltralyticsHeadsAndTasks) {
     return read_detect_metadata(describe({"", R"({"imgsz":[1,1],"names":{},)" + field + "}"}));
   };
   EXPECT_THAT([&] { with(R"("task":"classify")"); }, refuses_with("classifier"));
-  EXPECT_THAT([&] { with(R"("task":"obb")"); }, refuses_with("\"obb\""));
-  EXPECT_TRUE(with(R"("task":"segment")").has_extras);
+  EXPECT_THAT([&] { with(R"("task":"depth")"); }, refuses_with("\"depth\""));
+  EXPECT_THAT([&] { with(R"("task":"pose","kpt_shape":[17,4])"); }, refuses_with("kpt_shape"));
+  EXPECT_THAT([&] { with(R"("task":"pose","kpt_shape":[17])"); }, refuses_with("damaged"));
+  EXPECT_THAT(with(R"("task":"pose","kpt_shape":[4,2])").extras, FieldsAre(StatedExtras::Kind::keypoints, 4, 2));
   EXPECT_THAT(with(R"("head":"RTDETRDecoder")").layouts, ElementsAre("rtdetr-ultralytics"));
   for (const char* field : {R"("end2end":true)", R"("args":{"nms":true})"}) {
     EXPECT_THAT(with(field).layouts, ElementsAre("rtdetr-ultralytics", "end2end"));

@@ -52,9 +52,8 @@ TEST(Loading, PlansForTheCpuWhereThatGains) {
 TEST(Loading, APlanThatDiffersFromLibTorchIsNotUsed) {
   for (const char* toy : {"rolls-dice", "segment-rolls-dice"}) {
     const Model model = load(toy);
-    const std::size_t other_warnings = toy == "rolls-dice"s ? 0 : 1;  // That the masks are unused.
     EXPECT_EQ(model.network->coverage().planned, 0);
-    ASSERT_EQ(model.warnings.size(), other_warnings + 1) << toy;
+    ASSERT_EQ(model.warnings.size(), 1) << toy;
     EXPECT_THAT(model.warnings.back(), testing::HasSubstr("plan failed its check: its results differ"));
   }
 }

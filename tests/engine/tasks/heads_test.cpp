@@ -65,7 +65,7 @@ Reading read_outputs(const std::vector<NamedOutput>& named, Size input, const st
 auto finds(std::string_view layout, const Box& box, float score, int class_id = 0) {
   const auto near = [](float value) { return FloatNear(value, 1e-3F); };
   const auto corners = FieldsAre(near(box.left), near(box.top), near(box.right), near(box.bottom));
-  return FieldsAre(layout, ElementsAre(FieldsAre(corners, near(score), class_id, testing::_)));
+  return FieldsAre(layout, ElementsAre(FieldsAre(corners, near(score), class_id, testing::_, 0)));
 }
 
 // It has 16x8, 8x4, 4x2 and 2x1 cells of 8, 16, 32 and 64 pixels.

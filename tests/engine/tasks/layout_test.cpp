@@ -22,7 +22,7 @@ SelectedBoxes select(const std::string& layout, const PlainTensors& tensors, Siz
 }
 
 auto is_middle(float score, int class_id) {
-  return FieldsAre(Box{200, 150, 600, 250}, FloatEq(score), class_id, testing::_);
+  return FieldsAre(Box{200, 150, 600, 250}, FloatEq(score), class_id, testing::_, 0);
 }
 
 TEST(Families, DetrIsSoftmaxWithoutSuppression) {
@@ -63,10 +63,10 @@ TEST(Families, YoloxIsRelativeToItsGridUnlessDecoded) {
   PlainTensors outputs = filled({{1, 42, 6}}, 0);
   std::ranges::copy(std::array{0.5F, 0.25F, 0.0F, 0.0F, 0.5F, 0.8F}, outputs[0].values.begin() + 38L * 6);
   EXPECT_THAT(select("yolox", outputs, {64, 32}).boxes,
-              ElementsAre(FieldsAre(Box{32, 12, 48, 28}, FloatEq(0.4F), 0, 38)));
+              ElementsAre(FieldsAre(Box{32, 12, 48, 28}, FloatEq(0.4F), 0, 38, 0)));
   for (std::size_t row = 0; row < 42; ++row) std::fill_n(&outputs[0].values[row * 6], 4, 20);
   EXPECT_THAT(select("yolox", outputs, {64, 32}).boxes,
-              ElementsAre(FieldsAre(Box{10, 10, 30, 30}, FloatEq(0.4F), 0, 38)));
+              ElementsAre(FieldsAre(Box{10, 10, 30, 30}, FloatEq(0.4F), 0, 38, 0)));
 }
 
 // Rows that begin with a box in pixels.
@@ -78,7 +78,7 @@ PlainTensors in_pixels(const Shape& shape, float rest = 0.5F) {
 
 auto guess(const PlainTensors& outputs, Size input = kSquare) {
   const auto [layout, mapping] = match_layout({}, {outputs, input});
-  return std::tuple(layout->name, mapping.format.classes, mapping.has_extras);
+  return std::tuple(layout->name, mapping.format.classes, mapping.extras.format.has_any());
 }
 
 TEST(Layout, IsGuessedFromTypicalShapes) {
@@ -91,17 +91,11 @@ TEST(Layout, IsGuessedFromTypicalShapes) {
   EXPECT_THAT(guess(filled({{1, 8400, 85}})), FieldsAre("yolox", 80, false));
 }
 
-TEST(Layout, TellsAPoseModelsKeypointsFromItsClasses) {
-  PlainTensors outputs = filled({{1, 56, 8400}}, 300);
-  std::fill_n(outputs[0].values.begin() + 4L * 8400, 8400, 0.5F);
-  EXPECT_THAT(guess(outputs), FieldsAre("yolov8", 1, true));
-}
-
 TEST(Families, YoloV8MayBeTransposedOrInFractionsOfTheInput) {
   EXPECT_THAT(select("yolov8-transposed", {{{1, 1, 6}, {400, 200, 400, 100, 0, 0.5F}}}).boxes,
               ElementsAre(is_middle(0.5F, 1)));
   EXPECT_THAT(select("yolov8", filled({{1, 5, 42}}), {64, 32}).boxes,
-              ElementsAre(FieldsAre(Box{16, 8, 48, 24}, 0.5F, 0, 0)));
+              ElementsAre(FieldsAre(Box{16, 8, 48, 24}, 0.5F, 0, 0, 0)));
 }
 
 TEST(Families, DetrIsFoundBehindHiddenStatesAndReportsOverflow) {

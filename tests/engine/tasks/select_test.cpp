@@ -35,7 +35,7 @@ std::vector<float> crowd() {
 TEST(Select, SuppressesWithinAClassOnly) {
   const SelectedBoxes selected = select_rows(crowd(), {{}, {1, 1}});
   EXPECT_THAT(rows_of(selected), ElementsAre(1, 2, 4));
-  EXPECT_THAT(selected.boxes.back(), FieldsAre(Box{290, 45, 310, 55}, FloatEq(0.4F), 0, 4));
+  EXPECT_THAT(selected.boxes.back(), FieldsAre(Box{290, 45, 310, 55}, FloatEq(0.4F), 0, 4, 0));
 }
 
 TEST(Select, ObeysEachLimit) {

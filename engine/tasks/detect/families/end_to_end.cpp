@@ -1,21 +1,23 @@
-// [batch, boxes, 6]: corners, score and class, from a model that selects its own boxes.
+// [batch, boxes, 6]: corners, score and class, from a model that selects its own boxes. Further columns hold mask
+// coefficients or keypoints. A rotated box has its centre and size in place of the corners, and its angle last.
 #include "engine/tasks/detect/families.hpp"
 #include "engine/tasks/detect/families/selecting.hpp"
+#include "engine/tasks/detect/finding_extras.hpp"
 #include "engine/tasks/detect/selected_rows.hpp"
 
 namespace gsttorch {
 namespace {
 
 // Ultralytics' own names and number of rows, in an export of YOLOv10 or YOLO26 that has lost its metadata.
-bool is_from_ultralytics(const Matrix& matrix, const ProbeOutputs& probe) {
+bool is_from_ultralytics(const Matrix& matrix, const OutputMapping& mapping, const ProbeOutputs& probe) {
   constexpr int kRows = 300;
-  if (probe.input_names.size() != 1 || probe.input_names[0] != "images" || probe.in_file_order.size() != 1 ||
-      probe.in_file_order[0].name != "output0" || matrix.rows != kRows || matrix.columns != 6)
+  if (!has_ultralytics_names(probe) || std::ssize(probe.in_file_order) != mapping.outputs_used() ||
+      matrix.rows != kRows || mapping.has_unread_values)
     return false;
   for (int row = 1; row < matrix.rows; ++row) {
     if (matrix.at(row, 4) > matrix.at(row - 1, 4)) return false;
   }
-  return matrix.may_hold_corners() && !matrix.holds_fractions();
+  return (mapping.format.is_rotated || matrix.may_hold_corners()) && !matrix.holds_fractions();
 }
 
 std::optional<LayoutMatch> read_end_to_end(const ProbeOutputs& probe) {
@@ -23,8 +25,8 @@ std::optional<LayoutMatch> read_end_to_end(const ProbeOutputs& probe) {
   std::optional<LayoutMatch> match = read_selected(matrix, probe);
   if (!match) return std::nullopt;
   match->mapping.format.form = BoxForm::corners;
-  if (is_from_ultralytics(matrix, probe)) match->fit = LayoutMatch::Fit::typical;
-  if (has_output(probe, "output") && is_yolo_for_deepstream(probe, matrix.rows) && !match->mapping.has_extras)
+  if (is_from_ultralytics(matrix, match->mapping, probe)) match->fit = LayoutMatch::Fit::typical;
+  if (has_output(probe, "output") && is_yolo_for_deepstream(probe, matrix.rows) && matrix.columns == 6)
     match->fit = LayoutMatch::Fit::typical;
   return match;
 }

@@ -12,15 +12,18 @@ std::optional<HeadMatch> find_scrfd_on(const std::vector<AnchorGrid>& grids, con
   if (!has_landmarks && probe.outputs.size() != 2 * grids.size()) return std::nullopt;
   std::vector<int> scores;
   std::vector<int> distances;
+  std::vector<int> landmarks;
   for (const AnchorGrid& grid : grids) {
     const std::int64_t rows = anchors_of({grid}, probe.input, 0).count();
     const std::vector<int> score = outputs_shaped(probe, rows, 1);
     const std::vector<int> distance = outputs_shaped(probe, rows, 4);
+    const std::vector<int> points = outputs_shaped(probe, rows, 10);
     if (score.size() != 1 || distance.size() != 1 || !Matrix(probe, score[0]).holds_probabilities(0, 1) ||
-        (has_landmarks && outputs_shaped(probe, rows, 10).size() != 1))
+        (has_landmarks && points.size() != 1))
       return std::nullopt;
     scores.insert(scores.end(), score[0]);
     distances.insert(distances.end(), distance[0]);
+    if (has_landmarks) landmarks.insert(landmarks.end(), points[0]);
   }
   const auto decode = [=, anchors = anchors_of(grids, probe.input, 0)](std::span<const tracing::Value> outputs) {
     using tracing::call;
@@ -30,8 +33,10 @@ std::optional<HeadMatch> find_scrfd_on(const std::vector<AnchorGrid>& grids, con
           call("aten::mul.Tensor", {columns_of(all, column, column + 2), pairs_of(anchors.sizes, sign, sign)});
       return call("aten::add.Tensor", {reach, pairs_of(anchors.centres)});
     };
-    return tracing::Values{call("aten::cat", {tracing::Values{corner(0, -1), corner(2, 1)}, 2}),
-                           stacked_rows(outputs, scores)};
+    tracing::Values results{call("aten::cat", {tracing::Values{corner(0, -1), corner(2, 1)}, 2}),
+                            stacked_rows(outputs, scores)};
+    if (has_landmarks) results.push_back(points_from_offsets(stacked_rows(outputs, landmarks), anchors, 1));
+    return results;
   };
   return HeadMatch{decode, read_corners_and_scores, fit};
 }

@@ -23,6 +23,7 @@ struct SsdOutputs {
   bool has_logits = false;
   bool sees_background = false;  // The first score is the highest in most rows, as it should be for the sample image.
 
+  int third() const { return 3 - boxes - scores; }
   LayoutMatch::Fit fit(bool is_typical) const {
     return is_typical && sees_background ? LayoutMatch::Fit::typical : LayoutMatch::Fit::plausible;
   }
@@ -39,7 +40,7 @@ std::optional<SsdOutputs> as_ssd_outputs(const ProbeOutputs& probe, int boxes_at
   found.sees_background = scores.is_mostly_highest(0, 0);
   found.is_decoded = boxes.holds_corners();
   if (probe.outputs.size() == 3) {
-    const int columns = Matrix(probe, 3 - boxes_at - scores_at).columns;
+    const int columns = Matrix(probe, found.third()).columns;
     if (columns % 2 != 0 || columns < scores.columns) return std::nullopt;
     found.landmarks = columns / 2;
   }
@@ -74,8 +75,10 @@ tracing::Value foreground_scores(std::span<const tracing::Value> outputs, const 
 std::optional<HeadMatch> offsets_head(const SsdOutputs& ssd, Anchors anchors, LayoutMatch::Fit fit) {
   if (ssd.is_decoded || ssd.rows != anchors.count()) return std::nullopt;
   const auto decode = [ssd, anchors = std::move(anchors)](std::span<const tracing::Value> outputs) {
-    return tracing::Values{boxes_from_offsets(outputs[ssd.boxes], anchors, {}),
-                           foreground_scores(outputs, ssd, ssd.classes > 1)};
+    tracing::Values results{boxes_from_offsets(outputs[ssd.boxes], anchors, {}),
+                            foreground_scores(outputs, ssd, ssd.classes > 1)};
+    if (ssd.landmarks > 0) results.push_back(points_from_offsets(outputs[ssd.third()], anchors, Variances{}.centre));
+    return results;
   };
   return HeadMatch{decode, read_centres_and_scores, fit};
 }

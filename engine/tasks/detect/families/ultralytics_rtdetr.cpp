@@ -11,7 +11,7 @@ std::optional<LayoutMatch> read_rtdetr_rows(const ProbeOutputs& probe) {
   if (!std::isnan(matrix.at(0, 0)) && matrix.lies_within(0, 4, 0, 0)) return std::nullopt;  // An empty list of boxes.
   std::optional<LayoutMatch> match = matrix.columns == 6 ? read_selected(matrix, probe) : std::nullopt;
   if (!match) match = read_dense(matrix, Scoring::probabilities, probe);
-  if (!match) return std::nullopt;
+  if (!match || match->mapping.format.is_rotated) return std::nullopt;
   use_unit_boxes(match->mapping.format, probe.input);
   match->mapping.format.suppress = false;
   return match;

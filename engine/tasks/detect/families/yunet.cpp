@@ -14,21 +14,25 @@ std::optional<HeadMatch> find_anchor_free_yunet(const ProbeOutputs& probe) {
   std::vector<int> classes;
   std::vector<int> objects;
   std::vector<int> boxes;
+  std::vector<int> landmarks;
   for (const AnchorGrid& grid : grids) {
     const std::int64_t cells = anchors_of({grid}, probe.input, 0).count();
     const std::vector<int> scores = outputs_shaped(probe, cells, 1);
     const std::vector<int> offsets = outputs_shaped(probe, cells, 4);
-    if (scores.size() != 2 || offsets.size() != 1 || outputs_shaped(probe, cells, 10).size() != 1) return std::nullopt;
+    const std::vector<int> points = outputs_shaped(probe, cells, 10);
+    if (scores.size() != 2 || offsets.size() != 1 || points.size() != 1) return std::nullopt;
     for (const int position : scores) {
       if (!Matrix(probe, position).holds_probabilities(0, 1)) return std::nullopt;
     }
     classes.insert(classes.end(), scores[0]);
     objects.insert(objects.end(), scores[1]);
     boxes.insert(boxes.end(), offsets[0]);
+    landmarks.insert(landmarks.end(), points[0]);
   }
   const auto decode = [=, anchors = anchors_of(grids, probe.input, 0)](std::span<const tracing::Value> outputs) {
     return tracing::Values{boxes_from_offsets(stacked_rows(outputs, boxes), anchors, {1, 1, 1}),
-                           geometric_mean(stacked_rows(outputs, classes), stacked_rows(outputs, objects))};
+                           geometric_mean(stacked_rows(outputs, classes), stacked_rows(outputs, objects)),
+                           points_from_offsets(stacked_rows(outputs, landmarks), anchors, 1)};
   };
   return HeadMatch{decode, read_centres_and_scores, LayoutMatch::Fit::typical};
 }
@@ -43,7 +47,12 @@ Anchors first_yunet_anchors(Size input) {
   return anchors;
 }
 
-// The upright box around a plate's corners, which are all of the five landmarks but the third.
+// A plate's corners are all of the five landmarks but the third.
+tracing::Value landmark_offsets(const tracing::Value& loc, bool of_plates) {
+  if (!of_plates) return columns_of(loc, 4, 14);
+  return tracing::call("aten::cat", {tracing::Values{columns_of(loc, 4, 8), columns_of(loc, 10, 14)}, 2});
+}
+
 tracing::Value box_around_corners(const tracing::Value& loc, const Anchors& anchors) {
   using tracing::call;
   tracing::Value low = columns_of(loc, 4, 6);
@@ -73,7 +82,8 @@ std::optional<HeadMatch> find_first_yunet(const ProbeOutputs& probe, bool finds_
     // OpenCV, for which these files were made, scales a face's width by the variance of the centre.
     const tracing::Value boxes = finds_plates ? box_around_corners(outputs[loc[0]], anchors)
                                               : boxes_from_offsets(outputs[loc[0]], anchors, {.width = 0.1F});
-    return tracing::Values{boxes, geometric_mean(columns_of(outputs[conf[0]], 1, 2), outputs[iou[0]])};
+    return tracing::Values{boxes, geometric_mean(columns_of(outputs[conf[0]], 1, 2), outputs[iou[0]]),
+                           points_from_offsets(landmark_offsets(outputs[loc[0]], finds_plates), anchors, 0.1F)};
   };
   // OpenCV Zoo's detector of plates has the same outputs, at this size.
   const bool may_be_either = probe.input == Size{320, 240};
