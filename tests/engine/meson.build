@@ -30,6 +30,7 @@ engine_tests += files(
   'sinks/spool_test.cpp',
   'tasks/builtin_selection_test.cpp',
   'tasks/difference_test.cpp',
+  'tasks/extras_test.cpp',
   'tasks/heads_test.cpp',
   'tasks/layout_test.cpp',
   'tasks/new_task_test.cpp',

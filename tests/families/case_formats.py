@@ -16,16 +16,27 @@ NEVER = {
     "torchvision/ssdlite": ("pt2",),
     "torchvision/retinanet": ("pt2",),
     "torchvision/faster-rcnn": ("pt2",),
+    "torchvision/mask-rcnn": ("pt2",),
+    "torchvision/keypoint-rcnn": ("pt2",),
     # The TorchScript-based exporter lacks its antialiased resizing.
     "transformers/rfdetr": ("onnx",),
     # These have no module to export, or are no detectors.
     "pretrained/yolox-raw": OTHERS,
     "pretrained/yolox-decoded": OTHERS,
     "ultralytics/classify": OTHERS,
-    "ultralytics/obb": OTHERS,
 }
+# These are made and checked only in the long run.
+FURTHER = {
+    f"ultralytics/{name}"
+    for name in (
+        *("end-to-end-segment", "end-to-end-obb", "non-square-segment", "pairs", "nms-segment", "nms-pose", "nms-obb"),
+        *("bare-segment", "bare-pose", "bare-pairs", "bare-obb"),
+    )
+} | {"torchvision/keypoint-rcnn", "unpackaged/yolov5-segment"}
 
 
 def formats_of(case: str) -> list[str]:
+    if case in FURTHER and not ALL:
+        return []
     others = OTHERS if ALL else ALWAYS.get(case, ())
     return ["torchscript", *(suffix for suffix in others if suffix not in NEVER.get(case, ()))]

@@ -24,16 +24,26 @@ class UnavailableError(Exception):
     """The installed packages are too old for this case."""
 
 
-def published(corners: Tensor, scores: Tensor, classes: Tensor, picture: np.ndarray) -> list[Box]:
-    """A family's results in torchpublish's format: clipped to the picture, without those wholly outside it."""
+def published(
+    corners: Tensor, scores: Tensor, classes: Tensor, picture: np.ndarray, **extras: Tensor | None
+) -> list[Box]:
+    """A family's results in torchpublish's format: clipped to the picture, without those wholly outside it.
+
+    `extras` may have `keypoints` [N,K,2 or 3], `rotated` [N,5], and the `pixels` of masks [N,H,W], which are packed.
+    """
     height, width = picture.shape[:2]
     clipped = corners.clamp(min=0).minimum(torch.tensor([width, height] * 2))
     rows = zip(clipped.tolist(), scores.tolist(), classes.int().tolist(), strict=True)
     return [
         {"class_id": class_id, "confidence": score, "x": left, "y": top, "width": right - left, "height": bottom - top}
-        for (left, top, right, bottom), score, class_id in rows
+        | {key: _listed(key, values[row]) for key, values in extras.items() if values is not None}
+        for row, ((left, top, right, bottom), score, class_id) in enumerate(rows)
         if score > THRESHOLD and right > left and bottom > top
     ]
+
+
+def _listed(key: str, values: Tensor) -> object:
+    return np.packbits(values.bool().numpy()).tobytes().hex() if key == "pixels" else values.tolist()
 
 
 def write_pictures(folder: Path, pictures: Pictures) -> None:
@@ -81,13 +91,15 @@ def save_onnx(
 
 
 def write_cases(makers: dict[str, Callable[[Path], None]]) -> None:
-    """Makes the cases under the folder on the command line. One that fails does not take the others with it."""
+    """Makes the cases under the folder on the command line, or those named after it. Each fails by itself."""
     warnings.simplefilter("ignore")
     # The models are too small to gain from more, and other tests may be running.
     torch.set_num_threads(1)
     gc.set_threshold(20_000)  # Tracing makes many objects, and little garbage.
     for name, make in makers.items():
         folder = Path(sys.argv[1]) / name
+        if not formats_of(f"{folder.parent.name}/{name}") or name not in (sys.argv[2:] or makers):
+            continue
         folder.mkdir(exist_ok=True)
         torch.manual_seed(0)
         try:

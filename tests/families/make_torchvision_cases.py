@@ -3,11 +3,13 @@
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torchvision.models import detection
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.backbone_utils import BackboneWithFPN
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
+from torchvision.models.detection.keypoint_rcnn import KeypointRCNNHeads, KeypointRCNNPredictor
+from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
 from torchvision.ops import Conv2dNormActivation, MultiScaleRoIAlign
 
 from box_matching import Box
@@ -31,10 +33,16 @@ def anchors() -> AnchorGenerator:
     return AnchorGenerator(((16,), (32,), (64,)), ((0.5, 1.0, 2.0),) * 3)
 
 
+def extras_in(result: dict[str, Tensor]) -> dict[str, Tensor]:
+    if "keypoints" in result:
+        return {"keypoints": torch.dstack([result["keypoints"][..., :2], result["keypoints_scores"].sigmoid()])}
+    return {"pixels": result["masks"][:, 0] > 0.5} if "masks" in result else {}
+
+
 def write_case(folder: Path, model: nn.Module, heads: dict[nn.Module, Spread], pictures: Pictures) -> None:
     def detect(pictures: Pictures) -> list[list[Box]]:
         return [
-            published(result["boxes"], result["scores"], result["labels"], picture)
+            published(result["boxes"], result["scores"], result["labels"], picture, **extras_in(result))
             for result, picture in zip(model(list(as_batch(pictures))), pictures, strict=True)
         ]
 
@@ -65,16 +73,21 @@ def retinanet(folder: Path) -> None:
     write_case(folder, model, heads, photographs(WIDTH, HEIGHT))
 
 
-def faster_rcnn(folder: Path) -> None:
-    model = detection.FasterRCNN(
+def pooler(size: int) -> MultiScaleRoIAlign:
+    return MultiScaleRoIAlign(["0", "1"], output_size=size, sampling_ratio=2, canonical_scale=32)
+
+
+def rcnn(folder: Path, family: type[nn.Module] = detection.FasterRCNN, **parts: nn.Module) -> None:
+    model = family(
         pyramid(),
         min_size=HEIGHT,
         max_size=WIDTH,
         rpn_anchor_generator=anchors(),
         rpn_post_nms_top_n_test=30,
-        box_roi_pool=MultiScaleRoIAlign(["0", "1"], output_size=7, sampling_ratio=2, canonical_scale=32),
+        box_roi_pool=pooler(7),
         box_head=TwoMLPHead(CHANNELS * 7 * 7, 32),
         box_predictor=FastRCNNPredictor(32, CLASSES),
+        **parts,
     )
     proposer, predictor = model.rpn.head, model.roi_heads.box_predictor
     heads = {
@@ -83,8 +96,29 @@ def faster_rcnn(folder: Path) -> None:
         predictor.cls_score: Spread(0, 1.5),
         predictor.bbox_pred: Spread(0, 1),
     }
+    if "mask_predictor" in parts:
+        heads[model.roi_heads.mask_predictor.mask_fcn_logits] = Spread(0, 2)
     write_case(folder, model, heads, photographs(WIDTH, HEIGHT))
 
 
+def mask_rcnn(folder: Path) -> None:
+    head, predictor = MaskRCNNHeads(CHANNELS, [CHANNELS], 1), MaskRCNNPredictor(CHANNELS, CHANNELS, CLASSES)
+    rcnn(folder, detection.MaskRCNN, mask_roi_pool=pooler(7), mask_head=head, mask_predictor=predictor)
+
+
+def keypoint_rcnn(folder: Path) -> None:
+    # The scores of four keypoints have the shape of boxes.
+    head, predictor = KeypointRCNNHeads(CHANNELS, [CHANNELS]), KeypointRCNNPredictor(CHANNELS, 4)
+    rcnn(folder, detection.KeypointRCNN, keypoint_roi_pool=pooler(7), keypoint_head=head, keypoint_predictor=predictor)
+
+
 if __name__ == "__main__":
-    write_cases({"ssdlite": ssdlite, "retinanet": retinanet, "faster-rcnn": faster_rcnn})
+    write_cases(
+        {
+            "ssdlite": ssdlite,
+            "retinanet": retinanet,
+            "faster-rcnn": rcnn,
+            "mask-rcnn": mask_rcnn,
+            "keypoint-rcnn": keypoint_rcnn,
+        }
+    )

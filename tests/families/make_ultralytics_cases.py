@@ -1,18 +1,23 @@
 """make_ultralytics_cases.py FOLDER: files from Ultralytics' exporter, and what its predictor finds with them."""
 
+import io
 import json
 import zipfile
 from functools import partial
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
+import onnx
 import torch
 from PIL import Image
-from torch import nn
+from torch import Tensor, nn
 from ultralytics import RTDETR, YOLO
 from ultralytics.engine.model import Model
-from ultralytics.models.yolo.detect import DetectionPredictor
+from ultralytics.engine.results import Results
+from ultralytics.models.yolo.segment import SegmentationPredictor
 from ultralytics.nn.modules import RTDETRDecoder
+from ultralytics.utils import ops
 
 from box_matching import IOU_THRESHOLD, THRESHOLD, Box
 from case_pictures import Pictures, photographs, to_be_stretched, with_whole_luma
@@ -39,6 +44,8 @@ def head_spreads(head: nn.Module) -> dict[nn.Module, Spread]:
         return boxes | dict.fromkeys(head.dec_score_head, scores)
     boxes = Spread(2, 0.5) if head.reg_max == 1 else Spread(0, 2)
     spreads = {"cv2": boxes, "cv3": scores, "one2one_cv2": boxes, "one2one_cv3": scores}
+    # Mask coefficients, keypoints and angles. Pose26 has a layer of its own after these.
+    spreads |= {f"{side}cv4": Spread(0, 1) for side in ("", "one2one_") if not hasattr(head, "cv4_kpts")}
     return {level[-1]: spread for name, spread in spreads.items() for level in getattr(head, name, [])}
 
 
@@ -62,22 +69,37 @@ def export(folder: Path, model: Model, **options: object) -> str:
     return file
 
 
+class KeepsEmptyMasks(SegmentationPredictor):
+    """Ultralytics drops an object whose mask has no pixel. The plugin reports it, so that redaction hides its box."""
+
+    def construct_result(
+        self, pred: Tensor, img: Tensor, orig_img: np.ndarray, img_path: str, proto: Tensor
+    ) -> Results:
+        pred[:, :4] = ops.scale_boxes(img.shape[2:], pred[:, :4], orig_img.shape)
+        masks = ops.process_mask_native(proto, pred[:, 6:], pred[:, :4], orig_img.shape[:2]) if len(pred) else None
+        return Results(orig_img, img_path, self.model.names, pred[:, :6], masks)
+
+
+def objects_in(result: Results, picture: np.ndarray) -> list[Box]:
+    found = result.boxes if result.obb is None else result.obb
+    extras = {
+        "pixels": None if result.masks is None else result.masks.data,
+        "keypoints": None if result.keypoints is None else result.keypoints.data,
+        "rotated": None if result.obb is None else found.xywhr,
+    }
+    boxes = published(found.xyxy, found.conf, found.cls, picture, **extras)
+    return [box | {"label": result.names[box["class_id"]]} for box in boxes]
+
+
 def predict(model: Model, batch: int, size: int | list[int], pictures: Pictures) -> list[list[Box]]:
-    # SegmentationPredictor takes this parent's boxes and then drops those with empty masks, which the plugin ignores.
-    predictor = DetectionPredictor if model.task == "segment" else None
+    predictor = KeepsEmptyMasks if model.task == "segment" else None
     settings = {"conf": THRESHOLD, "iou": IOU_THRESHOLD, "imgsz": size, "rect": False, "device": "cpu"}
     results = []
     for start in range(0, len(pictures), batch):
         # A trace may hold only at its own batch size, so the last batch is filled up.
         images = [Image.fromarray(picture) for picture in (pictures * 2)[start : start + batch]]
         results += model.predict(images, predictor=predictor, **settings)
-    return [
-        [
-            box | {"label": result.names[box["class_id"]]}
-            for box in published(result.boxes.xyxy, result.boxes.conf, result.boxes.cls, picture)
-        ]
-        for result, picture in zip(results, pictures, strict=False)
-    ]
+    return [objects_in(result, picture) for result, picture in zip(results, pictures, strict=False)]
 
 
 def write_case(folder: Path, model: Model, pictures: Pictures, run_at: int = 0, **options: object) -> None:
@@ -95,12 +117,29 @@ def named(name: str, folder: Path, **options: object) -> None:
     write_case(folder, model, photographs(SIDE, 96), **options)
 
 
-def variant(folder: Path, head: str = "Detect", arguments: tuple = (), classes: int = 5, **options: object) -> None:
+def variant(
+    folder: Path, head: str = "Detect", arguments: tuple = (), classes: int = 5, height: int = 96, **options: object
+) -> None:
     # As in YOLO26.
     settings = {"end2end": True, "reg_max": 1} if options.get("end2end") else {}
     model = tiny(folder, [LEVELS, 1, head, ["nc", *arguments]], classes, **settings)
     seed(model, photographs(SIDE, SIDE))
-    write_case(folder, model, photographs(options.get("run_at", SIDE), 96), **options)
+    write_case(folder, model, photographs(options.get("run_at", SIDE), height), **options)
+
+
+def without_metadata(folder: Path, **options: object) -> None:
+    variant(folder, **options)
+    for file in (folder / "model.torchscript", folder / "model.pt2"):
+        if file.exists():
+            with zipfile.ZipFile(io.BytesIO(file.read_bytes())) as old, zipfile.ZipFile(file, "w") as new:
+                for name in old.namelist():
+                    new.writestr(name, b"" if name.endswith("config.txt") else old.read(name))
+    if wants(folder, "onnx"):
+        network = onnx.load(folder / "model.onnx")
+        del network.metadata_props[:]
+        onnx.save(network, folder / "model.onnx")
+    results = (folder / "results.json").read_text()
+    (folder / "results.json").write_text(results.replace('"kind ', '"'))
 
 
 def grey(folder: Path) -> None:
@@ -123,6 +162,12 @@ def not_a_detector(folder: Path, head: list) -> None:
     write_pictures(folder, photographs(SIDE, SIDE))
 
 
+SEGMENT = {"head": "Segment", "arguments": (32, 32)}
+POSE = {"head": "Pose", "arguments": ([17, 3],), "classes": 1}
+# Twelve values could also be four points of three.
+PAIRS = {"head": "Pose", "arguments": ([6, 2],), "classes": 3}
+OBB = {"head": "OBB", "arguments": (1,)}
+
 if __name__ == "__main__":
     write_cases(
         {
@@ -142,10 +187,22 @@ if __name__ == "__main__":
             "two-classes": partial(variant, classes=2),
             "grey": grey,
             "non-square": partial(variant, imgsz=[96, 160]),
-            "segment": partial(variant, head="Segment", arguments=(32, 32)),
-            "pose": partial(variant, head="Pose", arguments=([17, 3],), classes=1),
+            # The borders of this letterbox are no whole number of the prototypes' cells.
+            "segment": partial(variant, **SEGMENT, height=90),
+            "pose": partial(variant, **POSE),
+            "obb": partial(variant, **OBB),
             "end-to-end-pose": partial(variant, head="Pose26", arguments=([17, 3],), classes=1, end2end=True),
             "classify": partial(not_a_detector, head=[-1, 1, "Classify", ["nc"]]),
-            "obb": partial(not_a_detector, head=[LEVELS, 1, "OBB", ["nc", 1]]),
+            "end-to-end-segment": partial(variant, head="Segment26", arguments=(8, 32), end2end=True),
+            "end-to-end-obb": partial(variant, head="OBB26", arguments=(1,), end2end=True),
+            "non-square-segment": partial(variant, **SEGMENT, classes=1, imgsz=[96, 160]),
+            "pairs": partial(variant, **PAIRS),
+            "nms-segment": partial(variant, **SEGMENT, nms=True),
+            "nms-pose": partial(variant, **PAIRS, nms=True),
+            "nms-obb": partial(variant, **OBB, nms=True),
+            "bare-segment": partial(without_metadata, **SEGMENT),
+            "bare-pose": partial(without_metadata, **POSE),
+            "bare-pairs": partial(without_metadata, **PAIRS),
+            "bare-obb": partial(without_metadata, **OBB),
         }
     )

@@ -21,6 +21,7 @@ SIDE, PICTURE_HEIGHT = 128, 96
 CLASSES = 5
 COLUMNS = 5 + CLASSES
 CHANNELS = 16
+PROTOTYPES = 8
 STRIDES = (8, 16, 32)
 PADDING_VALUE = 114
 
@@ -76,6 +77,19 @@ class YoloV5(nn.Module):
         return (torch.cat([centres, (rows[..., 2:4] * 2) ** 2 * self.anchor_sizes, rows[..., 4:]], 2),)
 
 
+class YoloV5Segment(YoloV5):
+    """Its coefficients follow the classes, and its prototypes have a quarter of the input's size."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("mixture", torch.randn(COLUMNS - 4, PROTOTYPES))
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        (rows,) = super().forward(images)
+        prototypes = self.network.stem(images)[:, :PROTOTYPES] - 1
+        return torch.cat([rows, (rows[..., 4:] - 0.5) @ self.mixture], 2), prototypes
+
+
 class YoloX(nn.Module):
     """Its boxes are relative to the grid."""
 
@@ -106,14 +120,19 @@ def padded(pictures: Pictures, top: int) -> Tensor:
     return nn.functional.pad(as_batch(pictures), (0, 0, top, SIDE - PICTURE_HEIGHT - top), value=PADDING_VALUE / 255)
 
 
-def detect(candidates_of: Callable[[Pictures], Tensor], top: int, pictures: Pictures) -> list[list[Box]]:
+def detect(outputs_of: Callable[[Pictures], tuple[Tensor, ...]], top: int, pictures: Pictures) -> list[list[Box]]:
     results = []
-    for rows, picture in zip(candidates_of(pictures), pictures, strict=True):
-        scores, classes = (rows[:, 4:5] * rows[:, 5:]).max(1)
+    for picture, rows, *prototypes in zip(pictures, *outputs_of(pictures), strict=True):
+        scores, classes = (rows[:, 4:5] * rows[:, 5:COLUMNS]).max(1)
         likely = scores > THRESHOLD
         corners, scores, classes = box_convert(rows[likely, :4], "cxcywh", "xyxy"), scores[likely], classes[likely]
         kept = batched_nms(corners, scores, classes, IOU_THRESHOLD)
-        results.append(published(corners[kept] - torch.tensor([0, top] * 2), scores[kept], classes[kept], picture))
+        pixels = None
+        if prototypes:
+            logits = torch.tensordot(rows[likely][kept, COLUMNS:], prototypes[0], 1)
+            pixels = nn.functional.interpolate(logits[:, None], SIDE, mode="bilinear")[:, 0, top:-top] > 0
+        shifted = corners[kept] - torch.tensor([0, top] * 2)
+        results.append(published(shifted, scores[kept], classes[kept], picture, pixels=pixels))
     return results
 
 
@@ -122,11 +141,11 @@ def save_trace(folder: Path, model: nn.Module, side: int, extra_files: dict[str,
     traced.save(folder / "model.torchscript", _extra_files=extra_files)
 
 
-def yolov5(folder: Path) -> None:
+def yolov5(folder: Path, family: type[YoloV5] = YoloV5) -> None:
     """It takes RGB from 0 to 1, in the middle of its input."""
-    model, pictures, top = YoloV5(), photographs(SIDE, PICTURE_HEIGHT), (SIDE - PICTURE_HEIGHT) // 2
+    model, pictures, top = family(), photographs(SIDE, PICTURE_HEIGHT), (SIDE - PICTURE_HEIGHT) // 2
     model.network.seed(padded(pictures, top))
-    write_results(folder, pictures, partial(detect, lambda pictures: model(padded(pictures, top))[0], top))
+    write_results(folder, pictures, partial(detect, lambda pictures: model(padded(pictures, top)), top))
     names = {index: f"kind {index}" for index in range(CLASSES)}
     config = {"shape": [1, 3, SIDE, SIDE], "stride": STRIDES[-1], "names": names}
     save_trace(folder, model, SIDE, {"config.txt": json.dumps(config)})
@@ -143,7 +162,7 @@ def yolox(folder: Path, is_decoded: bool) -> None:
     raw, pictures = YoloX(), photographs(SIDE, PICTURE_HEIGHT)
     raw.network.seed(inputs(pictures))
     decoded = Decoded(raw, SIDE)
-    write_results(folder, pictures, partial(detect, lambda pictures: decoded(inputs(pictures)), 0))
+    write_results(folder, pictures, partial(detect, lambda pictures: (decoded(inputs(pictures)),), 0))
     model = decoded if is_decoded else raw
     save_trace(folder, model, SIDE, {})
     save_archive(folder, model, torch.zeros(1, 3, SIDE, SIDE), {})
@@ -154,6 +173,7 @@ if __name__ == "__main__":
     write_cases(
         {
             "yolov5": yolov5,
+            "yolov5-segment": partial(yolov5, family=YoloV5Segment),
             "yolox-raw": partial(yolox, is_decoded=False),
             "yolox-decoded": partial(yolox, is_decoded=True),
         }

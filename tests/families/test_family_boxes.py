@@ -1,12 +1,14 @@
 """Files from each family's own exporter give the boxes of that family's own Python code."""
 
 import json
+import struct
 
 import pytest
 
 from box_matching import THRESHOLD, Tolerance, agreement, is_marginal, unmatched
 from case_formats import formats_of
 from case_pipeline import detect
+from extras_matching import assert_same_extras
 
 # torchpublish rounds to 0.01 pixels and to 0.0001, and so does reference-detect.
 EXACT = Tolerance(pixels=0.02, confidence=0.0002)
@@ -32,7 +34,19 @@ PROPERTIES = {
     "ultralytics/non-square": "",
     "ultralytics/segment": "",
     "ultralytics/pose": "",
+    "ultralytics/obb": "",
     "ultralytics/end-to-end-pose": "",
+    "ultralytics/end-to-end-segment": "",
+    "ultralytics/end-to-end-obb": "",
+    "ultralytics/non-square-segment": "",
+    "ultralytics/pairs": "",
+    "ultralytics/nms-segment": "",
+    "ultralytics/nms-pose": "",
+    "ultralytics/nms-obb": "",
+    "ultralytics/bare-segment": "",
+    "ultralytics/bare-pose": "",
+    "ultralytics/bare-pairs": "",
+    "ultralytics/bare-obb": "",
     "transformers/rtdetr-tuple": "layout=rtdetr",
     "transformers/rtdetr-dict": "layout=rtdetr",
     "transformers/dfine-tuple": "layout=rtdetr",
@@ -42,7 +56,10 @@ PROPERTIES = {
     "torchvision/ssdlite": "",
     "torchvision/retinanet": "",
     "torchvision/faster-rcnn": "",
+    "torchvision/mask-rcnn": "",
+    "torchvision/keypoint-rcnn": "",
     "unpackaged/yolov5": "",
+    "unpackaged/yolov5-segment": "",
     "unpackaged/yolox-raw": "",
     "unpackaged/yolox-decoded": "layout=yolox",
     "pretrained/nms": "",
@@ -54,6 +71,8 @@ PROPERTIES = {
 OWN_PROPERTIES = {("torchvision/ssdlite", "onnx"): "resize=stretch"}
 BUILT_IN_THRESHOLDS = {
     "ultralytics/nms": 0.25,
+    "ultralytics/nms-segment": 0.25,
+    "ultralytics/nms-obb": 0.25,
     "pretrained/nms": 0.25,
     "torchvision/retinanet": 0.2,
     "torchvision/faster-rcnn": 0.05,
@@ -70,6 +89,11 @@ def results_of(case):
     return json.loads((case / "results.json").read_text())
 
 
+def picture_size(case):
+    """A PNG file has its width and its height at this place."""
+    return struct.unpack_from(">II", (case / "0.png").read_bytes(), 16)
+
+
 def labels_in(pictures):
     return {box["class_id"]: box["label"] for boxes in pictures for box in boxes if "label" in box}
 
@@ -84,8 +108,8 @@ def test_boxes_are_the_familys_own(device, case, suffix, properties):
         missing, extra = unmatched(theirs, ours, EXACT)
         assert not missing + extra, f"Picture {index}, {len(theirs)} boxes.\nMissing: {missing}\nExtra: {extra}"
     assert labels_in(expected).items() <= labels_in(outcome.boxes).items()
-    has_more_than_boxes = case.name.endswith(("segment", "pose"))
-    assert sum("unused" in warning for warning in outcome.reports("WARNING")) == has_more_than_boxes, outcome.messages
+    assert [warning for warning in outcome.reports("WARNING") if "docs/decoders.md" in warning] == []
+    assert_same_extras(expected, outcome.boxes, EXACT, picture_size(case))
 
 
 @pytest.mark.parametrize(
@@ -111,7 +135,7 @@ def test_default_precision_finds_mostly_the_same_boxes(device, case, suffix, pro
     assert agreement(results_of(case)["expected"], outcome.boxes, ROUGH) > MOSTLY
 
 
-@pytest.mark.parametrize("case", PROPERTIES, indirect=True)
+@pytest.mark.parametrize("case", [name for name in PROPERTIES if formats_of(name)], indirect=True)
 def test_faults_would_fail_the_exact_comparison(case):
     results = results_of(case)
     expected, decoys = results["expected"], results["decoys"]

@@ -18,11 +18,9 @@ def only_error(case, device):
     return errors[0].replace(str(case), "")
 
 
-@pytest.mark.parametrize(
-    ("case", "kind"), [("ultralytics/classify", "classif"), ("ultralytics/obb", "oriented|obb")], indirect=["case"]
-)
-def test_other_tasks_are_named(device, case, kind):
-    assert re.search(kind, only_error(case, device), re.IGNORECASE)
+@pytest.mark.parametrize("case", ["ultralytics/classify"], indirect=True)
+def test_a_classifier_is_named(device, case):
+    assert "classifier" in only_error(case, device)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from extras_matching import pixels_of
 from reference import kept_file, real_package, reference_python
 from shared_data import require_shared_data
 
@@ -236,6 +237,65 @@ def test_natural_results_give_the_same_boxes_with_nms(detect, tmp_path, name):
     pictures = [picture(*PLACES[0]), picture(*PLACES[0], width=64)]
     outcome = detect(save_traced(tmp_path / "decoder", rework), f"device=cpu {properties}", pictures=pictures)
     assert (outcome.error, outcome.boxes[0], len(outcome.boxes[1])) == ("", EXPECTED[0], 1)
+
+
+def corners(boxes):
+    return boxes.unflatten(2, (2, 2))
+
+
+def left_half(scores, *shape):
+    """Probabilities that depend on the picture, as they must to be traced for any batch."""
+    return (torch.arange(shape[-1]) < shape[-1] // 2).expand(shape) + 0 * scores[..., :1, None]
+
+
+def prototypes(scores):
+    return scores[..., :2] * 0 + torch.tensor([1, -0.5]), torch.cat(
+        [left_half(scores[:, :1], 80, 80), 1 + 0 * left_half(scores[:, :1], 80, 80)], 1
+    )
+
+
+# The first picture's box reaches from 16,16 to 208,272.
+CORNERS = {"keypoints": [[16, 16, 1], [208, 272, 1]]}
+EXTRAS = {
+    "keypoints": (lambda boxes, scores: (boxes, scores, corners(boxes)), CORNERS),
+    "in fractions": (lambda boxes, scores: (boxes / 320, scores, corners(boxes) / 320), CORNERS),
+    "after columns": (lambda boxes, scores: (boxes, *scores.max(2), corners(boxes)), CORNERS),
+    "after one table": (lambda boxes, scores: (torch.cat([boxes, scores], 2), corners(boxes)), CORNERS),
+    "angle": (
+        lambda boxes, scores: (torch.cat([centres(boxes), 0.5 + 0 * boxes[..., :1]], 2), scores),
+        {"rotated": {"cx": 112, "cy": 144, "width": 192, "height": 256, "angle": 0.5}},
+    ),
+    "prototypes": (lambda boxes, scores: (boxes, scores, *prototypes(scores)), {"mask": (16, 160)}),
+    "prototypes after columns": (
+        lambda boxes, scores: (boxes, *scores.max(2), *prototypes(scores)),
+        {"mask": (16, 160)},
+    ),
+    "masks": (lambda boxes, scores: (boxes, scores, left_half(scores, 40, 40)), {"mask": (16, 160)}),
+    "masks in boxes": (
+        lambda boxes, scores: (boxes, scores, left_half(scores, 8, 8).unsqueeze(2)),
+        {"mask": (16, 112)},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", EXTRAS)
+def test_it_may_add_masks_keypoints_or_an_angle(detect, tmp_path, name, device):
+    rework, expected = EXTRAS[name]
+    properties = f"device={device} batch-size=2 batch-timeout=30000"
+    pictures = [picture(*PLACES[1]), picture(*PLACES[0])]
+    outcome = detect(save_traced(tmp_path / "decoder", rework), properties, pictures=pictures)
+    assert (outcome.error, outcome.warnings) == ("", [])
+    (found,) = outcome.lines[1]["objects"]
+    if "mask" in found:
+        (columns,) = pixels_of(found["mask"])[144].nonzero()
+        found["mask"] = (columns[0], columns[-1] + 1)
+    assert {key: found[key] for key in ("mask", "keypoints", "rotated") if key in found} == expected
+
+
+def test_a_result_that_is_not_used_gets_a_warning(detect, tmp_path):
+    outcome = detect(save_traced(tmp_path / "decoder", lambda boxes, scores: (boxes, scores, scores[..., :7])))
+    assert outcome.boxes == EXPECTED
+    assert ["[1,2100,7] is not used" in warning for warning in outcome.warnings] == [True]
 
 
 @pytest.mark.parametrize(

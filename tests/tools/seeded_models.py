@@ -119,14 +119,14 @@ def ultralytics_checkpoint(configuration: str, file: Path, channels: int = 3) ->
     torch.save({"model": None, "ema": model.half(), "train_args": {"imgsz": 160}}, file)
 
 
-def ultralytics_output(checkpoint: Path, images: torch.Tensor) -> torch.Tensor:
-    """The first tensor that Ultralytics' own loader and model give."""
+def ultralytics_output(checkpoint: Path, images: torch.Tensor) -> list[torch.Tensor]:
+    """The rows that Ultralytics' own loader and model give, and then any prototypes."""
     from ultralytics.nn.tasks import load_checkpoint
 
     output = load_checkpoint(checkpoint)[0](images)
-    while not torch.is_tensor(output):
+    while not torch.is_tensor(output[0]):
         output = output[0]
-    return output.detach()
+    return [each.detach() for each in output[:2] if torch.is_tensor(each)]
 
 
 def main(configuration: str, images_file: Path, folder: Path) -> None:

@@ -1,5 +1,6 @@
 """The exporter's check, on a model that keeps its best queries as RT-DETR and D-FINE do."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -71,3 +72,28 @@ FAULTS = {
 def test_a_tie_hides_no_fault(tmp_path, fault):
     with pytest.raises(ExportError, match="differs from the original"):
         export(tmp_path, BestQueries(rounding=2e-6, alter=FAULTS[fault]))
+
+
+# By name: the layout, the task and the shapes of the outputs.
+EXTRAS = {
+    "prototypes": ("yolov8", "segment", [(1, 6 + 3, 30), (1, 3, 8, 8)]),
+    "keypoints": ("yolov8", "pose", [(1, 6 + 6, 30)]),
+    "angle": ("end2end", "obb", [(1, 30, 7)]),
+    "masks": ("end2end", "segment", [(1, 30, 6), (1, 30, 1, 28, 28)]),
+    "peaks": ("end2end", "pose", [(1, 30, 6), (1, 30, 17, 3)]),
+}
+
+
+@pytest.mark.parametrize("name", EXTRAS)
+def test_a_fault_in_the_extras_is_found(name):
+    layout, task, shapes = EXTRAS[name]
+    description = replace(DESCRIPTION, layout=layout, task=task, kpt_shape=[2, 3] if name == "keypoints" else None)
+    torch.manual_seed(0)
+    expected = [torch.rand(shape) for shape in shapes]
+    found = [each.clone() for each in expected]
+    assert verification.verify(description, found, expected, 1) == 0
+    found[-1].select(1 if layout == "yolov8" else -1, -1).add_(0.1)
+    if name == "masks":
+        found[-1] = found[-1].flip(4)
+    with pytest.raises(ExportError, match="differs from the original"):
+        verification.verify(description, found, expected, 1)

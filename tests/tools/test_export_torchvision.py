@@ -26,10 +26,12 @@ from torchvision import models, ops
 from model_export.description import Size
 from model_export.errors import ExportError
 from model_export.sources.static_boxes import nms_keep_mask, roi_align
+from model_export.sources.torchvision_instances import keypoints_in
 from seeded_models import torchvision_model
 
 TWO_STAGE, SSDLITE = "fasterrcnn_mobilenet_v3_large_320_fpn", "ssdlite320_mobilenet_v3_large"
-OTHERS = ["retinanet_resnet50_fpn", "fcos_resnet50_fpn", "maskrcnn_resnet50_fpn_v2", "keypointrcnn_resnet50_fpn"]
+OTHERS = ["retinanet_resnet50_fpn", "fcos_resnet50_fpn"]
+WITH_EXTRAS = ["maskrcnn_resnet50_fpn_v2", "keypointrcnn_resnet50_fpn"]
 BEST = 10
 
 
@@ -60,7 +62,7 @@ def suppressed(candidates: torch.Tensor, iou: float) -> list[torch.Tensor]:
     return [rows[ops.batched_nms(rows[:, :4], rows[:, 4], rows[:, 5], iou)] for rows in candidates]
 
 
-@pytest.mark.parametrize("name", cases([TWO_STAGE], [SSDLITE, *OTHERS, "ssd300_vgg16"]))
+@pytest.mark.parametrize("name", cases([TWO_STAGE], [SSDLITE, *OTHERS, *WITH_EXTRAS, "ssd300_vgg16"]))
 def test_torchscript_matches(name: str, tmp_path: Path, keep) -> None:
     size = Size(300, 300) if name == "ssd300_vgg16" else SMALL
     model, weights = saved(name, tmp_path, size)
@@ -86,6 +88,27 @@ def test_package_matches(name: str, tmp_path: Path) -> None:
     file = export_here(f"torchvision:{name}", tmp_path / "model.pt2", size, weights=weights, compile=True)
     (candidates,) = load_file(file)(three_views(size))
     assert_same_best(suppressed(candidates, metadata_of(file)["nms_iou"]), model, three_views(size))
+
+
+@exhaustive
+@pytest.mark.parametrize("name", WITH_EXTRAS)
+def test_archive_gives_masks_or_keypoints(name: str, tmp_path: Path) -> None:
+    model, weights = saved(name, tmp_path)
+    file = export_here(f"torchvision:{name}", tmp_path / "model.pt2", weights=weights)
+    rows, extras = run_singly(file, three_views()[:2])
+    assert_same_best(list(rows), model, three_views()[:2])
+    task, shape = ("segment", (1, 28, 28)) if name.startswith("mask") else ("pose", (17, 3))
+    assert (metadata_of(file)["task"], extras.shape) == (task, (2, 100, *shape))
+
+
+def test_fixed_shape_keypoints_equal_torchvisions() -> None:
+    torch.manual_seed(1)
+    boxes = random_boxes(12, 600)
+    cells = torch.cartesian_prod(torch.arange(56.0), torch.arange(56.0)).view(56, 56, 2)
+    heatmaps = 4 - (cells - 60 * torch.rand(2, 12, 3, 1, 1, 2) + 2).norm(dim=5)
+    found = keypoints_in(heatmaps, boxes, 512).flatten(0, 1)
+    points, scores = models.detection.roi_heads.heatmaps_to_keypoints(heatmaps.flatten(0, 1), boxes.flatten(0, 1))
+    torch.testing.assert_close(found, torch.dstack([points[..., :2], scores.sigmoid()]), atol=1e-3, rtol=0)
 
 
 def random_boxes(count: int, longest: float) -> torch.Tensor:

@@ -107,7 +107,7 @@ def test_other_yolov5_layers_are_explained(yolov5n: Path, tmp_path: Path, layer:
 def seeded_checkpoint(keep, tmp_path: Path):
     """Gives a checkpoint with as many channels as the images have, and Ultralytics' own output for those images."""
 
-    def make(configuration: str, images: torch.Tensor) -> tuple[Path, torch.Tensor]:
+    def make(configuration: str, images: torch.Tensor) -> tuple[Path, list[torch.Tensor]]:
         torch.save(images, tmp_path / "images.pt")
         command = (seeded_models.__file__, configuration, tmp_path / "images.pt")
         folder = keep("checkpoint", lambda output: reference_python(*command, output))
@@ -126,6 +126,9 @@ def further(*values: str):
         ("yolov8n-pose.yaml", "grey.torchscript", "yolov8", "pose"),
         ("yolo26n-seg.yaml", "model.pt2", "end2end", "segment"),
         further("yolo11n.yaml", "model.torchscript", "yolov8", "detect"),
+        further("yolov8n-obb.yaml", "model.pt2", "yolov8", "obb"),
+        further("yolo26n-obb.yaml", "model.torchscript", "end2end", "obb"),
+        further("yolo26n-pose.yaml", "model.pt2", "end2end", "pose"),
         further("yolov10n.yaml", "model.torchscript", "end2end", "detect"),
         further("rtdetr-l.yaml", "model.torchscript", "rtdetr-ultralytics", "detect"),
         further("yolov8n-seg.yaml", "grey-compiled.pt2", "yolov8", "segment"),
@@ -138,27 +141,27 @@ def test_ultralytics_matches(tmp_path, seeded_checkpoint, configuration, output,
     """This Python has no Ultralytics, so the exporter has to restart itself where there is one."""
     file, grey = tmp_path / output, output.startswith("grey")
     images = three_views()[:, : 1 if grey else 3]
-    checkpoint, expected = seeded_checkpoint(configuration, images)
+    checkpoint, (expected, *prototypes) = seeded_checkpoint(configuration, images)
     result = run_program(EXPORTER, checkpoint, file, "--size", "160x128", *["--compile"] * ("compiled" in output))
     assert result.returncode == 0, result.stderr
-    assert ("unused" in result.stdout) == (task != "detect")
+    assert (f"task {task}" in result.stdout) == (task != "detect")
     metadata = metadata_of(file)
     assert (metadata["layout"], metadata["task"], metadata["labels"]) == (layout, task, ["cat", "dog", "émeu"])
+    assert metadata.get("kpt_shape") == ([17, 3] if task == "pose" else None)
     assert metadata["input"]["channels"] == ("grey" if grey else "rgb")
 
     found = run_singly(file, images) if output == "model.pt2" else load_file(file)(images)
-    found = found[0] if "compiled" in output else found
+    found, *found_prototypes = [found] if torch.is_tensor(found) else found
+    assert len(prototypes) == (task == "segment")
+    torch.testing.assert_close(found_prototypes, prototypes, atol=2e-3, rtol=0)
     if layout == "yolov8":
         found, expected = found.transpose(1, 2), expected.transpose(1, 2)
-    assert found.shape == (3, expected.size(1), 6 if layout == "end2end" else 7)
+    assert found.shape == expected.shape
     # By nearest row, since a model that sorts may order ties differently.
-    distances = torch.cdist(expected[:, :100, : found.size(2)], found, p=torch.inf)
+    distances = torch.cdist(expected[:, :100], found, p=torch.inf)
     assert distances.amin(2).max() < (1e-4 if layout == "rtdetr-ultralytics" else 2e-3)
 
 
-@pytest.mark.parametrize(
-    ("configuration", "task"), [("yolov8n-cls.yaml", "classify"), further("yolov8n-obb.yaml", "obb")]
-)
-def test_other_ultralytics_tasks_are_refused(tmp_path: Path, seeded_checkpoint, configuration: str, task: str) -> None:
-    checkpoint, _ = seeded_checkpoint(configuration, three_views())
-    assert f"task '{task}'" in error_message(run_program(EXPORTER, checkpoint, tmp_path / "model.torchscript"))
+def test_an_ultralytics_classifier_is_refused(tmp_path: Path, seeded_checkpoint) -> None:
+    checkpoint, _ = seeded_checkpoint("yolov8n-cls.yaml", three_views())
+    assert "task 'classify'" in error_message(run_program(EXPORTER, checkpoint, tmp_path / "model.torchscript"))

@@ -39,7 +39,7 @@ def load(file: Path) -> Callable[[Tensor], Tensors]:
 
 
 def _drop_unused(program: ExportedProgram) -> None:
-    """Removes the branches that only training, masks or keypoints need, with their weights."""
+    """Removes the branches that only training needs, with their weights."""
     graph = program.graph
     for check in graph.find_nodes(op="call_function", target=torch.ops.aten._assert_tensor_metadata.default):
         graph.erase_node(check)

@@ -10,7 +10,7 @@ from model_export.errors import ExportError
 
 VERSION = 1
 EXTRA_FILE = "gst-torch.json"
-OPTIONAL_KEYS = ("nms_iou", "score_threshold", "default_threshold", "exported", "needs_decoder", "pytorch")
+OPTIONAL_KEYS = ("nms_iou", "score_threshold", "default_threshold", "exported", "needs_decoder", "kpt_shape", "pytorch")
 CHANNELS = ("rgb", "bgr", "grey")
 RESIZE_MODES = ("stretch", "letterbox", "letterbox-top-left")
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
@@ -71,7 +71,8 @@ class Description:
 
     `score_threshold` is the score below which the model drops boxes, if that is known. `default_threshold` is the one
     that suits its scores. `exported` is false for a file whose network the exporter did not make. If `needs_decoder` is
-    set, the layout is that of a decoder's outputs.
+    set, the layout is that of a decoder's outputs. `kpt_shape` has the number of keypoints at the end of each row, and
+    that of their values.
     """
 
     layout: str
@@ -85,6 +86,7 @@ class Description:
     exported: bool = True
     needs_decoder: bool = False
     pytorch: str | None = None
+    kpt_shape: list[int] | None = None
 
     def to_json(self) -> str:
         """Optional keys are left out where they have their defaults."""

@@ -73,12 +73,12 @@ def _given_labels(file: Path, classes: int, kind: SourceKind) -> list[str]:
 
 
 def _summary(request: Request, form: str, description: Description) -> str:
-    unused = "" if description.task == "detect" else f" (boxes only: the {description.task} output is unused)"
+    task = "" if description.task == "detect" else f", task {description.task}"
     count = len(description.labels)
     classes = "no class names" if count == 0 else "1 class" if count == 1 else f"{count} classes"
     how = description.preprocessing
     mean, std = (",".join(f"{value:g}" for value in values) for values in (how.mean, how.std))
     return (
-        f"Wrote {request.output}: {form}, layout {description.layout}{unused}, {classes},"
+        f"Wrote {request.output}: {form}, layout {description.layout}{task}, {classes},"
         f" input {description.size}, {how.resize}, {how.channels}, mean {mean}, std {std}"
     )

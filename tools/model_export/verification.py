@@ -91,4 +91,10 @@ def _distance(rows: Rows, others: Rows, criteria: Criteria) -> float:
         return 0
     if len(others.values) == 0 or rows.values.size(1) != others.values.size(1):
         return torch.inf
-    return float(torch.cdist(rows.values[best], others.values, p=torch.inf).amin(1).max())
+    distances, nearest = torch.cdist(rows.values[best], others.values, p=torch.inf).min(1)
+    if rows.peaks is None:
+        return float(distances.max())
+    if others.peaks is None:
+        return torch.inf
+    peak_distances = (rows.peaks[best] - others.peaks[nearest]).abs().amax(2).nan_to_num(torch.inf)
+    return max(float(distances.max()), float(peak_distances.median()))

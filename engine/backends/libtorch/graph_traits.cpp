@@ -87,6 +87,7 @@ GraphTraits traits_of(const ir::Graph& graph) {
     if (ir::is_convolution(*first) && weighs_bins(graph, *node, 16)) traits.is_like_ultralytics = true;
     if (!ir::is_convolution(*node) && (weighs_bins(graph, *node, 8) || weighs_bins(graph, *node, 17)))
       traits.is_like_damo_yolo = true;
+    if (node->is("aten::group_norm")) traits.has_group_norm = true;
     const Shape filter = filter_shape(graph, *node);
     if (filter.empty()) continue;
     if (filter[1] == 3 && filter[2] >= 14) traits.embeds_patches = true;

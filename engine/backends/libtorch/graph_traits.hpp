@@ -23,6 +23,7 @@ struct GraphTraits {
   // It starts by subtracting a mean above 1, or by dividing by about 255. So it takes pixels from 0 to 255.
   bool normalises_bytes = false;
   bool ends_in_sigmoid = false;
+  bool has_group_norm = false;
 };
 
 GraphTraits traits_of(const ir::Graph& graph);

@@ -4,6 +4,7 @@ onnx_reader_sources = onnx_dep.found() ? files('functions.cpp', 'narrow_integers
 engine_parts += {'onnx': files(
   'data_types.cpp',
   'fusing.cpp',
+  'mask_pasting.cpp',
   'metadata.cpp',
   'onnx_file.cpp',
   'operators.cpp',

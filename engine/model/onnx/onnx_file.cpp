@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "engine/model/onnx/mask_pasting.hpp"
 #include "engine/model/onnx/metadata.hpp"
 #include "engine/model/onnx/reader.hpp"
 #include "engine/model/onnx/walk.hpp"
@@ -30,6 +31,7 @@ class OnnxFile final : public NetworkFile {
 
 std::shared_ptr<const NetworkFile> open_onnx_file(const std::filesystem::path& path) {
   onnx::Model model = onnx::read_model(path);
+  onnx::skip_mask_pasting(model.graph);
   if (const std::set<std::string> missing = onnx::missing_operators(model.graph); !missing.empty()) {
     throw Error(
         Error::Kind::bad_file,

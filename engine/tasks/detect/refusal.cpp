@@ -7,6 +7,7 @@
 
 #include "engine/core/text.hpp"
 #include "engine/tasks/detect/families.hpp"
+#include "engine/tasks/detect/families/selecting.hpp"
 
 namespace gsttorch {
 namespace {
@@ -66,6 +67,11 @@ std::string differences_of(std::span<const std::string_view> fitting, const Prob
   explain(kLpdYuNet, " yunet finds faces, and lpd-yunet finds plates.");
   explain(kRetinaFace1Mb, " retinaface is for Pytorch_Retinaface, and retinaface-1mb for Face-Detector-1MB.");
   explain(kRetinaPlate, " retinaface and retinaplate have anchors of different sizes, and any others need a decoder=.");
+  if (probe.input == kPaddleSsdInput) {
+    explain(kPaddle,
+            " PaddleDetection's SSDs are paddle. With VGG, also set mean=104,117,123 std=1, and with MobileNetV1 "
+            "mean=127.5 std=127.5.");
+  }
   if (probe.from_decoder()) {
     explain(kYoloV5, " yolov5 reads centre and size, and takes the first score as an objectness.");
   } else {

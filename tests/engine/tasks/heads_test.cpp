@@ -1,9 +1,11 @@
 // The families whose outputs need a head, and those that are told by their names.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "engine/backends/libtorch/operators.hpp"
 #include "engine/model/tail.hpp"
+#include "engine/tasks/detect/gather_extras.hpp"
 #include "engine/tasks/detect/layout.hpp"
 #include "engine/tasks/detect/select.hpp"
 #include "tests/support/common.hpp"
@@ -38,6 +40,7 @@ Rows zeros(int rows, int columns) {
 struct Reading {
   std::string_view layout;
   std::vector<Candidate> boxes;
+  std::vector<float> keypoints;  // Of the first box.
 };
 
 Reading read_outputs(const std::vector<NamedOutput>& named, Size input, const std::vector<std::string>& layouts = {},
@@ -59,13 +62,22 @@ Reading read_outputs(const std::vector<NamedOutput>& named, Size input, const st
   Outputs<Space::host> pointers;
   for (const PlainTensor& tensor : tensors) pointers.emplace_back(tensor.values.data());
   const BoxFilter all{{}, std::vector<std::uint8_t>(match.second.format.classes, 1)};
-  return {match.first->name, select_on_cpu(match.second.bind(pointers), 0, all).boxes};
+  SelectedBoxes selected = select_on_cpu(match.second.bind(pointers), 0, all);
+  if (match.second.extras.format.has_any()) gather_extras_on_cpu(match.second.bind_extras(pointers), 0, 1, selected);
+  std::vector<float> keypoints(selected.records.size());
+  std::ranges::transform(selected.records, keypoints.begin(),
+                         [](std::uint32_t word) { return std::bit_cast<float>(word); });
+  return {match.first->name, selected.boxes, keypoints};
 }
 
 auto finds(std::string_view layout, const Box& box, float score, int class_id = 0) {
   const auto near = [](float value) { return FloatNear(value, 1e-3F); };
   const auto corners = FieldsAre(near(box.left), near(box.top), near(box.right), near(box.bottom));
-  return FieldsAre(layout, ElementsAre(FieldsAre(corners, near(score), class_id, testing::_, 0)));
+  return FieldsAre(layout, ElementsAre(FieldsAre(corners, near(score), class_id, testing::_, 0)), testing::_);
+}
+
+auto has_keypoints(const std::vector<float>& values) {
+  return testing::Field(&Reading::keypoints, testing::Pointwise(FloatNear(1e-3F), values));
 }
 
 // It has 16x8, 8x4, 4x2 and 2x1 cells of 8, 16, 32 and 64 pixels.
@@ -84,16 +96,18 @@ TEST(Heads, YuNetCountsCellsFromTheirCorner) {
                                          zeros(32, 4).with(10, {0.5F, 0.25F, kLogOfTwo, 0}),
                                          zeros(8, 4),
                                          zeros(128, 10),
-                                         zeros(32, 10),
+                                         zeros(32, 10).with(10, {1, 0.5F}),
                                          zeros(8, 10)};
   EXPECT_THAT(read_outputs(outputs, kWide), finds("yunet", {24, 12, 56, 28}, 0.6F));
+  EXPECT_THAT(read_outputs(outputs, kWide), has_keypoints({48, 24, 32, 16, 32, 16, 32, 16, 32, 16}));
 }
 
 TEST(Heads, TheFirstYuNetRoundsItsGridsDown) {
   // 160x120 has 20x15, 10x7, 5x3 and 2x1 cells. Row 923 is the larger anchor of the second grid's cell 1,1.
-  const std::vector<NamedOutput> outputs{zeros(1076, 14).with(923, {1, 0, -10 * kLogOfTwo, -5 * kLogOfTwo}),
+  const std::vector<NamedOutput> outputs{zeros(1076, 14).with(923, {1, 0, -10 * kLogOfTwo, -5 * kLogOfTwo, 1, -1}),
                                          Rows(1076, {1, 0}).with(923, {0.36F, 0.64F}), Rows(1076, {1.2F})};
   EXPECT_THAT(read_outputs(outputs, {160, 120}), finds("yunet", {16.8F, 12, 40.8F, 36}, 0.8F));
+  EXPECT_THAT(read_outputs(outputs, {160, 120}), has_keypoints({28.8F, 19.2F, 24, 24, 24, 24, 24, 24, 24, 24}));
 }
 
 TEST(Heads, LpdYuNetsBoxLiesAroundItsCorners) {
@@ -102,13 +116,15 @@ TEST(Heads, LpdYuNetsBoxLiesAroundItsCorners) {
                                          Rows(4385, {1, 0}).with(123, {0.36F, 0.64F}), Rows(4385, {1.2F})};
   EXPECT_THAT([&] { read_outputs(outputs, {320, 240}); }, refuses_with("layout=yunet or layout=lpd-yunet"));
   EXPECT_THAT(read_outputs(outputs, {320, 240}, {"lpd-yunet"}), finds("lpd-yunet", {4, 9, 21, 16}, 0.8F));
+  EXPECT_THAT(read_outputs(outputs, {320, 240}, {"lpd-yunet"}), has_keypoints({4, 9, 21, 10, 20, 16, 5, 15}));
 }
 
 TEST(Heads, ScrfdMeasuresFromTheCellsCorner) {
   std::vector<NamedOutput> outputs{zeros(256, 1), zeros(64, 1).with(21, {0.8F}),          zeros(16, 1),
                                    zeros(256, 4), zeros(64, 4).with(21, {1, 0.5F, 2, 1}), zeros(16, 4)};
   EXPECT_THAT(read_outputs(outputs, kWide), finds("scrfd", {16, 8, 64, 32}, 0.8F));
-  outputs.insert(outputs.end(), {zeros(256, 10), zeros(64, 10), zeros(16, 10)});
+  outputs.insert(outputs.end(), {zeros(256, 10), zeros(64, 10).with(21, {1, -0.5F}), zeros(16, 10)});
+  EXPECT_THAT(read_outputs(outputs, kWide), has_keypoints({48, 8, 32, 16, 32, 16, 32, 16, 32, 16}));
   EXPECT_THAT(read_outputs(outputs, kWide), finds("scrfd", {16, 8, 64, 32}, 0.8F));
 }
 
@@ -116,18 +132,40 @@ TEST(Heads, ScrfdMeasuresFromTheCellsCorner) {
 std::vector<NamedOutput> retina_outputs(int landmarks) {
   std::vector<NamedOutput> outputs{Rows(336, {0.1F, 0.1F, 0, 0}).with(276, {1, 0, -5 * kLogOfTwo, -10 * kLogOfTwo}),
                                    Rows(336, {1, 0}).with(276, {0.1F, 0.9F})};
-  if (landmarks > 0) outputs.push_back(zeros(336, 2 * landmarks));
+  if (landmarks > 0) outputs.push_back(zeros(336, 2 * landmarks).with(276, {1, -1}));
   return outputs;
 }
 
 TEST(Heads, LandmarksTellWhoseAnchorsTheOffsetsAreFrom) {
   EXPECT_THAT(read_outputs(retina_outputs(5), kWide), finds("retinaface", {30.4F, 16, 62.4F, 32}, 0.9F));
   EXPECT_THAT(read_outputs(retina_outputs(4), kWide), finds("retinaplate", {25.6F, 12, 73.6F, 36}, 0.9F));
+  EXPECT_THAT(read_outputs(retina_outputs(4), kWide), has_keypoints({49.6F, 14.4F, 40, 24, 40, 24, 40, 24}));
   for (const int landmarks : {0, 6}) {
     EXPECT_THAT([&] { read_outputs(retina_outputs(landmarks), kWide); },
                 AllOf(refuses_with("layout=retinaface or layout=retinaplate"), refuses_with("decoder=")));
   }
   EXPECT_EQ(read_outputs(retina_outputs(0), kWide, {"retinaplate"}).boxes.size(), 1);
+}
+
+TEST(Heads, TensorFlowsKeypointsAreFractionsWithYFirst) {
+  Rows points(2, {0.25F, 0.5F, 0.5F, 0.75F}, "detection_keypoints");
+  points.shape = {1, 2, 2, 2};
+  const std::vector<NamedOutput> outputs{
+      Rows(2, {0.25F, 0.25F, 1, 1}, "detection_boxes"), Rows(2, {1}, "detection_classes"),
+      Rows(2, {0.3F, 0.6F}, "detection_keypoint_scores"), points, Rows(2, {0.9F}, "detection_scores")};
+  EXPECT_THAT(read_outputs(outputs, kWide, {"tensorflow"}), has_keypoints({64, 16, 0.3F, 96, 32, 0.6F}));
+}
+
+TEST(Heads, PaddlesModelsGetNoGuessedNormalisation) {
+  const auto read = [](int rows, Size input, const GraphTraits& traits = {}) {
+    return read_outputs({Rows(rows, {0, 0.5F, 10, 10, 20, 20})}, input, {}, {"im_shape", "image", "scale_factor"},
+                        traits)
+        .layout;
+  };
+  EXPECT_EQ(read(300, {640, 640}), "rtdetr");
+  EXPECT_EQ(read(300, {640, 640}, {.has_group_norm = true}), "paddle") << "DINO";
+  EXPECT_EQ(read(200, {320, 320}), "paddle") << "SSDLite";
+  EXPECT_THAT([&] { read(200, {300, 300}); }, AllOf(refuses_with("layout=paddle"), refuses_with("mean=104,117,123")));
 }
 
 TEST(Heads, AMobileNetThatTwoExportersWriteNeedsALayout) {

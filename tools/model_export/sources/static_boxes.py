@@ -29,8 +29,8 @@ def clip(boxes: Tensor, width: int, height: int) -> Tensor:
     return torch.stack([boxes[..., index].clamp(0, limit) for index, limit in enumerate([width, height] * 2)], -1)
 
 
-def nms_keep_mask(boxes: Tensor, usable: Tensor, iou: float) -> Tensor:
-    """Greedy NMS over boxes [...,N,4], which are in order of score. Returns a mask [...,N]."""
+def nms_keep_mask(boxes: Tensor, usable: Tensor, iou: float, classes: Tensor | None = None) -> Tensor:
+    """Greedy NMS over boxes [...,N,4], which are in order of score, within each class. Returns a mask [...,N]."""
     left, top, right, bottom = boxes.unbind(-1)
     intersection = _overlap_1d(left, right) * _overlap_1d(top, bottom)
     areas = (right - left) * (bottom - top)
@@ -39,6 +39,8 @@ def nms_keep_mask(boxes: Tensor, usable: Tensor, iou: float) -> Tensor:
     suppressed_by = (intersection > iou * (areas.unsqueeze(-1) + areas.unsqueeze(-2) - intersection)) & (
         order < order.unsqueeze(1)
     )
+    if classes is not None:
+        suppressed_by = suppressed_by & (classes.unsqueeze(-1) == classes.unsqueeze(-2))
     kept = usable
     for _ in range(NMS_ITERATIONS):
         kept = usable & ~(suppressed_by & kept.unsqueeze(-2)).any(-1)

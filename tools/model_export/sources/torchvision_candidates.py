@@ -39,9 +39,9 @@ class Candidates(nn.Module):
             model.roi_heads.box_roi_pool(features, [torch.tensor([[0.0, 0, 8, 8]])], padded.image_sizes)
 
     def forward(self, images: Tensor) -> Tensor:
-        features = self.model.backbone(pad((images - self.mean) / self.std, self.padding))
+        features = self.features_of(images)
         if self.two_stage:
-            return self._from_regions(features)
+            return self.rows_from_regions(features)
         outputs = self.model.head(list(features.values()))
         logits, offsets = outputs["cls_logits"], outputs["bbox_regression"]
         if isinstance(self.model, detection.ssd.SSD):
@@ -61,7 +61,11 @@ class Candidates(nn.Module):
         ]
         return self._top_rows(boxes, torch.cat(levels, 1).view_as(scores), first_class=0)
 
-    def _from_regions(self, features: dict[str, Tensor]) -> Tensor:
+    def features_of(self, images: Tensor) -> dict[str, Tensor]:
+        features: dict[str, Tensor] = self.model.backbone(pad((images - self.mean) / self.std, self.padding))
+        return features
+
+    def rows_from_regions(self, features: dict[str, Tensor]) -> Tensor:
         heads = self.model.roi_heads
         regions, present = self._propose(list(features.values()))
         pooler = heads.box_roi_pool

@@ -20,6 +20,7 @@ from model_export.labels import names_in_order
 from model_export.request import Format, Request
 from model_export.source_kind import TORCHVISION_PREFIX
 from model_export.sources.torchvision_candidates import CANDIDATES, Candidates
+from model_export.sources.torchvision_instances import Instances, UnpastedTransform
 from model_export.untyped import Model
 
 COCO_CLASSES = 91
@@ -33,7 +34,7 @@ CLASSIFIERS = {
     "head.classification_head.module_list.0.1.bias": {"ssdlite320": 6},
 }
 TASKS = {"maskrcnn": "segment", "keypointrcnn": "pose"}
-UNUSED_PARTS = [f"{kind}_{part}" for kind in ("mask", "keypoint") for part in ("roi_pool", "head", "predictor")]
+KEYPOINT_BIAS = "roi_heads.keypoint_predictor.kps_score_lowres.bias"
 
 
 def load(request: Request) -> Detector:
@@ -45,6 +46,8 @@ def load(request: Request) -> Detector:
     model.eval()
     size, resize = _fix_input_size(model.transform, request.size)
     task = TASKS.get(name.partition("_")[0], "detect")
+    if task == "segment":
+        model.transform.__class__ = UnpastedTransform
 
     def original(images: Tensor) -> object:
         return model(list(images))
@@ -55,14 +58,17 @@ def load(request: Request) -> Detector:
 
     def prepare(example: Tensor) -> nn.Module:
         fold_batch_norms(model.backbone, model.transform.batch_images(list(example)))
-        return Candidates(model, example)
+        return (Candidates if task == "detect" else Instances)(model, example)
 
-    # The file leaves the threshold and the final NMS to torchdetect, so the original runs without them too.
+    # The file leaves the threshold to torchdetect, and for mere boxes the final NMS too. The original does the same.
     last_stage: Model = getattr(model, "roi_heads", model)
-    description = Description("end2end", size, Preprocessing(resize), labels, task, last_stage.nms_thresh, 0)
+    last_stage.score_thresh = 0.0
+    description = Description("end2end", size, Preprocessing(resize), labels, task, score_threshold=0)
     if request.format == Format.ARCHIVE:
         description = replace(description, default_threshold=THRESHOLD)
-    last_stage.score_thresh, last_stage.nms_thresh, last_stage.detections_per_img = 0.0, 1.0, CANDIDATES
+    if task == "detect":
+        description = replace(description, nms_iou=last_stage.nms_thresh)
+        last_stage.nms_thresh, last_stage.detections_per_img = 1.0, CANDIDATES
     return Detector(description, original, prepare)
 
 
@@ -71,7 +77,6 @@ def _pretrained(name: str) -> tuple[Model, list[str]]:
     remedy = "Check the network, or give a state dict with --weights."
     with explained(f"Could not download the weights of {name}", remedy), contextlib.redirect_stdout(sys.stderr):
         model = torchvision.models.get_model(name, weights=weights)
-    _drop_unused_parts(model)
     return model, weights.meta["categories"]
 
 
@@ -83,8 +88,6 @@ def _from_state_dict(name: str, file: Path) -> tuple[Model, list[str]]:
     if not counts or counts[0] == 0:
         raise ExportError(f"{file} does not hold the weights of a {name}. {remedy}")
     model = _build(name, counts[0], state)
-    _drop_unused_parts(model)
-    state = {key: value for key, value in state.items() if not any(f".{part}." in key for part in UNUSED_PARTS)}
     try:
         model.load_state_dict(state)
     except RuntimeError as error:
@@ -113,8 +116,10 @@ def _read_state_dict(file: Path) -> dict[str, Tensor]:
 
 
 def _build(name: str, classes: int, state: dict[str, Tensor]) -> Model:
+    options = {"num_keypoints": len(state[KEYPOINT_BIAS])} if KEYPOINT_BIAS in state else {}
+
     def build() -> Model:
-        return torchvision.models.get_model(name, weights=None, weights_backbone=None, num_classes=classes)
+        return torchvision.models.get_model(name, weights=None, weights_backbone=None, num_classes=classes, **options)
 
     last_features = state.get("backbone.features.1.3.0.weight")
     if not name.startswith("ssdlite") or last_features is None or len(last_features) != FULL_MOBILENET_WIDTH:
@@ -122,16 +127,9 @@ def _build(name: str, classes: int, state: dict[str, Tensor]) -> Model:
     # SSDLite's backbone is wider when training began from ImageNet's weights, and no argument asks for only that.
     mobilenet = torchvision.models.mobilenet_v3_large
     with mock.patch.object(
-        detection.ssdlite, "mobilenet_v3_large", lambda **options: mobilenet(**options | {"reduced_tail": False})
+        detection.ssdlite, "mobilenet_v3_large", lambda **given: mobilenet(**given | {"reduced_tail": False})
     ):
         return build()
-
-
-def _drop_unused_parts(model: Model) -> None:
-    if hasattr(model, "roi_heads"):
-        for part in UNUSED_PARTS:
-            delattr(model.roi_heads, part)
-            setattr(model.roi_heads, part, None)
 
 
 def _fix_input_size(transform: Model, wanted: Size | None) -> tuple[Size, str]:

@@ -28,20 +28,21 @@ TASK_OF_HEAD = {
 SMALLEST_STRIDE = 32
 
 
-class BoxesOnly(nn.Module):
-    """Gives the model's first output, without mask coefficients or keypoints."""
+class Results(nn.Module):
+    """Gives the model's rows, and the prototypes of its masks if it has any. What only training needs is left out."""
 
-    def __init__(self, model: Model, layout: str) -> None:
+    def __init__(self, model: Model, has_masks: bool) -> None:
         super().__init__()
-        self.model, self.layout, self.classes = model, layout, model.model[-1].nc
+        self.model, self.has_masks = model, has_masks
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         output = self.model(images)
-        while not isinstance(output, Tensor):
+        if isinstance(output, Tensor):
+            return output
+        while not isinstance(output[0], Tensor):
             output = output[0]
-        if self.layout == "yolov8":
-            return output if output.size(1) == 4 + self.classes else output[:, : 4 + self.classes]
-        return output[..., :6] if self.layout == "end2end" else output
+        rows: Tensor = output[0]
+        return (rows, output[1]) if self.has_masks else rows
 
 
 class Fp32Dfl(nn.Module):
@@ -62,21 +63,21 @@ def load(request: Request) -> Detector:
     head = model.model[-1]
     head_types = [each.__name__ for each in type(head).__mro__]
     task = next((TASK_OF_HEAD[name] for name in head_types if name in TASK_OF_HEAD), head_types[0])
-    if task not in ("detect", "segment", "pose"):
+    if task not in ("detect", "segment", "pose", "obb"):
         raise ExportError(
-            f"{request.source} is a model for the task '{task}', which gives no upright boxes."
-            " Give a detect, segment or pose model, such as yolo11n.pt."
+            f"{request.source} is a model for the task '{task}', which gives no boxes."
+            " Give a detect, segment, pose or obb model, such as yolo11n.pt."
         )
     is_rt_detr = "RTDETRDecoder" in head_types
     layout = "rtdetr-ultralytics" if is_rt_detr else "end2end" if getattr(head, "end2end", False) else "yolov8"
     if is_rt_detr and head.nc == 2:
         # Later releases give rows of box, score and class id, which would be read as box and two scores.
         head.postprocess = lambda boxes, scores: torch.cat([boxes, scores], -1)
-    boxes_only = BoxesOnly(model, layout).eval()
+    results = Results(model, task == "segment").eval()
 
     def prepare(example: Tensor) -> nn.Module:
         model.fuse(verbose=False)
-        fold_batch_norms(boxes_only, example)
+        fold_batch_norms(results, example)
         if not is_rt_detr:
             head.max_det = min(head.max_det, head.anchors.size(-1))
             # The head keeps its anchors while its input has this shape. ANY matches every batch size.
@@ -84,14 +85,15 @@ def load(request: Request) -> Detector:
             if request.wants_package and hasattr(head.dfl, "conv"):
                 head.dfl = Fp32Dfl(head.dfl.conv.weight)
         head.export, head.format = True, "torchscript"
-        return boxes_only
+        return results
 
     # Anchors that training left behind may be in another precision or on another device.
     head.shape, head.shapes, head.dynamic = None, [], False
     size = input_size(request, settings, max(SMALLEST_STRIDE, int(torch.as_tensor(model.stride).max())))
     preprocessing = replace(DEFAULT_PREPROCESSING[layout], channels=input_channels(model))
     labels = names_in_order(getattr(model, "names", []), head.nc)
-    return Detector(Description(layout, size, preprocessing, labels, task), boxes_only, prepare)
+    kpt_shape = [int(each) for each in head.kpt_shape] if task == "pose" else None
+    return Detector(Description(layout, size, preprocessing, labels, task, kpt_shape=kpt_shape), results, prepare)
 
 
 def _moved_class(module: str, name: str) -> object:

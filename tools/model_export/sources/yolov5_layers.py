@@ -84,7 +84,7 @@ class Concat(Layer):
 
 
 class Head(Layer):
-    """Gives [B,N,5+C]. Mask coefficients, where there are any, are left out."""
+    """Gives [B,N,5+C], with any mask coefficients after the classes."""
 
     na: int  # anchors for each cell
     nc: int  # classes
@@ -102,10 +102,12 @@ class Head(Layer):
             predict(level).flatten(2).unflatten(1, (self.na, self.no)).transpose(2, 3).flatten(1, 2)
             for predict, level in zip(self.m, levels, strict=True)
         ]
-        rows = torch.cat(per_level, 1)[..., : 5 + self.nc].sigmoid()
+        raw = torch.cat(per_level, 1)
+        rows = raw[..., : 5 + self.nc].sigmoid()
         centres = (rows[..., :2] * 2 - 0.5 + self.cells) * self.cell_sides
         sizes = (rows[..., 2:4] * 2).square() * self.anchor_sizes
-        return torch.cat([centres, sizes, rows[..., 4:]], 2)
+        coefficients = [raw[..., 5 + self.nc :]] if self.no > 5 + self.nc else []
+        return torch.cat([centres, sizes, rows[..., 4:], *coefficients], 2)
 
     def _make_grid(self, levels: list[Tensor]) -> None:
         """Makes a row for each candidate, ordered by level, anchor, y and x. The first input fixes the size."""
@@ -119,8 +121,18 @@ class Head(Layer):
             self.register_buffer(name, torch.cat(parts))
 
 
+class Proto(Layer):
+    upsample: Step
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.cv3(self.cv2(self.upsample(self.cv1(x))))
+
+
 class SegmentHead(Head):
-    pass
+    proto: Step
+
+    def forward(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        return super().forward(levels), self.proto(levels[0])
 
 
 class Network(Layer):
@@ -146,7 +158,7 @@ BY_YOLOV5_NAME: dict[str, type[nn.Module]] = {
     "Focus": Focus,
     "GhostBottleneck": GhostBottleneck,
     "GhostConv": GhostConv,
-    "Proto": Layer,  # makes masks, and is never run
+    "Proto": Proto,
     "Segment": SegmentHead,
     "SPP": Spp,
     "SPPF": Sppf,

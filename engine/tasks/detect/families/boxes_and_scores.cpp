@@ -162,12 +162,18 @@ std::optional<LayoutMatch> read_pp_yoloe(const ProbeOutputs& probe) {
   return match_of(*found, BoxForm::corners, probe, fits ? plausible : possible);
 }
 
+// The outputs up to the first of masks, coefficients or keypoints. Those follow the boxes and the scores.
+std::span<const NamedOutput> before_extras(std::span<const NamedOutput> outputs) {
+  for (std::size_t i = 2; i < outputs.size(); ++i) {
+    const Shape& shape = outputs[i].shape;
+    if (shape.size() > 3 || (shape.size() == 3 && shape[2] > 1)) return outputs.first(i);
+  }
+  return outputs;
+}
+
 // A decoder may also return boxes [batch, rows, 4], scores [batch, rows], and then perhaps class ids [batch, rows].
 std::optional<HeadMatch> find_separate_columns(const ProbeOutputs& probe) {
-  // Masks and keypoints follow them.
-  const std::span<const NamedOutput> outputs(
-      probe.in_file_order.begin(),
-      std::ranges::find_if(probe.in_file_order, [](const NamedOutput& output) { return output.shape.size() > 3; }));
+  const std::span<const NamedOutput> outputs = before_extras(probe.in_file_order);
   if (!probe.from_decoder() || outputs.size() < 2 || outputs.size() > 3) return std::nullopt;
   const Shape& boxes = outputs[0].shape;
   if (boxes.size() != 3 || boxes[0] != 1 || boxes[1] < 1 || boxes[2] != 4 || !Matrix(probe, 0).may_hold_corners())

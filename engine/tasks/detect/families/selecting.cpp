@@ -31,10 +31,11 @@ bool is_from_paddle(const ProbeOutputs& probe) {
   return has_input(probe, "scale_factor") || has_input(probe, "im_shape") || has_input(probe, "im_size");
 }
 
-// It ranks 300 queries, and has no NMS.
+// It ranks 300 queries, and has no NMS. So do DINO and its kin, which want ImageNet's normalisation. They have group
+// norms between their backbone and their transformer, where RT-DETR has batch norms.
 bool is_paddle_rtdetr(const RowSources& sources, const ProbeOutputs& probe) {
   return has_input(probe, "im_shape") && probe.in_file_order[sources.boxes.output].shape[1] == 300 &&
-         has_a_score_in_each_row(sources, probe);
+         has_a_score_in_each_row(sources, probe) && !probe.traits.has_group_norm;
 }
 
 // DAMO-YOLO's exporter writes the names of YOLOv6's.
@@ -76,7 +77,7 @@ std::optional<HeadMatch> find_tensorflow_rows(const ProbeOutputs& probe) {
 }
 
 // PP-YOLOE has no im_shape, and its two generations differ only in their normalisation. PicoDet has none either, but
-// its usual sizes are smaller, and it keeps fewer boxes.
+// its usual sizes are smaller, and it keeps fewer boxes. The SSDs have three normalisations between them.
 std::optional<HeadMatch> find_paddle_rows(const ProbeOutputs& probe) {
   const std::optional<RowSources> sources = in_rows_with_class_first(probe);
   if (!sources) return std::nullopt;
@@ -85,7 +86,7 @@ std::optional<HeadMatch> find_paddle_rows(const ProbeOutputs& probe) {
                           probe.in_file_order[sources->boxes.output].shape[1] <= 100;
   const bool is_older =
       (has_input(probe, "im_shape") || has_input(probe, "im_size")) && !is_paddle_rtdetr(*sources, probe);
-  return head_for(*sources, probe, is_picodet || is_older ? typical : plausible);
+  return head_for(*sources, probe, (is_picodet || is_older) && probe.input != kPaddleSsdInput ? typical : plausible);
 }
 
 constexpr Normalisation kImageNetAsBgr{

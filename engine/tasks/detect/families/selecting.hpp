@@ -7,6 +7,8 @@
 
 namespace gsttorch {
 
+inline constexpr Size kPaddleSsdInput{300, 300};
+
 std::optional<HeadMatch> find_yolo_rows(const ProbeOutputs& probe);
 std::optional<HeadMatch> find_rtdetr_rows(const ProbeOutputs& probe);
 std::optional<HeadMatch> find_torchvision_rows(const ProbeOutputs& probe);
