@@ -1,5 +1,6 @@
 // Times a detector's three stages on the GPU, with one NV12 picture in every slot of a batch. It prints a line of JSON
 // for each batch size and threshold: stage-meter MODEL PICTURE WIDTHxHEIGHT THRESHOLD...
+// "stage-meter resize" times each kind of preprocessing instead.
 #include <array>
 #include <fstream>
 #include <iostream>
@@ -8,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/resize_timing.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/runtime.hpp"
 #include "cuda/stopwatch.hpp"
@@ -48,6 +50,10 @@ nlohmann::json time_stages(const Model& model, const BatchStages<Space::device>&
 }  // namespace
 
 int main(int count, char** arguments) try {
+  if (count == 2 && std::string(arguments[1]) == "resize") {
+    time_resizing();
+    return 0;
+  }
   if (count < 5) throw std::invalid_argument("Usage: stage-meter MODEL PICTURE WIDTHxHEIGHT THRESHOLD...");
   const Size size = parse_input_size(arguments[3]);
   test::Picture picture(test::sample_format("NV12"), size, 0, 0);
@@ -63,7 +69,8 @@ int main(int count, char** arguments) try {
   cuda::copy(pixels.data(), HostPointer<const std::uint8_t>(bytes.data()), bytes.size(), stream.get());
   const JobSource source{picture.frame_at(pixels.data())};
   const BatchStages<Space::device> stages = make_gpu_stages(model, kBatchSizes, stream.get(), true);
-  const Letterbox letterbox = fit(whole(size), model.network->input_size(), model.preprocessing.resize);
+  const Preprocessing& how = model.preprocessing;
+  const Letterbox letterbox = fit(whole(size), model.network->input_size(), how.resize, how.crop_share);
 
   for (int i = 4; i < count; ++i) {
     const DetectOptions options{{.threshold = std::stof(arguments[i])}};

@@ -2,8 +2,8 @@
 #include <cuda_fp16.h>
 
 #include "cuda/check.hpp"
+#include "cuda/filtering.hpp"
 #include "cuda/letterbox.hpp"
-#include "cuda/portable/filtering.hpp"
 
 namespace gsttorch::cuda {
 namespace {
@@ -77,6 +77,7 @@ __global__ void __launch_bounds__(kWarp* kTileWarps)
   const int left = static_cast<int>(blockIdx.x) * kTileWidth;
   const int top = static_cast<int>(blockIdx.y) * kTileHeight;
   const LetterboxRegion& region = regions[blockIdx.z];
+  if (region.letterbox.is_warped) return;
   const PixelFormat& format = region.frame.format;
   for (int i = warp * kWarp + lane; i < 3 * kTileLines; i += kWarp * kTileWarps) {
     const int line = i % kTileLines;
@@ -116,34 +117,23 @@ __global__ void __launch_bounds__(kWarp* kTileWarps)
   }
 }
 
-// One thread for each pixel. The models that need this take far longer than it does.
-template <class Value>
-__global__ void __launch_bounds__(kWarp* kTileWarps)
-    filtering_kernel(const LetterboxRegion* __restrict__ regions, Interpolation interpolation,
-                     Normalisation normalisation, Size size, Value* __restrict__ input) {
-  const int x = static_cast<int>(blockIdx.x * kWarp + threadIdx.x);
-  const int y = static_cast<int>(blockIdx.y * kTileWarps + threadIdx.y);
-  if (x >= size.width || y >= size.height) return;
-  const LetterboxRegion& region = regions[blockIdx.z];
-  const Triple pixel = filtered_pixel(region.frame, region.letterbox, interpolation, normalisation, x, y);
-  Value* out = input + ((std::size_t{blockIdx.z} * size.height + y) * size.width + x) * 3;
-  for (int channel = 0; channel < 3; ++channel) out[channel] = static_cast<Value>(pixel[channel]);
-}
-
 }  // namespace
 
-void letterbox(DevicePointer<const LetterboxRegion> regions, int count, const Normalisation& normalisation,
-               const InputBatch& input, StreamHandle stream, Interpolation interpolation) {
-  const bool is_filtered = interpolation != Interpolation::bilinear;
-  const dim3 grid(blocks_for(input.size.width, kTileWidth),
-                  blocks_for(input.size.height, is_filtered ? kTileWarps : kTileHeight), count);
-  const dim3 block(kWarp, kTileWarps);
+void letterbox(DevicePointer<const LetterboxRegion> regions, std::span<const LetterboxRegion> on_host,
+               const Normalisation& normalisation, const InputBatch& input, StreamHandle stream,
+               Interpolation interpolation) {
+  const auto count = static_cast<int>(on_host.size());
+  int warped = 0;
+  for (const LetterboxRegion& region : on_host) warped += region.letterbox.is_warped ? 1 : 0;
+  if (warped > 0) filter_regions(regions, count, true, interpolation, normalisation, input, stream);
+  if (warped == count) return;
+  if (interpolation != Interpolation::bilinear) {
+    filter_regions(regions, count, false, interpolation, normalisation, input, stream);
+    return;
+  }
+  const dim3 grid(blocks_for(input.size.width, kTileWidth), blocks_for(input.size.height, kTileHeight), count);
   const auto launch = [&](auto* values) {
-    if (is_filtered) {
-      filtering_kernel<<<grid, block, 0, stream>>>(regions.get(), interpolation, normalisation, input.size, values);
-    } else {
-      letterbox_kernel<<<grid, block, 0, stream>>>(regions.get(), normalisation, input.size, values);
-    }
+    letterbox_kernel<<<grid, dim3(kWarp, kTileWarps), 0, stream>>>(regions.get(), normalisation, input.size, values);
   };
   switch (input.precision) {
     case Precision::fp32:

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "cuda/portable/sampling.hpp"
 #include "engine/core/precision.hpp"
 
@@ -17,8 +19,10 @@ struct InputBatch {
   Precision precision = Precision::fp32;
 };
 
-// Converts, resizes, pads and normalises `count` regions, of frames of any formats and sizes, in one launch.
-void letterbox(DevicePointer<const LetterboxRegion> regions, int count, const Normalisation& normalisation,
-               const InputBatch& input, StreamHandle stream, Interpolation interpolation = Interpolation::bilinear);
+// Converts, resizes, pads and normalises regions of frames of any formats and sizes. It takes one launch, or two if
+// only some are aligned. `regions` is the GPU's copy of `on_host`.
+void letterbox(DevicePointer<const LetterboxRegion> regions, std::span<const LetterboxRegion> on_host,
+               const Normalisation& normalisation, const InputBatch& input, StreamHandle stream,
+               Interpolation interpolation = Interpolation::bilinear);
 
 }  // namespace gsttorch::cuda

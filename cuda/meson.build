@@ -15,6 +15,7 @@ nvcc_args += '-gencode=arch=compute_@0@,code=compute_@0@'.format(get_option('gpu
 
 cuda_library = static_library('gsttorch-cuda',
   'bias_activation.cu',
+  'filtering.cu',
   'gather_extras.cu',
   'health.cpp',
   'letterbox.cu',

@@ -49,7 +49,8 @@ suites = {
   'gst': gst_tests,
 }
 if have_cuda
-  suites += {'cuda': files('cuda/extras_test.cpp', 'cuda/kernels_test.cpp', 'cuda/plan_kernels_test.cpp')}
+  suites += {'cuda': files('cuda/extras_test.cpp', 'cuda/kernels_test.cpp', 'cuda/plan_kernels_test.cpp',
+                           'cuda/resizing_test.cpp')}
 endif
 
 glib_order = static_library('glib-order', 'support/sanitizer_support.cpp', dependencies: gst_deps, build_by_default: false)

@@ -25,8 +25,8 @@ GSTTORCH_PORTABLE inline Tap tap_for(int output, int outputs, int start, int pix
   int unit = 2 * outputs;
   int position = start * unit + std::min(std::max((2 * output + 1) * pixels - outputs, 0), (pixels - 1) * unit);
   if (spacing.shift != 0) {
-    position = std::max(position - (spacing.cosited ? 0 : outputs), 0);
     unit *= 2;
+    position = std::max(position - (spacing.cosited ? 0 : outputs), (start >> 1) * unit);
   }
   const int first = position / unit;
   const int last = (start + pixels - 1) >> spacing.shift;
@@ -40,6 +40,16 @@ GSTTORCH_PORTABLE inline Tap column_tap(const Letterbox& box, const Component& c
 
 GSTTORCH_PORTABLE inline Tap row_tap(const Letterbox& box, const Component& component, int row) {
   return tap_for(row, box.resized().height, box.source.y, box.source.height, component.down);
+}
+
+template <Space S>
+GSTTORCH_PORTABLE float bilinear_sample(const Frame<S>& frame, const Component& component, const Tap& across,
+                                        const Tap& down) {
+  const auto column = [&](int index) {
+    return mix(static_cast<float>(frame.load(component, index, down.first)),
+               static_cast<float>(frame.load(component, index, down.second)), down.weight);
+  };
+  return mix(column(across.first), column(across.second), across.weight);
 }
 
 GSTTORCH_PORTABLE inline Triple clamped_rgb(const ColourMatrix& to_rgb, const Triple& samples) {
@@ -63,13 +73,8 @@ GSTTORCH_PORTABLE Triple input_pixel(const Frame<S>& frame, const Letterbox& box
     Triple samples{};
     for (int i = 0; i < 3; ++i) {
       const Component& component = frame.format.components[i];
-      const Tap across = column_tap(box, component, pixel.x);
-      const Tap down = row_tap(box, component, pixel.y);
-      const auto column = [&](int index) {
-        return mix(static_cast<float>(frame.load(component, index, down.first)),
-                   static_cast<float>(frame.load(component, index, down.second)), down.weight);
-      };
-      samples[i] = mix(column(across.first), column(across.second), across.weight);
+      samples[i] =
+          bilinear_sample(frame, component, column_tap(box, component, pixel.x), row_tap(box, component, pixel.y));
     }
     rgb = clamped_rgb(frame.format.to_rgb, samples);
   }

@@ -6,9 +6,39 @@
 #include <utility>
 
 #include "engine/core/error.hpp"
+#include "engine/core/resize_modes.hpp"
 #include "engine/core/text.hpp"
 
 namespace gsttorch {
+namespace {
+
+// Only a sliver would be resized to more. The samplers' whole numbers hold positions up to this.
+constexpr double kLongestTarget = 32768;
+
+// The size that the picture is resized for, before the input is cut from its middle.
+Size before_cropping(Size input, float crop_share) {
+  // timm rounds down. The small addition lets a share such as 224 / 232 give back its divisor.
+  const auto side = [&](int length) { return static_cast<int>(length / static_cast<double>(crop_share) + 1e-3); };
+  return {side(input.width), side(input.height)};
+}
+
+// The smallest size of the picture's proportions that covers `filled`.
+Size covering(double width, double height, Size filled) {
+  // torchvision and Transformers round the longer side down. timm rounds to nearest for an input that is not square.
+  const auto side = [&](double length, int least) {
+    const double whole_pixels = filled.width == filled.height ? length : std::nearbyint(length);
+    return std::max(least, static_cast<int>(std::min(whole_pixels, kLongestTarget)));
+  };
+  return {side(filled.height * width / height, filled.width), side(filled.width * height / width, filled.height)};
+}
+
+// Where a picture starts that is centred in the input.
+int centred_start(int input, int picture, Resize resize) {
+  const bool rounds_to_even = picture > input && resize != kCropFloor;
+  return rounds_to_even ? static_cast<int>(std::nearbyint((input - picture) / 2.0)) : (input - picture) / 2;
+}
+
+}  // namespace
 
 Size plane_extent(const PixelFormat& format, Size size, int plane) {
   Size extent;
@@ -35,23 +65,24 @@ Letterbox fit(const View& view, Size input, Resize resize, float crop_share) {
     return letterbox;
   }
   const auto [width, height] = view.orientation.turn(view.area.size());
-  double scale_x = static_cast<double>(input.width) / width;
-  double scale_y = static_cast<double>(input.height) / height;
-  Rect target{0, 0, input.width, input.height};
-  if (resize != Resize::stretch) {
-    const double aspect = view.orientation.transpose ? 1 / view.pixel_aspect : view.pixel_aspect;
+  const double aspect = view.orientation.transpose ? 1 / view.pixel_aspect : view.pixel_aspect;
+  Size size = before_cropping(input, crop_share);
+  if (is_crop(resize)) size = covering(width * aspect, height, size);
+  double scale_x = static_cast<double>(size.width) / width;
+  double scale_y = static_cast<double>(size.height) / height;
+  if (resize == Resize::letterbox || resize == Resize::letterbox_top_left) {
     scale_y = std::min(scale_x / aspect, scale_y);
     scale_x = scale_y * aspect;
     // Each family's own rounding: Ultralytics rounds half to even, YOLOX rounds down.
-    const bool centred = resize == Resize::letterbox;
     const auto whole_pixels = [&](double length) {
-      return std::max(1, static_cast<int>(centred ? std::nearbyint(length) : length));
+      return std::max(1, static_cast<int>(resize == Resize::letterbox ? std::nearbyint(length) : length));
     };
-    target = {0, 0, whole_pixels(width * scale_x), whole_pixels(height * scale_y)};
-    if (centred) {
-      target.x = (input.width - target.width) / 2;
-      target.y = (input.height - target.height) / 2;
-    }
+    size = {whole_pixels(width * scale_x), whole_pixels(height * scale_y)};
+  }
+  Rect target{0, 0, size.width, size.height};
+  if (resize != Resize::letterbox_top_left) {
+    target.x = centred_start(input.width, size.width, resize);
+    target.y = centred_start(input.height, size.height, resize);
   }
   return {view.area, target, static_cast<float>(scale_x), static_cast<float>(scale_y), view.orientation};
 }
@@ -93,6 +124,12 @@ std::optional<Box> to_frame(const Box& box, const Letterbox& letterbox) {
   const auto [top, bottom] = stored(down, orientation.mirror_y, source.y, source.height);
   if (right <= left || bottom <= top) return std::nullopt;
   return Box{left, top, right, bottom};
+}
+
+Box seen_area(const Letterbox& letterbox, Size input) {
+  const Rect shown = intersection(letterbox.target, whole(input).area);
+  if (shown == letterbox.target) return box_around(letterbox.source);
+  return to_frame(box_around(shown), letterbox).value_or(Box());
 }
 
 Rect rounded(const Detection& detection, Size frame) {

@@ -20,10 +20,10 @@ class CpuPreprocessor final : public Preprocessor<Space::host> {
     const Preprocessing& how = model_.preprocessing;
     for (const BatchSlot* slot : slots) {
       const auto& frame = std::get<HostFrame>(slot->source->frame);
-      if (how.interpolation == Interpolation::bilinear) {
-        letterbox_on_cpu(frame, slot->letterbox, how.normalisation, size, image);
+      if (is_filtered(slot->letterbox, how.interpolation)) {
+        filter_.fill(frame, slot->letterbox, how.interpolation, how.normalisation, size, image);
       } else {
-        filter_on_cpu(frame, slot->letterbox, how.interpolation, how.normalisation, size, image);
+        letterbox_on_cpu(frame, slot->letterbox, how.normalisation, size, image);
       }
       image = image + std::ptrdiff_t{3} * size.width * size.height;
     }
@@ -31,6 +31,7 @@ class CpuPreprocessor final : public Preprocessor<Space::host> {
 
  private:
   const Model& model_;
+  CpuFilter filter_;
 };
 
 class CpuBatchExecutor final : public BatchExecutor {

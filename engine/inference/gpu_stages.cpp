@@ -36,7 +36,8 @@ class GpuPreprocessor final : public Preprocessor<Space::device> {
       regions_.host.span()[i] = {std::get<DeviceFrame>(source.frame), slots[i]->letterbox};
     }
     regions_.upload(slots.size(), stream_);
-    cuda::letterbox(regions_.device.data(), static_cast<int>(slots.size()), model_.preprocessing.normalisation,
+    cuda::letterbox(regions_.device.data(), regions_.host.span().first(slots.size()),
+                    model_.preprocessing.normalisation,
                     {runner.input(), model_.network->input_size(), runner.input_precision()}, stream_,
                     model_.preprocessing.interpolation);
   }

@@ -5,6 +5,7 @@ sources = files(
   'crop_view.cpp',
   'crops.cpp',
   'frame_stats.cpp',
+  'input_writer.cpp',
   'model_slot.cpp',
   'policy.cpp',
   'registry.cpp',

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/core/error.hpp"
+#include "engine/core/resize_modes.hpp"
 #include "engine/core/text.hpp"
 #include "engine/model/torchscript/traced_input.hpp"
 
@@ -27,17 +28,28 @@ Size input_size(const Json& width, const Json& height) {
   return {width.get<int>(), height.get<int>()};
 }
 
-Resize resize_named(const std::string& name) {
-  if (name == "letterbox") return Resize::letterbox;
-  if (name == "letterbox-top-left") return Resize::letterbox_top_left;
-  if (name != "stretch") damaged(concat("there is no resize \"", name, '"'));
-  return Resize::stretch;
+// `names` is indexed by the enumeration.
+template <class Choice>
+Choice choice_named(const auto& names, const char* key, const std::string& name) {
+  const auto* found = std::ranges::find(names, name);
+  if (found == names.end()) damaged(concat("there is no ", key, " \"", name, '"'));
+  return static_cast<Choice>(found - names.begin());
 }
 
-Interpolation interpolation_named(const std::string& name) {
-  const auto* found = std::ranges::find(kInterpolationNames, name);
-  if (found == kInterpolationNames.end()) damaged(concat("there is no interpolation \"", name, '"'));
-  return static_cast<Interpolation>(found - kInterpolationNames.begin());
+Preprocessing described_preprocessing(const Json& input, const std::string& layout) {
+  const auto channels = input.at("channels").get<std::string>();
+  if (channels != "rgb" && channels != "bgr" && channels != "grey") damaged("its channels are not rgb, bgr or grey");
+  const Normalisation normalisation{input.at("mean").get<Triple>(), input.at("std").get<Triple>(),
+                                    input.at("pad").get<float>(), channels == "bgr"};
+  if (std::ranges::min(normalisation.deviation) <= 0) damaged("its std is not positive");
+  const float crop_share = input.value("crop_share", 1.0F);
+  if (crop_share < kSmallestCropShare || crop_share > 1)
+    damaged(concat("its crop_share is not from ", kSmallestCropShare, " to 1"));
+  const char* usual_filter = layout == "detr" || layout == "rtdetr" ? "bilinear-antialiased" : "bilinear";
+  return {choice_named<Resize>(kResizeNames, "resize", input.at("resize").get<std::string>()), normalisation,
+          channels == "grey",
+          choice_named<Interpolation>(kInterpolationNames, "interpolation", input.value("interpolation", usual_filter)),
+          crop_share};
 }
 
 Description describe_gst_torch_json(const Json& keys) {
@@ -47,21 +59,19 @@ Description describe_gst_torch_json(const Json& keys) {
                        kNewestVersion, ". Update gst-torch."));
   }
   const Json& input = keys.at("input");
-  const auto channels = input.at("channels").get<std::string>();
-  if (channels != "rgb" && channels != "bgr" && channels != "grey") damaged("its channels are not rgb, bgr or grey");
-  const Normalisation normalisation{input.at("mean").get<Triple>(), input.at("std").get<Triple>(),
-                                    input.at("pad").get<float>(), channels == "bgr"};
-  if (std::ranges::min(normalisation.deviation) <= 0) damaged("its std is not positive");
-  return {
-      .exporter = Exporter::gst_torch,
-      .task = keys.value("task", ""),
-      .layout = keys.at("layout").get<std::string>(),
-      .input = input_size(input.at("width"), input.at("height")),
-      .preprocessing = Preprocessing{resize_named(input.at("resize").get<std::string>()), normalisation,
-                                     channels == "grey", interpolation_named(input.value("interpolation", "bilinear"))},
-      .labels = keys.at("labels").get<std::vector<std::string>>(),
-      .any_size = false,
-      .pytorch = keys.value("pytorch", "")};
+  const std::string task = keys.value("task", "");
+  // A model without boxes needs no layout, and an embedding has no labels.
+  const bool has_boxes = task != "classify" && task != "text" && task != "embed";
+  const auto layout = has_boxes || keys.contains("layout") ? keys.at("layout").get<std::string>() : "";
+  using Labels = std::vector<std::string>;
+  return {.exporter = Exporter::gst_torch,
+          .task = task,
+          .layout = layout,
+          .input = input_size(input.at("width"), input.at("height")),
+          .preprocessing = described_preprocessing(input, layout),
+          .labels = has_boxes || keys.contains("labels") ? keys.at("labels").get<Labels>() : Labels(),
+          .any_size = false,
+          .pytorch = keys.value("pytorch", "")};
 }
 
 // A list, or an object with the ids as its keys.

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "engine/core/resize_modes.hpp"
 #include "engine/core/text.hpp"
 
 namespace gsttorch {
@@ -34,7 +35,12 @@ Preprocessing choose_preprocessing(const Preprocessing& family, const Descriptio
   Preprocessing chosen = description.preprocessing.value_or(family);
   Normalisation& values = chosen.normalisation;
   if (description.takes_bytes && !description.preprocessing) values = {.deviation = {1, 1, 1}, .bgr = values.bgr};
-  chosen.resize = options.resize.value_or(chosen.resize);
+  if (options.resize && options.resize != chosen.resize) {
+    // Whoever asks for a letterbox or a stretch wants the whole picture.
+    if (!is_crop(*options.resize)) chosen.crop_share = 1;
+    chosen.resize = *options.resize;
+  }
+  chosen.interpolation = options.interpolation.value_or(chosen.interpolation);
   chosen.grey = options.channels ? options.channels == Channels::grey : chosen.grey || description.channels == 1;
   if (description.channels != 0 && chosen.grey != (description.channels == 1)) {
     throw Error(Error::Kind::bad_setting,

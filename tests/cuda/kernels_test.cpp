@@ -43,7 +43,7 @@ class Kernel : public testing::Test {
 
   // Every format and size goes into one batch.
   template <class Value>
-  void check_letterbox(Precision precision, float tolerance, Interpolation interpolation = Interpolation::bilinear) {
+  void check_letterbox(Precision precision, float tolerance) {
     const Size input{101, 67};
     const Normalisation normalisation{{10, 20, 30}, {255, 250, 245}, 114, precision == Precision::fp16};
     std::vector<cuda::DeviceArray<std::uint8_t>> frames;
@@ -58,14 +58,12 @@ class Kernel : public testing::Test {
             fit({{inset, inset, size.width - 2 * inset, size.height - 2 * inset}, 1, sample_orientation(index / 2)},
                 input, static_cast<Resize>(index % 3));
         regions.push_back({picture.frame_at(frames.emplace_back(upload(picture.bytes())).data()), box});
-        std::ranges::copy(plain_letterbox(picture.frame(), box, normalisation, input, interpolation),
-                          std::back_inserter(expected));
+        std::ranges::copy(plain_letterbox(picture.frame(), box, normalisation, input), std::back_inserter(expected));
       }
     }
     const auto on_device = upload(regions);
     const auto batch = upload(std::vector<Value>(expected.size(), Value(NAN)));
-    cuda::letterbox(on_device.data(), static_cast<int>(regions.size()), normalisation, {batch.data(), input, precision},
-                    stream(), interpolation);
+    cuda::letterbox(on_device.data(), regions, normalisation, {batch.data(), input, precision}, stream());
     const std::vector<Value> got = download(batch);
     EXPECT_LT(largest_difference(std::vector<float>(got.begin(), got.end()), expected), tolerance)
         << name_of(precision);
@@ -101,13 +99,6 @@ TEST_F(Kernel, LetterboxMatchesTheCpu) {
   check_letterbox<float>(Precision::fp32, 1e-5F);
   check_letterbox<__half>(Precision::fp16, 6e-4F);
   check_letterbox<__nv_bfloat16>(Precision::bf16, 2.3e-3F);
-}
-
-TEST_F(Kernel, FilteringMatchesTheCpu) {
-  check_letterbox<float>(Precision::fp32, 5e-4F, Interpolation::gaussian);
-  // A fused multiply-add can tip the rounding after each pass, and the colour matrix then triples that.
-  check_letterbox<float>(Precision::fp32, 6.0F / 245, Interpolation::bicubic);
-  check_letterbox<__half>(Precision::fp16, 1.1e-3F, Interpolation::gaussian);
 }
 
 MATCHER(is_same_box, "") {

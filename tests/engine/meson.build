@@ -8,6 +8,7 @@ engine_tests += files(
   'compiler/compiler_test.cpp',
   'compiler/quantization_test.cpp',
   'core/image_test.cpp',
+  'core/resizing_test.cpp',
   'device/device_test.cpp',
   'inference/regions_test.cpp',
   'inference/scheduling_test.cpp',

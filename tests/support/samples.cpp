@@ -87,9 +87,9 @@ std::vector<float> plain_letterbox(const HostFrame& frame, const Letterbox& lett
   std::vector<float> values;
   for (int y = 0; y < input.height; ++y) {
     for (int x = 0; x < input.width; ++x) {
-      const Triple pixel = interpolation == Interpolation::bilinear
-                               ? input_pixel(frame, letterbox, normalisation, x, y)
-                               : filtered_pixel(frame, letterbox, interpolation, normalisation, x, y);
+      const Triple pixel = is_filtered(letterbox, interpolation)
+                               ? filtered_pixel(frame, letterbox, interpolation, normalisation, x, y)
+                               : input_pixel(frame, letterbox, normalisation, x, y);
       values.insert(values.end(), pixel.begin(), pixel.end());
     }
   }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "engine/core/resize_modes.hpp"
 #include "gst/base/owned.hpp"
 
 namespace gsttorch {
@@ -63,7 +64,6 @@ GParamSpec* model_info_spec() {
 }
 
 GstStructure* make_model_info(const LoadedModel& loaded) {
-  constexpr std::array kResizeNames{"letterbox", "letterbox-top-left", "stretch"};
   constexpr std::array kFormatNames{"torchscript", "aotinductor", "onnx", "torch.export"};
   const Model& model = loaded.stream.model();
   const Description& file = model.description;
@@ -71,7 +71,8 @@ GstStructure* make_model_info(const LoadedModel& loaded) {
   const Preprocessing& preprocessing = model.preprocessing;
   const Normalisation& values = preprocessing.normalisation;
   const bool has_metadata = file.exporter != Exporter::unknown;
-  const bool sets_preprocessing = asked.resize || asked.channels || asked.mean || asked.deviation || asked.padding;
+  const bool sets_preprocessing =
+      asked.resize || asked.interpolation || asked.channels || asked.mean || asked.deviation || asked.padding;
   const TextPtr task(g_utf8_make_valid(file.task.empty() ? "detect" : file.task.c_str(), -1));
   // clang-format off
   GstStructure* fields = gst_structure_new("model-info",
@@ -84,6 +85,7 @@ GstStructure* make_model_info(const LoadedModel& loaded) {
       "width", G_TYPE_INT, model.network->input_size().width,
       "height", G_TYPE_INT, model.network->input_size().height,
       "resize", G_TYPE_STRING, kResizeNames.at(static_cast<std::size_t>(preprocessing.resize)),
+      "crop-share", G_TYPE_DOUBLE, static_cast<double>(preprocessing.crop_share),
       "interpolation", G_TYPE_STRING, kInterpolationNames.at(static_cast<std::size_t>(preprocessing.interpolation)),
       "channels", G_TYPE_STRING, preprocessing.grey ? "grey" : values.bgr ? "bgr" : "rgb",
       "pad", G_TYPE_DOUBLE, static_cast<double>(values.padding),

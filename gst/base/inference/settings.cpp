@@ -4,6 +4,7 @@
 #include <array>
 
 #include "engine/core/error.hpp"
+#include "engine/core/resize_modes.hpp"
 #include "engine/core/text.hpp"
 
 namespace gsttorch {
@@ -26,17 +27,35 @@ GType precision_type() {
   return type;
 }
 
-constexpr std::array<std::optional<Resize>, 4> kResizes{std::nullopt, Resize::letterbox, Resize::letterbox_top_left,
-                                                        Resize::stretch};
+constexpr std::array<std::optional<Resize>, 6> kResizes{std::nullopt,    Resize::letterbox, Resize::letterbox_top_left,
+                                                        Resize::stretch, Resize::crop,      kCropFloor};
 
 GType resize_type() {
-  static constexpr std::array<GEnumValue, 5> kValues{
+  static constexpr std::array<GEnumValue, 7> kValues{
       {{0, "As the file or the layout has it", "auto"},
        {1, "Keep the proportions, and pad on both sides", "letterbox"},
        {2, "Keep the proportions, and pad right and below", "letterbox-top-left"},
        {3, "Fill the input", "stretch"},
+       {4, "Keep the proportions, fill the input, and take the middle", "crop"},
+       {5, "Like crop, with the corner rounded down as in Transformers", "crop-floor"},
        {}}};
   static const GType type = g_enum_register_static("GstTorchResize", kValues.data());
+  return type;
+}
+
+constexpr std::array<std::optional<Interpolation>, 5> kInterpolations{std::nullopt, Interpolation::bilinear,
+                                                                      Interpolation::bilinear_antialiased,
+                                                                      Interpolation::bicubic, Interpolation::gaussian};
+
+GType interpolation_type() {
+  static constexpr std::array<GEnumValue, 6> kValues{
+      {{0, "As the file or the layout has it", "auto"},
+       {1, "Bilinear without antialiasing, as in OpenCV", "bilinear"},
+       {2, "Bilinear with antialiasing, as in Pillow and torchvision", "bilinear-antialiased"},
+       {3, "Bicubic with antialiasing, as in Pillow and torchvision", "bicubic"},
+       {4, "Bilinear after a Gaussian blur, as in scikit-image", "gaussian"},
+       {}}};
+  static const GType type = g_enum_register_static("GstTorchInterpolation", kValues.data());
   return type;
 }
 
@@ -131,6 +150,9 @@ std::vector<Property<InferenceSettings>> preprocessing_properties() {
       {g_param_spec_enum("resize", "Resize", "How a frame is fitted to the model's input", resize_type(), 0,
                          kBeforeStart),
        &Self::resize},
+      {g_param_spec_enum("interpolation", "Interpolation", "The filter with which a frame is resized",
+                         interpolation_type(), 0, kBeforeStart),
+       &Self::interpolation},
       {g_param_spec_enum("channels", "Channels", "The colours of the model's input, in their order", channels_type(), 0,
                          kBeforeStart),
        &Self::channels},
@@ -176,6 +198,7 @@ ModelSpec InferenceSettings::common_spec() const {
                        kChannels.at(channels),
                        parse_triple("mean", mean),
                        parse_triple("std", deviation)};
+  options.interpolation = kInterpolations.at(interpolation);
   if (padding >= 0) options.padding = padding;
   if (!is_automatic(input_size)) options.input_size = parse_input_size(input_size);
   ModelSpec spec{{model, parse_device(device), options, cuda_graph, batch_size}, labels};

@@ -25,6 +25,7 @@ struct InferenceSettings {
   int stats_interval = 0;
   std::string input_size;
   int resize = 0;
+  int interpolation = 0;
   int channels = 0;
   std::string mean;
   std::string deviation;

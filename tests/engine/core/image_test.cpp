@@ -1,4 +1,3 @@
-#include "engine/inference/cpu_filtering.hpp"
 #include "engine/inference/cpu_letterbox.hpp"
 #include "engine/render/drawing.hpp"
 #include "engine/render/lettering.hpp"
@@ -134,27 +133,6 @@ TEST(CpuLetterbox, MatchesThePlainOneOnOddSizesAndPaddedStrides) {
         std::vector<float> fast(std::size_t{3} * input.width * input.height, NAN);
         letterbox_on_cpu(picture.frame(), box, normalisation, input, HostPointer<float>(fast.data()));
         EXPECT_LT(largest_difference(fast, plain_letterbox(picture.frame(), box, normalisation, input)), 1e-5)
-            << name << ' ' << to_string(size);
-      }
-    }
-  }
-}
-
-TEST(CpuFiltering, MatchesThePlainOneOnOddSizesAndPaddedStrides) {
-  const Size input{31, 19};
-  unsigned seed = 0;
-  for (const auto& [name, format] : sample_formats()) {
-    for (const Size size : {Size{1, 1}, Size{200, 3}, Size{2, 151}, Size{13, 9}, Size{97, 64}}) {
-      for (const Interpolation interpolation : {Interpolation::bicubic, Interpolation::gaussian}) {
-        ++seed;
-        Picture picture(format, size, static_cast<int>(seed % 4) * 5, seed);
-        const int inset = seed % 7 < 3 ? std::min(size.width, size.height) / 3 : 0;
-        const Letterbox box =
-            fit({{inset, inset, size.width - 2 * inset, size.height - 2 * inset}, 1, sample_orientation(seed / 2)},
-                input, static_cast<Resize>(seed % 3));
-        std::vector<float> fast(std::size_t{3} * input.width * input.height, NAN);
-        filter_on_cpu(picture.frame(), box, interpolation, {}, input, HostPointer<float>(fast.data()));
-        EXPECT_LT(largest_difference(fast, plain_letterbox(picture.frame(), box, {}, input, interpolation)), 1e-5)
             << name << ' ' << to_string(size);
       }
     }

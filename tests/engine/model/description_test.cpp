@@ -25,7 +25,7 @@ TEST(Description, ReadsVersionOne) {
   EXPECT_EQ(description.input, (Size{800, 448}));
   const auto normalisation = FieldsAre(ElementsAre(1, 2, 3), ElementsAre(4, 5, 6), 114, false);
   EXPECT_THAT(description.preprocessing,
-              Optional(FieldsAre(Resize::stretch, normalisation, false, Interpolation::bilinear)));
+              Optional(FieldsAre(Resize::stretch, normalisation, false, Interpolation::bilinear_antialiased, 1)));
   EXPECT_THAT(description.labels, ElementsAre("N/A", "person"));
   EXPECT_FALSE(description.any_size);
   EXPECT_EQ(detection.max_iou, 1);
@@ -40,11 +40,31 @@ TEST(Description, ReadsTheOptionalKeysOfVersionOne) {
   EXPECT_THAT(describe(changed("rgb", "grey")).preprocessing, Optional(testing::Field(&Preprocessing::grey, true)));
 }
 
+TEST(Description, GivesAFileWithoutAFilterThatOfItsFamily) {
+  const auto has_filter = [](Interpolation wanted) {
+    return Optional(testing::Field(&Preprocessing::interpolation, wanted));
+  };
+  EXPECT_THAT(describe(changed("detr", "rtdetr")).preprocessing, has_filter(Interpolation::bilinear_antialiased));
+  EXPECT_THAT(describe(changed("detr", "yolov8")).preprocessing, has_filter(Interpolation::bilinear));
+  EXPECT_THAT(describe(changed("\"pad", R"("interpolation":"bilinear","pad)")).preprocessing,
+              has_filter(Interpolation::bilinear));
+}
+
+TEST(Description, NeedsNoLayoutOrLabelsForAModelWithoutBoxes) {
+  const Description description = describe({R"({"version":1,"task":"embed","input":{"width":224,"height":224,
+      "resize":"crop","crop_share":0.875,"channels":"rgb","pad":0,"mean":[1,2,3],"std":[4,5,6]}})",
+                                            ""});
+  EXPECT_EQ(description.task, "embed");
+  EXPECT_THAT(description.preprocessing,
+              Optional(FieldsAre(Resize::crop, testing::_, false, Interpolation::bilinear, 0.875F)));
+}
+
 TEST(Description, RefusesNewerAndDamagedMetadata) {
   EXPECT_THAT([] { describe(changed("\"version\":1", "\"version\":2")); }, refuses_with("Update gst-torch"));
   for (const ArchiveMetadata& metadata :
-       {changed("800", "-8"), changed("800", "\"800\""), changed("stretch", "crop"), changed("rgb", "yuv"),
-        changed("[4,", "[0,"), changed("[1,2,3]", "[1]"), changed("labels", "names"), ArchiveMetadata{"{", ""}}) {
+       {changed("800", "-8"), changed("800", "\"800\""), changed("stretch", "zoom"),
+        changed("\"pad", "\"crop_share\":0,\"pad"), changed("rgb", "yuv"), changed("[4,", "[0,"),
+        changed("[1,2,3]", "[1]"), changed("labels", "names"), ArchiveMetadata{"{", ""}}) {
     EXPECT_THAT([&] { describe(metadata); }, refuses_with("Export the model again")) << metadata.gst_torch_json;
   }
 }

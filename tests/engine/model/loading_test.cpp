@@ -100,10 +100,13 @@ TEST(Loading, LetsEachPartOfThePreprocessingBeReplaced) {
   const auto with = [](const ModelOptions& options) { return load("v8", options).preprocessing; };
   EXPECT_THAT(with({.resize = Resize::stretch, .mean = Triple{1, 2, 3}}),
               FieldsAre(Resize::stretch, FieldsAre(ElementsAre(1, 2, 3), ElementsAre(255, 255, 255), 114, false), false,
-                        Interpolation::bilinear));
-  EXPECT_THAT(with({.channels = Channels::bgr, .deviation = Triple{4, 5, 6}, .padding = 0}),
+                        Interpolation::bilinear, 1));
+  EXPECT_THAT(with({.channels = Channels::bgr,
+                    .deviation = Triple{4, 5, 6},
+                    .padding = 0,
+                    .interpolation = Interpolation::bicubic}),
               FieldsAre(Resize::letterbox, FieldsAre(ElementsAre(0, 0, 0), ElementsAre(4, 5, 6), 0, true), false,
-                        Interpolation::bilinear));
+                        Interpolation::bicubic, 1));
 }
 
 // The conditions of a package's checks, without their bodies.

@@ -43,10 +43,12 @@ std::optional<LayoutMatch> read_rfdetr(const ProbeOutputs& probe) {
 
 }  // namespace
 
-constexpr Layout kDetr{"detr", {Resize::stretch, kImageNet}, read_detr};
+constexpr Layout kDetr{"detr", {Resize::stretch, kImageNet, false, Interpolation::bilinear_antialiased}, read_detr};
 
-constexpr Layout kRtDetr{"rtdetr", {Resize::stretch}, read_rtdetr, find_rtdetr_rows};
+constexpr Layout kRtDetr{
+    "rtdetr", {Resize::stretch, {}, false, Interpolation::bilinear_antialiased}, read_rtdetr, find_rtdetr_rows};
 
+// RF-DETR's own package trains and predicts without antialiasing.
 constexpr Layout kRfDetr{"rfdetr", {Resize::stretch, kImageNet}, read_rfdetr};
 
 }  // namespace gsttorch
