@@ -73,7 +73,8 @@ def test_missing_folder(tmp_path: Path) -> None:
     [
         (None, "has no config.json"),
         ("{", "save the model again"),
-        (json.dumps({"architectures": ["ViTForImageClassification"]}), "Give one of these detectors"),
+        (json.dumps({"architectures": ["BertModel"]}), "one of these detectors"),
+        (json.dumps({"architectures": ["ViTForImageClassification"]}), "has no preprocessor_config.json"),
         (json.dumps({"architectures": ["DetrForObjectDetection"]}), "has no model.safetensors"),
     ],
 )

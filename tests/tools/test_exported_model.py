@@ -51,6 +51,7 @@ def test_file_describes_itself(small_detr: Path) -> None:
     labels = description.pop("labels")
     assert (len(labels), labels[:3], labels[90]) == (91, ["N/A", "person", "bicycle"], "toothbrush")
     model_input = {"width": 320, "height": 160, "resize": "stretch", "channels": "rgb", "pad": 114}
+    model_input["interpolation"] = "bilinear-antialiased"
     assert description == {"version": 1, "layout": "detr", "input": model_input | {"mean": MEAN, "std": STD}}
 
 

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from model_export.dependencies import TOOLS, ensure_dependencies
-from model_export.description import CHANNELS, RESIZE_MODES, Size
+from model_export.description import ATTRIBUTE_TASKS, CHANNELS, INTERPOLATIONS, RESIZE_MODES, Size
 from model_export.errors import ExportError, UntrustedError
 from model_export.export import export
 from model_export.prompts import parse_prompts
@@ -22,12 +22,14 @@ INTERRUPTED = 130
 FALLBACK_PICTURE = TOOLS.parent / "docs" / "coffee.jpg"
 
 SUMMARY = """\
-Turns a detector into a file that describes itself to torchdetect, and checks it against the original.
+Turns a model into a file that describes itself to torchdetect or torchclassify, and checks it against the original.
 
 SOURCE is one of:
   facebook/detr-resnet-50     a Hugging Face detector, by name or folder
   google/owlvit-base-patch32  an open-vocabulary detector, with --prompts
-  torchvision:NAME            a torchvision detector, pretrained or with --weights
+  timm/resnet18.a1_in1k       a timm or Transformers classifier or embedding model, by name or folder
+  timm:NAME                   a timm model, pretrained or with --weights
+  torchvision:NAME            a torchvision detector or classifier, pretrained or with --weights
   best.pt                     an Ultralytics or YOLOv5 checkpoint
   model.onnx, program.pt2     a file that already runs, to write a description into. OUTPUT may be the same file
 
@@ -96,6 +98,14 @@ def _parser() -> argparse.ArgumentParser:
         help="the model's input, such as 640x384 for 16:9 video (default: its own)",
     )
     add("--resize", choices=RESIZE_MODES, help="how a frame is fitted to the input (default: as the model expects)")
+    add("--interpolation", choices=INTERPOLATIONS, help="the filter that resizes it (default: the model's own)")
+    add("--crop-share", metavar="NUMBER", type=float, help="the share of the resized frame that is kept, such as 0.875")
+    add(
+        "--task",
+        choices=ATTRIBUTE_TASKS,
+        help="what a model without boxes is for; embed drops a classifier's last layer",
+    )
+    add("--multi-label", action="store_true", help="any number of the classifier's classes can be true at once")
     add("--labels", metavar="FILE", type=Path, help="class names, one a line or as a YOLO data.yaml")
     add("--threshold", metavar="NUMBER", type=float, help="the confidence that objects must exceed by default")
     add("--iou-threshold", metavar="NUMBER", type=float, help="have torchdetect run NMS, at this overlap or less")
@@ -104,14 +114,14 @@ def _parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("exporting a PyTorch model").add_argument
     add("--prompts", metavar="TEXTS", action="append", help="what OWL-ViT or OWLv2 is to find, separated by commas")
-    add("--weights", metavar="FILE", type=Path, help="a state dict for torchvision:NAME")
+    add("--weights", metavar="FILE", type=Path, help="a state dict for torchvision:NAME or timm:NAME")
     add("--picture", metavar="FILE", type=Path, help="a picture or video to check the file on (default: a sample)")
     add("--compile", action="store_true", help="make a package. --device and --precision do so too")
     add("--device", help="cpu, cuda or cuda:N; a package runs only on this kind of device (default: cpu)")
     add("--precision", choices=("fp32", "fp16"), help="of a package's layers (default: fp16 on CUDA, else fp32)")
 
     add = parser.add_argument_group(
-        "describing ONNX or an archive (default: what torchdetect would choose)"
+        "describing ONNX or an archive (default: what the plugin would choose)"
     ).add_argument
     add("--layout", metavar="NAME", help="how to read the outputs, such as yolov8 or detr")
     add("--channels", choices=CHANNELS, help="the colours of the input, in their order")

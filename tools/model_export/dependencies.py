@@ -17,6 +17,7 @@ COMMON_PACKAGES = ("torch", "numpy", "PIL")
 SOURCE_PACKAGES = {
     SourceKind.HUGGING_FACE: ("transformers", "huggingface_hub"),
     SourceKind.TORCHVISION: ("torchvision",),
+    SourceKind.TIMM: ("timm",),
     SourceKind.ULTRALYTICS: ("ultralytics",),
 }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from model_export.containers import ModelFile
-from model_export.description import Description, Preprocessing, Size
+from model_export.description import ATTRIBUTE_TASKS, Description, Preprocessing, Size
 from model_export.errors import ExportError
 from model_export.labels import read_labels
 from model_export.output_file import staged
@@ -27,7 +27,7 @@ def describe(file: ModelFile, request: Request, hints: Hints | None = None) -> D
     earlier = Description.from_json(file.description)
     hints = hints or Hints(earlier.labels if earlier else [])
     # The preprocessing of another layout would be that family's.
-    kept = earlier if earlier and (request.layout or earlier.layout).strip().lower() == earlier.layout else None
+    kept = earlier if earlier and _is_same_kind(earlier, request) else None
     with staged(request.output) as draft:
         side_files = SideFiles(file.path, file.side_files, request.output)
         side_files.put_beside(draft)
@@ -43,6 +43,11 @@ def describe(file: ModelFile, request: Request, hints: Hints | None = None) -> D
     return description
 
 
+def _is_same_kind(earlier: Description, request: Request) -> bool:
+    same_layout = (request.layout or earlier.layout).strip().lower() == earlier.layout
+    return same_layout and request.task in (None, earlier.task)
+
+
 def _opened_to_change(description: Description, request: Request) -> Description:
     """The plugin would refuse another size, or another number of classes, than a description states."""
     return replace(
@@ -51,8 +56,16 @@ def _opened_to_change(description: Description, request: Request) -> Description
 
 
 def _flags(request: Request) -> list[str]:
-    names = ("layout", "size", "resize", "channels", "mean", "std", "pad")
-    return [f"--{name}={value}" for name in names if (value := getattr(request, name)) is not None]
+    names = ("layout", "size", "resize", "interpolation", "channels", "mean", "std", "pad")
+    flags = [f"--{name}={value}" for name in names if (value := getattr(request, name)) is not None]
+    if request.task:
+        flags.append(f"--output={ATTRIBUTE_TASKS[request.task]}")
+    if request.multi_label:
+        flags.append("--multi-label=true")
+    # A reader does not run without its alphabet, which is not read like other labels.
+    if request.task == "text" and request.labels:
+        flags.append(f"--labels={request.labels}")
+    return flags
 
 
 def _inspect(path: Path, file: ModelFile, request: Request, flags: list[str]) -> dict[str, Any]:
@@ -75,11 +88,14 @@ def _description_of(report: dict[str, Any], request: Request, kept: Description 
     # A grey model has one value of each.
     mean, std = ((found[key] * 3)[:3] for key in ("mean", "std"))
     preprocessing = Preprocessing(found["resize"], mean, std, found["channels"], found["pad"], found["interpolation"])
+    if kept and (preprocessing.resize == kept.preprocessing.resize or preprocessing.resize.startswith("crop")):
+        preprocessing = replace(preprocessing, crop_share=kept.preprocessing.crop_share)
     size = Size(found["width"], found["height"])
     if hints.size and report["sources"]["size"] not in ("file", "property"):
         size = hints.size
-    labels = _labels(report["classes"], request, hints)
-    facts = Description(report["layout"], size, preprocessing, labels, report["task"], exported=False)
+    labels = report["classes"] if report["task"] == "text" else _labels(report["classes"], request, hints)
+    layout = "" if report["task"] in ATTRIBUTE_TASKS else report["layout"]
+    facts = Description(layout, size, preprocessing, labels, report["task"], exported=False)
     if kept:
         facts = replace(kept, layout=facts.layout, size=size, preprocessing=preprocessing, labels=labels)
     return replace(facts, needs_decoder=request.decoder is not None)

@@ -10,14 +10,27 @@ from model_export.errors import ExportError
 
 VERSION = 1
 EXTRA_FILE = "gst-torch.json"
-OPTIONAL_KEYS = ("nms_iou", "score_threshold", "default_threshold", "exported", "needs_decoder", "kpt_shape", "pytorch")
+OPTIONAL_KEYS = (
+    "nms_iou",
+    "score_threshold",
+    "default_threshold",
+    "multi_label",
+    "exported",
+    "needs_decoder",
+    "kpt_shape",
+    "pytorch",
+)
 CHANNELS = ("rgb", "bgr", "grey")
-RESIZE_MODES = ("stretch", "letterbox", "letterbox-top-left")
+RESIZE_MODES = ("stretch", "letterbox", "letterbox-top-left", "crop", "crop-floor")
+INTERPOLATIONS = ("bilinear", "bilinear-antialiased", "bicubic", "gaussian")
+# The tasks of torchclassify, each with the value of its property `output`.
+ATTRIBUTE_TASKS = {"classify": "class", "text": "text", "embed": "embedding"}
+SMALLEST_CROP_SHARE = 0.25
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_STD = (58.395, 57.12, 57.375)
 
 # Attention's cost grows with the square of the area, which sets the upper limit.
-SMALLEST_SIDE = 64
+SMALLEST_SIDE = 16
 LARGEST_SIDE = 2048
 
 
@@ -42,7 +55,10 @@ class Size:
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """The model takes (pixel - mean) / std. Those and the padding are on the 0-255 scale."""
+    """The model takes (pixel - mean) / std. Those and the padding are on the 0-255 scale.
+
+    The picture is resized for the input's size divided by `crop_share`, and the input is cut from its middle.
+    """
 
     resize: str
     mean: Sequence[float] = (0, 0, 0)
@@ -50,6 +66,7 @@ class Preprocessing:
     channels: str = "rgb"
     pad: float = 114
     interpolation: str = "bilinear"
+    crop_share: float = 1
 
 
 # The preprocessing of each layout's model family, for sources that do not state their own.
@@ -58,11 +75,16 @@ DEFAULT_PREPROCESSING = {
     "yolov8": Preprocessing("letterbox"),
     "end2end": Preprocessing("letterbox"),
     "yolox": Preprocessing("letterbox-top-left", std=(1, 1, 1), channels="bgr"),
-    "detr": Preprocessing("stretch", IMAGENET_MEAN, IMAGENET_STD),
-    "rtdetr": Preprocessing("stretch"),
+    "detr": Preprocessing("stretch", IMAGENET_MEAN, IMAGENET_STD, interpolation="bilinear-antialiased"),
+    "rtdetr": Preprocessing("stretch", interpolation="bilinear-antialiased"),
     "rtdetr-ultralytics": Preprocessing("stretch"),
     "rfdetr": Preprocessing("stretch", IMAGENET_MEAN, IMAGENET_STD),
 }
+
+
+def _usual_interpolation(layout: str) -> str:
+    """What the plugin assumes if a description names none."""
+    return DEFAULT_PREPROCESSING.get(layout, Preprocessing("stretch")).interpolation
 
 
 @dataclass(frozen=True)
@@ -72,7 +94,7 @@ class Description:
     `score_threshold` is the score below which the model drops boxes, if that is known. `default_threshold` is the one
     that suits its scores. `exported` is false for a file whose network the exporter did not make. If `needs_decoder` is
     set, the layout is that of a decoder's outputs. `kpt_shape` has the number of keypoints at the end of each row, and
-    that of their values.
+    that of their values. A model without boxes has an empty layout.
     """
 
     layout: str
@@ -83,6 +105,7 @@ class Description:
     nms_iou: float | None = None
     score_threshold: float | None = None
     default_threshold: float | None = None
+    multi_label: bool = False
     exported: bool = True
     needs_decoder: bool = False
     pytorch: str | None = None
@@ -91,9 +114,12 @@ class Description:
     def to_json(self) -> str:
         """Optional keys are left out where they have their defaults."""
         model_input = asdict(self.size) | asdict(self.preprocessing)
-        if self.preprocessing.interpolation == Preprocessing.interpolation:
+        if self.preprocessing.crop_share == 1:
+            del model_input["crop_share"]
+        if self.preprocessing.interpolation == _usual_interpolation(self.layout) == "bilinear":
             del model_input["interpolation"]
-        metadata = {"version": VERSION, "layout": self.layout, "input": model_input, "labels": self.labels}
+        layout = {"layout": self.layout} if self.layout else {}
+        metadata = {"version": VERSION, **layout, "input": model_input, "labels": self.labels}
         optional = {
             name: value for name in OPTIONAL_KEYS if (value := getattr(self, name)) != getattr(Description, name)
         }
@@ -106,7 +132,9 @@ class Description:
             keys: dict[str, Any] = json.loads(text or "")
             if keys["version"] > VERSION:
                 raise ExportError("A later release has described this model. Update gst-torch.")
-            given = keys["input"]
+            if keys.get("task") in ATTRIBUTE_TASKS:
+                keys = {"layout": "", "labels": []} | keys
+            given = {"interpolation": _usual_interpolation(keys["layout"])} | keys["input"]
             preprocessing = {each.name: given[each.name] for each in fields(Preprocessing) if each.name in given}
             return cls(
                 keys["layout"],
@@ -115,5 +143,5 @@ class Description:
                 list(keys["labels"]),
                 **{name: keys[name] for name in ("task", *OPTIONAL_KEYS) if name in keys},
             )
-        except (KeyError, RecursionError, TypeError, ValueError):
+        except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
             return None

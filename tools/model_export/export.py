@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def export(request: Request, kind: SourceKind) -> str:
     """Writes the output, and returns a line that says what it is."""
-    if request.labels:
+    if request.labels and request.task != "text":
         check_labels_file(request.labels)
     if only_describes(request, kind):
         file = (OnnxFile if kind == SourceKind.ONNX else ArchiveFile)(Path(request.source))
@@ -56,29 +56,38 @@ def export(request: Request, kind: SourceKind) -> str:
 def _load(request: Request, kind: SourceKind) -> "Detector":
     detector: Detector = importlib.import_module(f"model_export.sources.{kind.value}").load(request)
     description = detector.description
+    description = request.applied_to(description)
     if request.labels:
-        description = replace(description, labels=_given_labels(request.labels, len(description.labels), kind))
-    if request.resize:
-        description = replace(description, preprocessing=replace(description.preprocessing, resize=request.resize))
-    return replace(detector, description=request.applied_to(description))
+        description = replace(description, labels=_given_labels(request.labels, description, kind))
+    return replace(detector, description=description)
 
 
-def _given_labels(file: Path, classes: int, kind: SourceKind) -> list[str]:
+def _given_labels(file: Path, description: Description, kind: SourceKind) -> list[str]:
+    classes = len(description.labels)
     try:
         return read_labels(file, classes or None)
     except ExportError as error:
-        if kind == SourceKind.TORCHVISION and labels_fit(file, classes - 1):
+        if kind == SourceKind.TORCHVISION and description.layout and labels_fit(file, classes - 1):
             raise ExportError(f"{error} torchvision counts the background as class 0.") from error
         raise
+
+
+def _purpose(description: Description, classes: str) -> str:
+    if description.task == "classify":
+        return f"{'multi-label ' if description.multi_label else ''}classifier, {classes}"
+    return "embedding model" if description.task == "embed" else f"reader of text, {len(description.labels)} symbols"
 
 
 def _summary(request: Request, form: str, description: Description) -> str:
     task = "" if description.task == "detect" else f", task {description.task}"
     count = len(description.labels)
     classes = "no class names" if count == 0 else "1 class" if count == 1 else f"{count} classes"
+    what = f"layout {description.layout}{task}, {classes}" if description.layout else _purpose(description, classes)
     how = description.preprocessing
+    share = "" if how.crop_share == 1 else f" {how.crop_share:.3g}"
+    filtered = "" if how.interpolation == "bilinear" else f", {how.interpolation}"
     mean, std = (",".join(f"{value:g}" for value in values) for values in (how.mean, how.std))
     return (
-        f"Wrote {request.output}: {form}, layout {description.layout}{task}, {classes},"
-        f" input {description.size}, {how.resize}, {how.channels}, mean {mean}, std {std}"
+        f"Wrote {request.output}: {form}, {what},"
+        f" input {description.size}, {how.resize}{share}{filtered}, {how.channels}, mean {mean}, std {std}"
     )

@@ -1,4 +1,4 @@
-"""Reads the picture that an export is checked on, and prepares it as torchdetect would."""
+"""Reads the picture that an export is checked on, and prepares it as the plugin would."""
 
 import io
 import shutil
@@ -10,7 +10,7 @@ import numpy
 import torch
 from PIL import Image, UnidentifiedImageError
 from torch import Tensor
-from torch.nn.functional import interpolate
+from torch.nn.functional import interpolate, pad
 
 from model_export.description import Preprocessing, Size
 from model_export.errors import ExportError
@@ -40,21 +40,44 @@ def _first_frame(video: Path) -> Image.Image:
 
 def preprocess(pixels: Tensor, size: Size, preprocessing: Preprocessing) -> Tensor:
     """Turns pixels [3,H,W] into the model's input [1,channels,height,width]."""
-    width, height = size.width, size.height
-    if preprocessing.resize != "stretch":
-        scale = min(width / pixels.size(2), height / pixels.size(1))
-        width, height = max(1, round(pixels.size(2) * scale)), max(1, round(pixels.size(1) * scale))
-    centred = preprocessing.resize == "letterbox"
-    left, top = ((size.width - width) // 2, (size.height - height) // 2) if centred else (0, 0)
-
-    canvas = torch.full((1, 3, size.height, size.width), float(preprocessing.pad))
-    canvas[..., top : top + height, left : left + width] = interpolate(pixels[None], (height, width), mode="bilinear")
+    fitted = _fitted(Size(pixels.size(2), pixels.size(1)), size, preprocessing)
+    mode = "bicubic" if preprocessing.interpolation == "bicubic" else "bilinear"
+    antialias = preprocessing.interpolation != "bilinear"
+    resized = interpolate(pixels[None], (fitted.height, fitted.width), mode=mode, antialias=antialias).clamp(0, 255)
+    margins = [
+        *_margins(size.width - fitted.width, preprocessing),
+        *_margins(size.height - fitted.height, preprocessing),
+    ]
+    canvas = pad(resized, margins, value=float(preprocessing.pad))
     if preprocessing.channels == "grey":
         luma = (canvas * _per_channel(LUMA)).sum(1, keepdim=True)
         return (luma - preprocessing.mean[0]) / preprocessing.std[0]
     if preprocessing.channels == "bgr":
         canvas = canvas.flip(1)
     return (canvas - _per_channel(preprocessing.mean)) / _per_channel(preprocessing.std)
+
+
+def before_cropping(size: Size, crop_share: float) -> Size:
+    return Size(int(size.width / crop_share + 1e-3), int(size.height / crop_share + 1e-3))
+
+
+def _fitted(picture: Size, size: Size, preprocessing: Preprocessing) -> Size:
+    filled = before_cropping(size, preprocessing.crop_share)
+    if preprocessing.resize == "stretch":
+        return filled
+    # Each side's length if the other one fits.
+    width, height = filled.height * picture.width / picture.height, filled.width * picture.height / picture.width
+    if preprocessing.resize.startswith("letterbox"):
+        return Size(max(1, min(round(width), filled.width)), max(1, min(round(height), filled.height)))
+    if filled.width != filled.height:
+        width, height = round(width), round(height)
+    return Size(max(int(width), filled.width), max(int(height), filled.height))
+
+
+def _margins(spare: int, preprocessing: Preprocessing) -> tuple[int, int]:
+    """The padding before and after the picture. It is negative where the picture is cropped."""
+    before = round(spare / 2) if spare < 0 and preprocessing.resize != "crop-floor" else int(spare / 2)
+    return (0, spare) if preprocessing.resize == "letterbox-top-left" else (before, spare - before)
 
 
 def _per_channel(values: Sequence[float]) -> Tensor:

@@ -27,6 +27,8 @@ class Rows:
 
 def read_rows(description: Description, outputs: Tensors, image: int) -> Rows:
     layout = description.layout
+    if not layout:
+        return _one_row(description, outputs, image)
     if layout == "torchvision" or (isinstance(outputs, list) and isinstance(outputs[0], dict)):
         parts = [part.cpu() for part in _tables_in(outputs[image])]
     else:
@@ -82,3 +84,12 @@ def _split_extras(
     if grids.dim() == 4:  # Each row has its own mask.
         return values, samples, None
     return values[:, : -len(grids)], (values[:, -len(grids) :] @ samples.to(values.dtype)).sigmoid(), None
+
+
+def _one_row(description: Description, outputs: Tensors, image: int) -> Rows:
+    """An embedding counts by its direction. A classifier's scores count by that too, since most probabilities are 0."""
+    values = (outputs if isinstance(outputs, Tensor) else outputs[0])[image].flatten().float().cpu()
+    parts = [torch.nn.functional.normalize(values, dim=0)]
+    if description.task == "classify":
+        parts.append(values.sigmoid() if description.multi_label or len(values) == 1 else values.softmax(0))
+    return Rows(torch.cat(parts)[None], torch.ones(1))

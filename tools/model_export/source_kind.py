@@ -9,6 +9,8 @@ from model_export.errors import ExportError, UntrustedError
 from model_export.request import FOLDER_FILES, HUB_PREFIX, Request
 
 TORCHVISION_PREFIX = "torchvision:"
+TIMM_PREFIX = "timm:"
+TAKE_WEIGHTS = "torchvision:NAME and timm:NAME"
 FILE_SUFFIXES = (".pt", ".pth", ".pt2", ".onnx", ".torchscript", ".safetensors", ".engine")
 OPEN_VOCABULARY_MODEL = "google/owlvit-base-patch32"
 GIVE_THE_ORIGINAL = "Give the checkpoint that it was made from."
@@ -19,6 +21,7 @@ class SourceKind(Enum):
 
     HUGGING_FACE = "hugging_face"
     TORCHVISION = "torchvision_detector"
+    TIMM = "timm_model"
     ULTRALYTICS = "ultralytics_checkpoint"
     YOLOV5 = "yolov5_checkpoint"
     EXPORTED_PROGRAM = "exported_program"
@@ -33,8 +36,8 @@ def identify(request: Request) -> SourceKind:
     request.protect(Path(request.source))
     if request.untrusted and kind != SourceKind.HUGGING_FACE:
         raise UntrustedError(request.source)
-    if kind != SourceKind.TORCHVISION:
-        _refuse(request, ["weights"], f"'{request.source}' has its own weights", "torchvision:NAME")
+    if kind not in (SourceKind.TORCHVISION, SourceKind.TIMM):
+        _refuse(request, ["weights"], f"'{request.source}' has its own weights", TAKE_WEIGHTS)
     # Only the folder's content can tell whether it holds ONNX, or takes prompts.
     if kind != SourceKind.HUGGING_FACE:
         refuse_prompts(request)
@@ -63,7 +66,7 @@ def check_options_for_exporting(request: Request, kind: SourceKind) -> None:
 
 def check_options_for_describing(request: Request, is_onnx: bool) -> None:
     refuse_prompts(request)
-    _refuse(request, ["weights"], f"'{request.source}' has its own weights", "torchvision:NAME")
+    _refuse(request, ["weights"], f"'{request.source}' has its own weights", TAKE_WEIGHTS)
     if is_onnx:
         _refuse(request, ["compile", "device", "precision"], "ONNX runs on any device as it is", "PyTorch's models")
     suffix, output = ".onnx" if is_onnx else ".pt2", request.output.suffix.lower()
@@ -86,6 +89,8 @@ def _refuse(request: Request, options: list[str], reason: str, purpose: str) -> 
 def _identify_source(source: str) -> SourceKind:
     if source.startswith(TORCHVISION_PREFIX):
         return SourceKind.TORCHVISION
+    if source.startswith(TIMM_PREFIX):
+        return SourceKind.TIMM
     if source.startswith(HUB_PREFIX):
         return SourceKind.HUGGING_FACE
     path = Path(source)
@@ -127,8 +132,9 @@ def _identify_archive(path: Path) -> SourceKind:
     if b"models.yolo" in pickled:
         return SourceKind.YOLOV5
     raise ExportError(
-        f"{path} is a state dict, or a checkpoint from neither Ultralytics nor YOLOv5. For a torchvision detector,"
-        f" give torchvision:NAME with --weights {path}; for any other, give an archive from torch.export.save."
+        f"{path} is a state dict, or a checkpoint from neither Ultralytics nor YOLOv5. For a model of timm or"
+        f" torchvision, give timm:NAME or torchvision:NAME with --weights {path}; for any other, give an archive from"
+        " torch.export.save."
     )
 
 

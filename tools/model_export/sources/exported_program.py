@@ -45,7 +45,7 @@ def load(request: Request) -> Detector:
     description = Description.from_json(ArchiveFile(Path(request.source)).description)
     if description is None or request.layout not in (None, description.layout):
         description = _description_from_shapes(request, program, size, grey=images.size(1) == 1)
-    elif description.needs_decoder or description.layout not in (*DEFAULT_PREPROCESSING, "owlvit"):
+    elif description.needs_decoder or description.layout not in (*DEFAULT_PREPROCESSING, "owlvit", ""):
         raise ExportError(f"{request.source} has outputs that a package cannot have. Run the archive as it is.")
     return Detector(description, original, lambda _: program, _batches(program, images.size(0)))
 
@@ -89,7 +89,10 @@ def _choose_layout(request: Request, shapes: list[tuple[int, ...]], size: Size) 
     fitting = _class_counts(shapes, size)
     listed = " ".join(f"[B,{','.join(map(str, shape))}]" for shape in shapes)
     if not fitting:
-        raise ExportError(f"The outputs {listed} are not those of a detector that torchdetect knows. Give a detector.")
+        raise ExportError(
+            f"The outputs {listed} are not those of a detector that torchdetect knows. Give a detector."
+            " If it is a classifier, describe it first, without --compile."
+        )
     layout = request.layout or (next(iter(fitting)) if len(fitting) == 1 else None)
     if layout is None or layout not in fitting:
         raise ExportError(f"The outputs are {listed}. Say what they hold, with --layout {' or '.join(fitting)}.")

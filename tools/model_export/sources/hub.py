@@ -1,7 +1,8 @@
 """Fetches a checkpoint and reads its settings, without the seconds that importing PyTorch takes."""
 
+import importlib.util
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,11 @@ from model_export.source_kind import OPEN_VOCABULARY_MODEL, SourceKind, check_op
 
 KNOWN_MODEL = "facebook/detr-resnet-50"
 DEFAULT_SIZE = Size(800, 608)
+TIMM = "timm"
+PILLOW_BICUBIC = 3
+CLASSIFIER_ENDINGS = ("ForImageClassification", "ForImageClassificationWithTeacher")
+EMBEDDER_ENDINGS = ("Model", "ModelWithProjection")
+PROCESSOR_KEYS = {"image_mean", "image_processor_type", "do_resize", "size"}
 
 # The settings that Transformers assumes when a processor's file leaves them out.
 DETR_PROCESSOR: dict[str, Any] = {"do_normalize": True}
@@ -52,6 +58,7 @@ class Checkpoint:
     preprocessing: Preprocessing
     settings: dict[str, Any]
     onnx: Path | None = None  # Set if the model comes only as ONNX.
+    task: str = "detect"
 
 
 def open_checkpoint(request: Request) -> Checkpoint:
@@ -60,12 +67,12 @@ def open_checkpoint(request: Request) -> Checkpoint:
     config = _find_file(source, "config.json")
     if config is None:
         raise ExportError(
-            f"'{source}' has no config.json. Give a Transformers model, such as {KNOWN_MODEL}."
+            f"'{source}' has no config.json. Give a Transformers or timm model, such as {KNOWN_MODEL}."
             " If it holds an ONNX file, give that file."
         )
     settings = _read_json(config)
     architecture = _architecture(source, settings)
-    layout, defaults = ARCHITECTURES[architecture]
+    layout, defaults = ARCHITECTURES.get(architecture, ("", {}))
     if layout != OPEN_VOCABULARY:
         refuse_prompts(request)
     elif not request.prompts:
@@ -75,6 +82,10 @@ def open_checkpoint(request: Request) -> Checkpoint:
     onnx = None if any(_find_file(source, name) for name in WEIGHT_FILES) else _find_onnx(source, layout)
     if onnx is None:
         check_options_for_exporting(request, SourceKind.HUGGING_FACE)
+    if not layout:
+        task = "embed" if architecture.endswith(EMBEDDER_ENDINGS) else "classify"
+        model_input = _measured_input(request, config.parent, architecture, settings)
+        return Checkpoint(config.parent, architecture, layout, *model_input, settings, onnx, task)
     if layout == OPEN_VOCABULARY:
         _fetch_tokenizer(source)
     processor = defaults | {key: value for key, value in _processor_settings(source).items() if value is not None}
@@ -83,6 +94,20 @@ def open_checkpoint(request: Request) -> Checkpoint:
     except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise ExportError(f"The processor settings of '{source}' make no sense. Save the processor again.") from error
     return Checkpoint(config.parent, architecture, layout, *model_input, settings, onnx)
+
+
+def _measured_input(
+    request: Request, folder: Path, architecture: str, settings: dict[str, Any]
+) -> tuple[Size, Preprocessing]:
+    if architecture != TIMM:
+        from model_export.sources import transformers_classifier
+
+        return transformers_classifier.input_of_folder(request, folder)
+    if importlib.util.find_spec("timm") is None:
+        raise ExportError(f"'{request.source}' needs timm. Install it, or export through ./run.")
+    from model_export.sources import timm_model
+
+    return timm_model.input_of_folder(request, settings)
 
 
 def _find_onnx(source: str, layout: str) -> Path:
@@ -109,10 +134,23 @@ def _fetch_tokenizer(source: str) -> None:
 
 def _architecture(source: str, config: dict[str, Any]) -> str:
     name = str((config.get("architectures") or ["model of unknown architecture"])[0])
-    if name not in ARCHITECTURES:
-        known = ", ".join(each.removesuffix("ForObjectDetection") for each in ARCHITECTURES)
-        raise ExportError(f"'{source}' is a {name}, which cannot be exported. Give one of these detectors: {known}.")
-    return name
+    if name in ARCHITECTURES:
+        return name
+    # Transformers' wrapper saves a timm model in timm's own form.
+    if "architecture" in config and (not config.get("architectures") or name.startswith("TimmWrapper")):
+        return TIMM
+    if name.endswith(CLASSIFIER_ENDINGS + EMBEDDER_ENDINGS) and PROCESSOR_KEYS & set(_processor_settings(source)):
+        return name
+    if name.endswith(CLASSIFIER_ENDINGS):
+        raise ExportError(
+            f"'{source}' has no preprocessor_config.json, which says how the model wants its pictures. Save its image"
+            " processor there with save_pretrained()."
+        )
+    known = ", ".join(each.removesuffix("ForObjectDetection") for each in ARCHITECTURES)
+    raise ExportError(
+        f"'{source}' is a {name}, which cannot be exported. Give an image classifier, an image encoder with its"
+        f" processor, or one of these detectors: {known}."
+    )
 
 
 def _names_other_code(settings: dict[str, Any]) -> bool:
@@ -137,14 +175,16 @@ def _processor_settings(source: str) -> dict[str, Any]:
 
 def _model_input(processor: dict[str, Any]) -> tuple[Size, Preprocessing]:
     mean, std = _normalisation(processor)
+    interpolation = "bicubic" if processor.get("resample") == PILLOW_BICUBIC else "bilinear-antialiased"
+    stretched = Preprocessing("stretch", mean, std, interpolation=interpolation)
     size = processor.get("size")
     if isinstance(size, dict) and size.get("width"):
-        return Size(int(size["width"]), int(size["height"])), Preprocessing("stretch", mean, std)
+        return Size(int(size["width"]), int(size["height"])), stretched
     if processor.get("do_pad", True) and (canvas := processor.get("pad_size")):
         # The processor pads with zeros after it has normalised, which is the mean colour.
-        padded = Preprocessing("letterbox-top-left", mean, std, pad=round(sum(mean) / 3))
+        padded = replace(stretched, resize="letterbox-top-left", pad=round(sum(mean) / 3))
         return Size(int(canvas["width"]), int(canvas["height"])), padded
-    return DEFAULT_SIZE, Preprocessing("stretch", mean, std)
+    return DEFAULT_SIZE, stretched
 
 
 def _owl_input(processor: dict[str, Any], settings: dict[str, Any]) -> tuple[Size, Preprocessing]:

@@ -1,4 +1,4 @@
-"""A Transformers detector, by name or folder."""
+"""A model on the Hugging Face hub, or in a folder of the same form."""
 
 import contextlib
 import importlib.util
@@ -18,9 +18,9 @@ from model_export.errors import ExportError, UntrustedError, explained
 from model_export.folding import fold_batch_norms
 from model_export.labels import names_in_order
 from model_export.request import Request
-from model_export.sources import owl
+from model_export.sources import owl, transformers_classifier
 from model_export.sources.detr import FixedSizeDetr
-from model_export.sources.hub import open_checkpoint
+from model_export.sources.hub import TIMM, open_checkpoint
 from model_export.untyped import Model
 
 
@@ -40,13 +40,20 @@ def load(request: Request) -> Detector:
     # These checks read tensors on the host, which would stall a GPU in the middle of every run.
     os.environ["TRANSFORMERS_DISABLE_TORCH_CHECK"] = "1"
     checkpoint = open_checkpoint(request)
+    model_input = checkpoint.size, checkpoint.preprocessing
     size = request.size or checkpoint.size
     description = Description(checkpoint.layout, size, checkpoint.preprocessing, list(request.prompts))
     tokens = owl.tokenize(checkpoint.folder, request.prompts) if request.prompts else None
     # A configuration may name a backbone in another repository, and that one may hold a pickle.
     no_pickles = mock.patch.object(torch, "load", side_effect=UntrustedError(request.source))
     with no_pickles if request.untrusted else contextlib.nullcontext():
+        if checkpoint.architecture == TIMM:
+            from model_export.sources import timm_model
+
+            return timm_model.load_folder(request, checkpoint.folder, checkpoint.settings, model_input)
         model = load_model(checkpoint.folder, checkpoint.architecture)
+    if not checkpoint.layout:
+        return transformers_classifier.exportable(request, model, checkpoint.task, model_input)
     if tokens:
         return owl.prompted(model, tokens, replace(description, default_threshold=owl.THRESHOLD))
     # RT-DETR may hold anchors for one size only. Without that size, it makes them for the input.
@@ -85,6 +92,9 @@ def load_model(folder: Path, architecture: str) -> Model:
                 raise ExportError("This model's backbone needs timm. Install it, or export through ./run.") from error
             raise
     # Transformers fills the gaps with random numbers, which would export without complaint and find nothing.
-    if missing := sorted(report["missing_keys"]):
+    missing = sorted(report["missing_keys"])
+    if missing and all(key.startswith("pooler.") for key in missing):
+        model.pooler = None  # An encoder such as DINO was trained without one.
+    elif missing:
         raise ExportError(f"The model in {folder} lacks weights, such as {missing[0]}. Fetch or save it again.")
     return model.eval()

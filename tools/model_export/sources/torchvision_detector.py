@@ -1,6 +1,5 @@
 """A torchvision detector, pretrained or from a state dict."""
 
-import argparse
 import contextlib
 import sys
 from dataclasses import replace
@@ -19,8 +18,10 @@ from model_export.folding import fold_batch_norms
 from model_export.labels import names_in_order
 from model_export.request import Format, Request
 from model_export.source_kind import TORCHVISION_PREFIX
+from model_export.sources import torchvision_classifier
 from model_export.sources.torchvision_candidates import CANDIDATES, Candidates
 from model_export.sources.torchvision_instances import Instances, UnpastedTransform
+from model_export.state_dict import load_weights, read_weights
 from model_export.untyped import Model
 
 COCO_CLASSES = 91
@@ -39,9 +40,13 @@ KEYPOINT_BIAS = "roi_heads.keypoint_predictor.kps_score_lowres.bias"
 
 def load(request: Request) -> Detector:
     name = request.source.removeprefix(TORCHVISION_PREFIX)
+    if torchvision_classifier.is_classifier(name):
+        return torchvision_classifier.load(request, name)
     known = torchvision.models.list_models(detection)
     if name not in known:
-        raise ExportError(f"torchvision has no detector '{name}'. Give one of: {', '.join(known)}.")
+        raise ExportError(
+            f"torchvision has no model '{name}'. Give a classifier such as resnet50, or one of: {', '.join(known)}."
+        )
     model, labels = _from_state_dict(name, request.weights) if request.weights else _pretrained(name)
     model.eval()
     size, resize = _fix_input_size(model.transform, request.size)
@@ -81,38 +86,16 @@ def _pretrained(name: str) -> tuple[Model, list[str]]:
 
 
 def _from_state_dict(name: str, file: Path) -> tuple[Model, list[str]]:
-    state = _read_state_dict(file)
+    state = read_weights(file).tensors
     remedy = "Give the name of the model that was trained."
     family = name.partition("_")[0]
     counts = [len(state[key]) // each[family] for key, each in CLASSIFIERS.items() if family in each and key in state]
     if not counts or counts[0] == 0:
         raise ExportError(f"{file} does not hold the weights of a {name}. {remedy}")
     model = _build(name, counts[0], state)
-    try:
-        model.load_state_dict(state)
-    except RuntimeError as error:
-        detail = str(error).splitlines()[-1].strip()[:160].rstrip(". ")
-        raise ExportError(f"{file} does not fit {name}: {detail}. {remedy}") from error
+    load_weights(model, state, file, name)
     categories = torchvision.models.get_model_weights(name).DEFAULT.meta["categories"]
     return model, names_in_order(categories if counts[0] == COCO_CLASSES else [], counts[0])
-
-
-def _read_state_dict(file: Path) -> dict[str, Tensor]:
-    remedy = "Give --weights a file from torch.save(model.state_dict(), FILE)."
-    try:
-        # torchvision's training script saves its arguments beside the weights.
-        with torch.serialization.safe_globals([argparse.Namespace]):
-            content = torch.load(file, "cpu", weights_only=True)
-    except OSError as error:
-        raise ExportError(f"Cannot read {file}: {error.strerror}. {remedy}") from error
-    except Exception as error:  # PyTorch's own message would advise unpickling it
-        raise ExportError(f"{file} is damaged, or holds more than weights. {remedy}") from error
-    if isinstance(content, dict):
-        content = next((content[key] for key in ("model", "state_dict", "model_state_dict") if key in content), content)
-    if not isinstance(content, dict) or not all(isinstance(value, Tensor) for value in content.values()):
-        raise ExportError(f"{file} is not a state dict. {remedy}")
-    # DistributedDataParallel adds the prefix.
-    return {str(key).removeprefix("module."): value for key, value in content.items()}
 
 
 def _build(name: str, classes: int, state: dict[str, Tensor]) -> Model:

@@ -63,10 +63,14 @@ def load(request: Request) -> Detector:
     head = model.model[-1]
     head_types = [each.__name__ for each in type(head).__mro__]
     task = next((TASK_OF_HEAD[name] for name in head_types if name in TASK_OF_HEAD), head_types[0])
+    if task == "classify":
+        from model_export.sources import ultralytics_classifier
+
+        return ultralytics_classifier.exportable(request, model, settings)
     if task not in ("detect", "segment", "pose", "obb"):
         raise ExportError(
-            f"{request.source} is a model for the task '{task}', which gives no boxes."
-            " Give a detect, segment, pose or obb model, such as yolo11n.pt."
+            f"{request.source} is a model for the task '{task}', which gst-torch lacks."
+            " Give a detect, segment, pose, obb or classify model, such as yolo11n.pt."
         )
     is_rt_detr = "RTDETRDecoder" in head_types
     layout = "rtdetr-ultralytics" if is_rt_detr else "end2end" if getattr(head, "end2end", False) else "yolov8"
