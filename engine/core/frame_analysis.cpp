@@ -4,6 +4,10 @@
 #include <iterator>
 #include <utility>
 
+#include "engine/core/frame_mapping.hpp"
+#include "engine/core/object_geometry.hpp"
+#include "engine/core/parents.hpp"
+
 namespace gsttorch {
 namespace {
 
@@ -48,6 +52,7 @@ void FrameAnalysis::append(FrameAnalysis other) {
 
 void FrameAnalysis::apply(const FrameTransform& transform) {
   map_objects(objects, transform);
+  settle_parents(objects);
   map_objects(unreported, transform);
   for (CoverageEntry& entry : coverage) {
     entry.located = entry.located && transform.known && transform.input == frame;
@@ -55,7 +60,7 @@ void FrameAnalysis::apply(const FrameTransform& transform) {
     entry.region = transform.map(entry.region);
     for (Box& area : entry.skipped_areas) area = transform.map(area);
     for (PossibleArea& possible : entry.possible_areas) {
-      possible.object.box = transform.map(possible.object.box);
+      possible.object = moved(std::move(possible.object), as_homography(transform));
       possible.area = transform.map(possible.area);
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/core/frame_mapping.hpp"
 #include "engine/core/object_geometry.hpp"
 
 namespace gsttorch {
@@ -28,9 +29,7 @@ Box FrameTransform::map(const Box& box) const {
 }
 
 std::optional<Detection> FrameTransform::map(Detection object) const {
-  const Homography mapping = transposed ? Homography{{0, x.scale, x.shift, y.scale, 0, y.shift, 0, 0, 1}}
-                                        : Homography::scaling(x.scale, y.scale, x.shift, y.shift);
-  object = moved(std::move(object), mapping);
+  object = moved(std::move(object), as_homography(*this));
   object.box = overlap_of(object.box, visible);
   if (object.box.area() <= 0) return std::nullopt;
   if (object.track) {

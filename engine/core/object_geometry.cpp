@@ -1,56 +1,106 @@
 #include "engine/core/object_geometry.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <utility>
 
 namespace gsttorch {
+namespace object_geometry {
 namespace {
 
-bool is_upright(const Homography& mapping) {
-  return mapping.keeps_axes() && mapping.matrix[0] > 0 && mapping.matrix[4] > 0;
+// How a mapping that keeps the axes reorders rows and columns.
+struct Reordering {
+  bool transposes = false;
+  bool reverses_x = false;  // These two are the result's axes.
+  bool reverses_y = false;
+
+  bool is_none() const { return !transposes && !reverses_x && !reverses_y; }
+};
+
+Reordering reordering_of(const Homography& mapping) {
+  const auto& matrix = mapping.matrix;
+  return {matrix[1] != 0 || matrix[3] != 0, (matrix[0] + matrix[1]) * matrix[8] < 0,
+          (matrix[3] + matrix[4]) * matrix[8] < 0};
 }
 
-// A grid of the same resolution. A mirror or a quarter turn only rearranges the cells.
-Size grid_after(Size grid, const Homography& mapping) {
-  if (mapping.keeps_axes()) return mapping.matrix[0] == 0 ? Size{grid.height, grid.width} : grid;
-  return {grid.width + grid.height, grid.width + grid.height};
-}
-
-}  // namespace
-
-Mask moved(const Mask& mask, const Homography& mapping) {
-  const Box area = mapping(mask.area);
-  if (is_upright(mapping)) return {mask.grid, area};
-  MaskGrid grid{grid_after(mask.grid->size, mapping)};
-  const Homography to_old = Homography::between(whole_box(grid.size), area).then(mapping.inverse());
-  grid.values.reserve(static_cast<std::size_t>(grid.size.width) * grid.size.height);
+std::shared_ptr<const MaskGrid> reordered(const MaskGrid& old, Reordering order) {
+  MaskGrid grid{order.transposes ? Size{old.size.height, old.size.width} : old.size};
+  grid.values.reserve(old.values.size());
   for (int row = 0; row < grid.size.height; ++row) {
     for (int column = 0; column < grid.size.width; ++column) {
+      std::size_t x = order.reverses_x ? grid.size.width - 1 - column : column;
+      std::size_t y = order.reverses_y ? grid.size.height - 1 - row : row;
+      if (order.transposes) std::swap(x, y);
+      grid.values.push_back(old.values[y * old.size.width + x]);
+    }
+  }
+  return std::make_shared<const MaskGrid>(std::move(grid));
+}
+
+// Resamples the part of the mask that lies in `cut`. The new box will have room for more, so the grid takes up the cut.
+Mask warped(const Mask& mask, const Box& cut, const Homography& mapping) {
+  constexpr float kFewestCells = 8;
+  constexpr float kMostCells = 512;
+  constexpr float kSlopeAtCut = 32;  // For each cell.
+  const float cells_per_x = static_cast<float>(mask.grid->size.width) / mask.area.width();
+  const float cells_per_y = static_cast<float>(mask.grid->size.height) / mask.area.height();
+  // A cell then is no larger than before, however the mask is turned.
+  const float diagonal = std::hypot(cut.width() * cells_per_x, cut.height() * cells_per_y);
+  const auto side =
+      static_cast<int>(clamped(std::ceil(diagonal * std::numbers::sqrt2_v<float>), kFewestCells, kMostCells));
+  const Box area = mapping(cut);
+  MaskGrid grid{{side, side}};
+  const Homography to_old = Homography::between(whole_box(grid.size), area).then(mapping.inverse());
+  grid.values.reserve(static_cast<std::size_t>(side) * side);
+  for (int row = 0; row < side; ++row) {
+    for (int column = 0; column < side; ++column) {
       const auto [x, y] = to_old(Position{static_cast<float>(column) + 0.5F, static_cast<float>(row) + 0.5F});
-      const bool is_covered =
-          x >= mask.area.left && x <= mask.area.right && y >= mask.area.top && y <= mask.area.bottom;
-      grid.values.push_back(static_cast<std::int8_t>(is_covered ? std::lround(mask.at(x, y)) : -INT8_MAX));
+      const float depth = std::min(std::min(x - cut.left, cut.right - x) * cells_per_x,
+                                   std::min(y - cut.top, cut.bottom - y) * cells_per_y);
+      const float value = clamped(std::min(depth * kSlopeAtCut, mask.at(x, y)), -INT8_MAX, INT8_MAX);
+      grid.values.push_back(static_cast<std::int8_t>(std::lround(value)));
     }
   }
   return {std::make_shared<const MaskGrid>(std::move(grid)), area};
 }
 
+// Where a step that is centred on a point lands, as a step again.
+Position mapped_step(const Homography& mapping, Position centre, Position step) {
+  const auto& matrix = mapping.matrix;
+  // Without perspective the centre plays no part, and it would only cost precision.
+  if (matrix[6] == 0 && matrix[7] == 0) {
+    return {(matrix[0] * step.x + matrix[1] * step.y) / matrix[8],
+            (matrix[3] * step.x + matrix[4] * step.y) / matrix[8]};
+  }
+  const Position start = mapping(Position{centre.x - step.x / 2, centre.y - step.y / 2});
+  const Position end = mapping(Position{centre.x + step.x / 2, centre.y + step.y / 2});
+  return {end.x - start.x, end.y - start.y};
+}
+
+}  // namespace
+}  // namespace object_geometry
+
+Mask moved(const Mask& mask, const Homography& mapping) {
+  if (!mapping.keeps_axes()) return object_geometry::warped(mask, mask.area, mapping);
+  const object_geometry::Reordering order = object_geometry::reordering_of(mapping);
+  return {order.is_none() ? mask.grid : object_geometry::reordered(*mask.grid, order), mapping(mask.area)};
+}
+
 RotatedBox moved(const RotatedBox& box, const Homography& mapping) {
-  // Where an axis of the box lands, from the middle of one side to the middle of the other.
-  const auto axis = [&](float length, float angle) {
-    const float dx = length * std::cos(angle) / 2;
-    const float dy = length * std::sin(angle) / 2;
-    const Position start = mapping(Position{box.centre.x - dx, box.centre.y - dy});
-    const Position end = mapping(Position{box.centre.x + dx, box.centre.y + dy});
-    return Position{end.x - start.x, end.y - start.y};
-  };
   constexpr float kHalfTurn = std::numbers::pi_v<float>;
-  const Position across = axis(box.width, box.angle);
-  const Position down = axis(box.height, box.angle + kHalfTurn / 2);
+  const bool is_upright = mapping.keeps_axes() && object_geometry::reordering_of(mapping).is_none();
+  if (is_upright && mapping.matrix[0] == mapping.matrix[4]) {
+    const float scale = mapping.matrix[0] / mapping.matrix[8];
+    return {mapping(box.centre), box.width * scale, box.height * scale, box.angle};
+  }
+  const float cosine = std::cos(box.angle);
+  const float sine = std::sin(box.angle);
+  const Position across = object_geometry::mapped_step(mapping, box.centre, {box.width * cosine, box.width * sine});
+  const Position down = object_geometry::mapped_step(mapping, box.centre, {-box.height * sine, box.height * cosine});
   const float area = std::abs(across.x * down.y - across.y * down.x);
   RotatedBox result{mapping(box.centre), std::hypot(across.x, across.y), std::hypot(down.x, down.y), box.angle};
-  if (area <= 0) return result;
+  if (std::max(result.width, result.height) <= 0) return result;
   float angle = 0;
   if (result.width >= result.height) {
     result.height = area / result.width;
@@ -60,21 +110,24 @@ RotatedBox moved(const RotatedBox& box, const Homography& mapping) {
     angle = std::atan2(down.y, down.x) - kHalfTurn / 2;
   }
   // Scaling keeps the angle in the model's own range.
-  const float near = is_upright(mapping) ? box.angle : 0;
+  const float near = is_upright ? box.angle : 0;
   result.angle = near + std::remainder(angle - near, kHalfTurn);
   return result;
 }
 
 Detection moved(Detection object, const Homography& mapping) {
+  if (object.mask) {
+    object.mask = mapping.keeps_axes() ? moved(*object.mask, mapping)
+                                       : object_geometry::warped(*object.mask, object.box, mapping);
+  }
   if (object.rotated) object.rotated = moved(*object.rotated, mapping);
   object.box = object.rotated ? object.rotated->enclosing() : mapping(object.box);
-  if (object.mask) object.mask = moved(*object.mask, mapping);
   for (Keypoint& point : object.keypoints) point.position = mapping(point.position);
   return object;
 }
 
 Detection moved_to(Detection object, const Box& box) {
-  if (object.box.area() > 0) {
+  if (object.box.area() > 0 && box.area() > 0) {
     const Homography mapping = Homography::between(object.box, box);
     object = moved(std::move(object), mapping);
   }
