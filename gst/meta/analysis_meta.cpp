@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <utility>
+#include <vector>
 
 #include "gst/meta/filter_geometry.hpp"
 #include "gst/meta/pooled_relations.hpp"
+#include "gst/meta/relation_meta.hpp"
 
 namespace gsttorch {
 namespace analysis_meta {
@@ -41,15 +43,14 @@ void replace(GstBuffer* buffer, AnalysisMeta carried) {
   gst_buffer_add_meta(buffer, witness_info(), nullptr);
 }
 
-std::size_t entry_count(GstBuffer* buffer) {
-  GstAnalyticsRelationMeta* relations = gst_buffer_get_analytics_relation_meta(buffer);
-  return relations != nullptr ? gst_analytics_relation_get_length(relations) : 0;
+// Filters transform a buffer's metas in their order.
+bool entries_come_before(GstMeta* meta, GstBuffer* buffer) {
+  const GstMeta* relations = gst_buffer_get_meta(buffer, GST_ANALYTICS_RELATION_META_API_TYPE);
+  return relations != nullptr && gst_meta_compare_seqnum(relations, meta) < 0;
 }
 
 // A compositor puts the entries of each input behind those of the inputs before it.
-unsigned first_entry_id(GstBuffer* to, GstMeta* meta, GstBuffer* from, std::size_t dropped) {
-  const GstMeta* relations = gst_buffer_get_meta(from, GST_ANALYTICS_RELATION_META_API_TYPE);
-  const bool have_arrived = relations != nullptr && gst_meta_compare_seqnum(relations, meta) < 0;
+unsigned first_entry_id(GstBuffer* to, GstBuffer* from, bool have_arrived, std::size_t dropped) {
   const std::size_t arrived = have_arrived ? entry_count(from) - std::min(dropped, entry_count(from)) : 0;
   return static_cast<unsigned>(entry_count(to) - std::min(arrived, entry_count(to)));
 }
@@ -68,10 +69,17 @@ gboolean transform(GstBuffer* to, GstMeta* meta, GstBuffer* from, GQuark type, g
       is_copy ? std::nullopt : filter_transform(type, data, carried.next_scaler_adds_borders);
   if (!is_copy && !step) return FALSE;
 
+  const bool have_arrived =
+      to != from && entries_come_before(meta, from) && gst_buffer_get_analytics_relation_meta(to) != nullptr;
+  // The older transform only scales, and its entries ignore a scaler's borders.
+  const std::optional<Box> visible =
+      step && !GST_VIDEO_META_TRANSFORM_IS_SCALE(type) ? std::optional(step->visible) : std::nullopt;
+  std::vector<unsigned> gone =
+      have_arrived ? tidy_after_filter(to, from, type, data, visible) : std::vector<unsigned>();
   LinkedAnalysis linked = *carried.value;
   linked.adopt_size(step ? step->input : linked.analysis.frame);
   linked.import_entries(from);
-  linked.shift_entry_ids(first_entry_id(to, meta, from, linked.follow_filter(type, data)));
+  linked.shift_entry_ids(first_entry_id(to, from, have_arrived, linked.follow_filter(type, data, std::move(gone))));
   if (step) {
     linked.analysis.apply(*step);
     if (!step->known) linked.distrust_boxes();
@@ -85,6 +93,7 @@ gboolean transform(GstBuffer* to, GstMeta* meta, GstBuffer* from, GQuark type, g
     all.append(std::move(linked));
     linked = std::move(all);
   }
+  if (have_arrived) linked.restore_after_filter(to);
   carried.value = std::make_shared<const LinkedAnalysis>(std::move(linked));
   replace(to, std::move(carried));
   return TRUE;
@@ -148,7 +157,9 @@ gboolean transform_witness(GstBuffer* to, GstMeta* /*meta*/, GstBuffer* from, GQ
   const FrameAnalysis& before = source->value->analysis;
   AnalysisMeta* target = find_analysis_meta(to);
   if (target == nullptr) {
-    store_analysis(to, LinkedAnalysis(after_loss(before)));
+    LinkedAnalysis left(after_loss(before));
+    left.keep_frame_attributes(*source->value);
+    store_analysis(to, std::move(left));
   } else if (target->value->analysis.zones.empty() && !before.zones.empty()) {
     LinkedAnalysis linked = *target->value;
     linked.analysis.zones = before.zones;

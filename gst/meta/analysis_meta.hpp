@@ -1,5 +1,6 @@
 // The meta that carries a buffer's FrameAnalysis. It follows the picture through filters that say how they move it.
-// After a filter that does not, only the zones' results are left, and a note that the detections were lost.
+// After a filter that does not, only the zones' results and the frame's own attributes are left, and a note that the
+// detections were lost.
 #pragma once
 
 #include <gst/gst.h>

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 #include <utility>
 
+#include "engine/core/object_geometry.hpp"
+#include "engine/core/parents.hpp"
 #include "engine/labels/class_choice.hpp"
 #include "gst/meta/link_pairing.hpp"
 
@@ -43,6 +46,25 @@ void import_track(Detection& object, const StandardObject& entry) {
   }
 }
 
+// An id that several regions have names no parent.
+std::vector<Kinship> kinships_of(std::span<const StandardObject> regions) {
+  std::vector<Kinship> kinships;
+  std::unordered_multimap<unsigned, std::size_t> by_id;
+  for (std::size_t i = 0; i < regions.size(); ++i) by_id.emplace(regions[i].id, i);
+  for (std::size_t i = 0; i < regions.size(); ++i) {
+    const std::optional<unsigned>& parent = regions[i].parent_id;
+    if (parent && by_id.count(*parent) == 1) kinships.push_back({i, by_id.find(*parent)->second});
+  }
+  return kinships;
+}
+
+template <class Link>
+std::vector<int> object_ids_of(const std::vector<Link>& links) {
+  std::vector<int> ids(links.size());
+  std::ranges::transform(links, ids.begin(), &Link::object_id);
+  return ids;
+}
+
 }  // namespace
 
 void LinkedAnalysis::adopt_size(Size frame) {
@@ -53,23 +75,51 @@ void LinkedAnalysis::adopt_size(Size frame) {
   analysis = std::move(sized);
 }
 
+void LinkedAnalysis::keep_frame_attributes(const LinkedAnalysis& before) {
+  analysis.attributes = before.analysis.attributes;
+  frame_attributes_ = before.frame_attributes_;
+}
+
 void LinkedAnalysis::import_entries(GstBuffer* buffer) {
-  StandardEntries entries = read_standard_entries(buffer);
-  analysis.attributes = std::move(entries.attributes);
+  const StandardEntries entries = read_standard_entries(buffer);
+  frame_attributes_.import_entries(analysis.attributes, entries.attributes);
+  const int first_new_id = analysis.next_id;
   if (entries.present) {
-    import_objects(std::move(entries.objects), true);
+    import_objects(entries.objects, true);
+    // Our own objects know their parents, which saves reading the whole matrix.
+    if (analysis.next_id > first_new_id) {
+      import_kinships(read_kinships(buffer, entries.objects), object_ids_of(links_), first_new_id);
+    }
   } else if (!links_.empty() || !analysis.objects.empty()) {
-    // An application has removed the relation meta. Our regions have the ids of its entries, and stand in for them.
-    import_objects(read_standard_regions(buffer), false);
-    regions_.clear();
-    for (const Link& link : links_) regions_.push_back({link.object_id, link.entry_id, link.rect, link.label});
+    import_stand_ins(buffer);
   }
+  settle_parents(analysis.objects);
   if (!entries.present && analysis.objects.empty()) analysis.source = ObjectSource::none;
+}
+
+// An application has removed the relation meta. Our regions have the ids of its entries, and stand in for them.
+void LinkedAnalysis::import_stand_ins(GstBuffer* buffer) {
+  std::vector<bool> had_our_region(analysis.next_id);
+  for (const RegionLink& old : std::exchange(regions_, {})) {
+    if (old.is_ours && old.object_id != kNoObject) had_our_region.at(old.object_id) = true;
+  }
+  const std::vector<StandardObject> regions = read_standard_regions(buffer);
+  const int first_new_id = analysis.next_id;
+  import_objects(regions, false);
+  for (const Link& link : links_) {
+    const bool is_ours = link.object_id != kNoObject && link.object_id < first_new_id && had_our_region[link.object_id];
+    regions_.push_back({link.object_id, link.id, link.rect, link.label, is_ours});
+  }
+  import_parameters(regions, first_new_id);
+}
+
+void LinkedAnalysis::import_regions(GstBuffer* buffer) {
+  if (regions_say_more(buffer, regions_)) import_changed_regions(read_standard_regions(buffer));
 }
 
 void LinkedAnalysis::import_all(GstBuffer* buffer) {
   import_entries(buffer);
-  if (regions_say_more(buffer, regions_)) import_regions(read_standard_regions(buffer));
+  import_regions(buffer);
   settle_source(gst_buffer_get_analytics_relation_meta(buffer) != nullptr);
 }
 
@@ -78,15 +128,24 @@ Box LinkedAnalysis::clipped(const Rect& rect) const {
   return overlap_of(box_around(rect), whole_box(analysis.frame));
 }
 
+Box LinkedAnalysis::clipped(const StandardObject& entry) const {
+  if (!entry.oriented) return clipped(entry.rect);
+  return overlap_of(entry.oriented->as_box().enclosing(), whole_box(analysis.frame));
+}
+
 // Returns each entry's link, or null for a new entry.
 std::vector<const LinkedAnalysis::Link*> LinkedAnalysis::find_links(std::span<const StandardObject> entries) const {
   LinkPairing<Link, StandardObject> pairing(links_, entries);
-  using Entry = const StandardObject&;
-  pairing.pair_by([](const Link& link, Entry entry) { return link.entry_id == entry.id && link.rect == entry.rect; });
+  pairing.pair_by_key({.id = true, .rect = true, .label = true});
   // GStreamer cannot remove one entry. An application copies the others to a new meta, where they get new ids.
-  pairing.pair_by([](const Link& link, Entry entry) { return link.rect == entry.rect; });
+  pairing.pair_by_key({.rect = true, .label = true});
+  // An entry that has been relabelled. A child may have just the rectangle of its parent.
+  pairing.pair_by_key({.id = true, .rect = true});
+  pairing.pair_by_key({.rect = true});
   // An entry that has been moved. If its label differs too, it is another object that has taken over the id.
-  pairing.pair_by([](const Link& link, Entry entry) { return link.entry_id == entry.id && link.label == entry.label; });
+  pairing.pair_by_key({.id = true, .label = true, .confidence = true});
+  pairing.pair_by_key({.label = true, .confidence = true});
+  pairing.pair_by_key({.id = true, .label = true});
   return pairing.links();
 }
 
@@ -96,62 +155,94 @@ std::vector<Detection*> LinkedAnalysis::objects_by_id() {
   return by_id;
 }
 
-void LinkedAnalysis::import_objects(std::vector<StandardObject> entries, bool are_entries) {
+std::vector<LinkedAnalysis::Link*> LinkedAnalysis::links_by_object() {
+  std::vector<Link*> by_object(analysis.next_id);
+  for (Link& link : links_) {
+    if (link.object_id != kNoObject) by_object.at(link.object_id) = &link;
+  }
+  return by_object;
+}
+
+void LinkedAnalysis::import_objects(std::span<const StandardObject> entries, bool are_entries) {
   const std::vector<const Link*> links = find_links(entries);
   std::vector<Detection*> unclaimed = objects_by_id();
   // The pointers above point into these two.
-  const std::vector<Link> old_links = std::exchange(links_, {});
+  std::vector<Link> old_links = std::exchange(links_, {});
   const std::vector<Detection> old_objects = std::exchange(analysis.objects, {});
   links_.reserve(entries.size());
   analysis.objects.reserve(entries.size());
 
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    StandardObject& entry = entries[i];
-    const Link* link = links[i];
-    const bool is_in_place = link != nullptr && link->rect == entry.rect;
+    const StandardObject& entry = entries[i];
+    Link* link = links[i] != nullptr ? &old_links[links[i] - old_links.data()] : nullptr;
     Detection* object =
         link != nullptr && link->object_id >= 0 ? std::exchange(unclaimed.at(link->object_id), nullptr) : nullptr;
-    if (object == nullptr && is_in_place) {
-      add_link(kNoObject, entry, are_entries);  // A crop has cut the object off, and left its entry.
-      continue;
-    }
-    if (object == nullptr) {
+    if (object != nullptr) {
+      import_edit(*object, *link, entry);
+      add_link(std::move(*link), object, entry, are_entries);
+      if (object->box.area() > 0) analysis.objects.push_back(std::move(*object));
+    } else if (link != nullptr && link->rect == entry.rect) {
+      add_link({}, nullptr, entry, are_entries);  // A crop has cut the object off, and left its entry.
+    } else {
       add_foreign(entry, are_entries);
-      continue;
     }
-    if (!is_in_place || link->label != entry.label) analysis.unreported.push_back(*object);
-    if (!is_in_place) object->box = clipped(entry.rect);
-    if (link->label != entry.label) relabel(*object, entry);
-    object->confidence = entry.confidence;
-    import_track(*object, entry);
-    add_link(object->id, entry, are_entries);
-    object->attributes = std::move(entry.attributes);
-    if (object->box.area() > 0) analysis.objects.push_back(std::move(*object));
   }
   for (Detection* removed : unclaimed) {
     if (removed != nullptr) analysis.unreported.push_back(std::move(*removed));
   }
 }
 
+void LinkedAnalysis::import_edit(Detection& object, const Link& before, const StandardObject& entry) {
+  // An application that copies only the enclosing rectangle has not turned the box.
+  const bool is_turned = entry.oriented && entry.oriented != before.oriented;
+  const bool has_moved = before.rect != entry.rect;
+  if (has_moved || is_turned || before.label != entry.label) analysis.unreported.push_back(object);
+  // The mask and the keypoints follow the box, unless it has only been clipped or rounded.
+  const bool keeps_size = before.rect.size() == entry.rect.size();
+  const Box from = before.rect.width > 0 && before.rect.height > 0 ? box_around(before.rect) : object.box;
+  if (has_moved && (keeps_size || !differ_by_rounding(object.box, clipped(entry.rect))) && from.area() > 0 &&
+      clipped(entry.rect).area() > 0) {
+    object = moved(std::move(object), Homography::between(from, box_around(entry.rect)));
+  }
+  if (is_turned) object.rotated = entry.oriented->as_box();
+  if (has_moved || is_turned) object.box = clipped(entry);
+  if (before.label != entry.label) relabel(object, entry);
+  object.confidence = entry.confidence;
+  import_track(object, entry);
+}
+
+// A relation counts if one of its objects is new, and the child has no parent yet.
+void LinkedAnalysis::import_kinships(std::span<const Kinship> kinships, std::span<const int> object_ids,
+                                     int first_new_id) {
+  const std::vector<Detection*> objects = objects_by_id();
+  for (const Kinship& kinship : kinships) {
+    const int child = object_ids[kinship.child];
+    const int parent = object_ids[kinship.parent];
+    if (child == kNoObject || parent == kNoObject || child == parent || std::max(child, parent) < first_new_id)
+      continue;
+    if (Detection* object = objects.at(child); object != nullptr && !object->parent) object->parent = parent;
+  }
+}
+
 // The entries decide which objects there are, so a region that we know only adds a classifier's results to its object.
 // If it has been moved, or only roughly repeats an entry, redaction hides its own place too.
-void LinkedAnalysis::import_regions(std::vector<StandardObject> regions) {
+void LinkedAnalysis::import_changed_regions(std::span<const StandardObject> regions) {
+  const int first_new_id = analysis.next_id;
   const std::vector<RegionLink> old_links = std::exchange(regions_, {});
   LinkPairing<RegionLink, StandardObject> pairing(old_links, regions);
-  using Old = const RegionLink&;
-  using Now = const StandardObject&;
   // Ids need not be unique, so a region with another label is another object, wherever it lies.
-  pairing.pair_by([](Old old, Now now) { return old.id == now.id && old.rect == now.rect && old.label == now.label; });
-  pairing.pair_by([](Old old, Now now) { return old.rect == now.rect && old.label == now.label; });
-  pairing.pair_by([](Old old, Now now) { return old.id == now.id && old.label == now.label; });
+  pairing.pair_by_key({.id = true, .rect = true, .label = true});
+  pairing.pair_by_key({.rect = true, .label = true});
+  pairing.pair_by_key({.id = true, .label = true});
   const std::vector<const RegionLink*>& known = pairing.links();
   const std::vector<const Link*> repeated = find_repeated_entries(regions, known);
 
   regions_.reserve(regions.size());
   for (std::size_t i = 0; i < regions.size(); ++i) {
     const StandardObject& region = regions[i];
-    RegionLink& link = regions_.emplace_back(RegionLink{kNoObject, region.id, region.rect, region.label});
-    if (known[i] != nullptr) link.object_id = known[i]->object_id;
+    RegionLink& link = regions_.emplace_back(known[i] != nullptr ? *known[i] : RegionLink{.label = region.label});
+    link.id = region.id;
+    link.rect = region.rect;
     if (repeated[i] != nullptr) link.object_id = repeated[i]->object_id;
     const bool has_moved = known[i] != nullptr && known[i]->rect != region.rect;
     const bool differs =
@@ -164,11 +255,23 @@ void LinkedAnalysis::import_regions(std::vector<StandardObject> regions) {
       regions_[i].object_id = add_foreign(regions[i], false);
     }
   }
+  import_parameters(regions, first_new_id);
+}
+
+// `regions_` has one link for each of the regions.
+void LinkedAnalysis::import_parameters(std::span<const StandardObject> regions, int first_new_id) {
   const std::vector<Detection*> objects = objects_by_id();
+  const std::vector<Link*> links = links_by_object();
   for (std::size_t i = 0; i < regions.size(); ++i) {
-    Detection* object = regions_[i].object_id != kNoObject ? objects.at(regions_[i].object_id) : nullptr;
-    if (object != nullptr && object->attributes.empty()) object->attributes = std::move(regions[i].attributes);
+    const int id = regions_[i].object_id;
+    if (id == kNoObject || objects.at(id) == nullptr) continue;
+    Detection& object = *objects.at(id);
+    if (object.keypoints.empty()) object.keypoints = regions[i].keypoints;
+    if (links.at(id) != nullptr) links.at(id)->attributes.import_parameters(object.attributes, regions[i].attributes);
   }
+  if (analysis.next_id == first_new_id) return;
+  import_kinships(kinships_of(regions), object_ids_of(regions_), first_new_id);
+  settle_parents(analysis.objects);
 }
 
 // Some vendors write each object as an entry and as a region, or add a region for a classifier's result. Returns the
@@ -193,20 +296,32 @@ Detection LinkedAnalysis::as_object(const StandardObject& entry) const {
   return {.label = label_text(entry.label),
           .class_id = entry.class_id,
           .confidence = entry.confidence,
-          .box = clipped(entry.rect),
+          .box = clipped(entry),
           .track = entry.track,
-          .attributes = entry.attributes};
+          .rotated = entry.oriented ? entry.oriented->as_box() : entry.rotated};
 }
 
 int LinkedAnalysis::add_foreign(const StandardObject& entry, bool is_entry) {
-  const int id = clipped(entry.rect).area() > 0 ? analysis.add(as_object(entry)).id : kNoObject;
-  add_link(id, entry, is_entry);
-  return id;
+  Detection* object = clipped(entry).area() > 0 ? &analysis.add(as_object(entry)) : nullptr;
+  add_link({}, object, entry, is_entry);
+  return links_.back().object_id;
 }
 
-void LinkedAnalysis::add_link(int object_id, const StandardObject& entry, bool is_entry) {
-  links_.push_back({object_id, entry.id, entry.rect, entry.label, is_entry,
-                    entry.track ? entry.track->id : std::nullopt, entry.track && entry.track->predicted});
+void LinkedAnalysis::add_link(Link link, Detection* object, const StandardObject& entry, bool is_entry) {
+  link.object_id = object != nullptr ? object->id : kNoObject;
+  link.take_place(entry);
+  link.has_entry = is_entry;
+  link.track_id = entry.track ? entry.track->id : std::nullopt;
+  link.track_lost = entry.track && entry.track->predicted;
+  link.has_mask = entry.mask.has_value();
+  if (object != nullptr) {
+    link.attributes.import_entries(object->attributes, is_entry ? entry.attributes : std::span<const Attribute>());
+    if (entry.mask && (!object->mask || (!entry.mask->is_ours && entry.mask->pixels != link.foreign_mask))) {
+      if (std::optional<Mask> mask = mask_from(*entry.mask, object->box)) object->mask = std::move(mask);
+      link.foreign_mask = entry.mask->pixels;
+    }
+  }
+  links_.push_back(std::move(link));
 }
 
 void LinkedAnalysis::settle_source(bool has_relation_meta) {
@@ -229,68 +344,31 @@ void LinkedAnalysis::settle_source(bool has_relation_meta) {
   analysis.coverage.push_back({.kind = CoverageEntry::Kind::imported, .region = all, .visible = all});
 }
 
-void LinkedAnalysis::export_to(GstBuffer* buffer) {
-  if (analysis.source == ObjectSource::none && analysis.objects.empty()) return;
-  links_.reserve(links_.size() + analysis.objects.size());  // The pointers below must stay valid.
-  regions_.reserve(analysis.objects.size());
-  std::vector<Link*> by_object(analysis.next_id);
-  for (Link& link : links_) {
-    if (link.object_id >= 0) by_object.at(link.object_id) = &link;
-  }
-  const auto lacks_entry = [](const Link* link) { return link == nullptr || !link->has_entry; };
-  const auto lacks_track = [](const Link* link, const Detection& object) {
-    return object.track_id() &&
-           (link == nullptr || link->track_id != object.track_id() || link->track_lost != object.is_predicted());
-  };
-  std::size_t to_add = 0;
-  for (const Detection& object : analysis.objects) {
-    const Link* link = by_object.at(object.id);
-    to_add += (lacks_entry(link) ? 1 : 0) + (lacks_track(link, object) ? 1 : 0);
-  }
-
-  StandardWriter writer(buffer, analysis.frame, to_add);
-  for (const Detection& object : analysis.objects) {
-    Link* link = by_object.at(object.id);
-    const bool is_new = link == nullptr;
-    if (is_new) link = &links_.emplace_back(Link{.has_entry = false});
-    if (!link->has_entry) {
-      const StandardObject entry = writer.add_entry(object);
-      *link = {object.id, entry.id, entry.rect, entry.label};
-      if (is_new) {
-        writer.add_region(entry, object);
-        regions_.push_back({object.id, entry.id, entry.rect, entry.label});
-      }
-    }
-    if (!lacks_track(link, object)) continue;
-    writer.add_tracking(link->entry_id, object);
-    link->track_id = object.track_id();
-    link->track_lost = object.is_predicted();
-  }
-}
-
-std::size_t LinkedAnalysis::follow_filter(GQuark type, gpointer data) {
+std::size_t LinkedAnalysis::follow_filter(GQuark type, gpointer data, std::vector<unsigned> gone) {
   transform_region_links(regions_, type, data);
-  std::vector<Rect> rects(links_.size());
-  std::ranges::transform(links_, rects.begin(), &Link::rect);
-  const std::vector<std::optional<Rect>> moved = transform_entry_rects(rects, type, data);
-  std::vector<Link> kept;
-  unsigned dropped = 0;
-  for (std::size_t i = 0; i < links_.size(); ++i) {
-    Link link = links_[i];
-    if (const std::optional<Rect>& rect = moved[i]) {
-      link.rect = *rect;
-      link.entry_id -= dropped;
-      kept.push_back(link);
-    } else {
-      ++dropped;
+  std::vector<StandardObject> entries;
+  entries.reserve(links_.size());
+  for (const Link& link : links_) entries.push_back({.rect = link.rect, .oriented = link.oriented});
+  const std::vector<std::optional<StandardObject>> arrived = transform_entries(entries, type, data);
+  std::vector<Link> before = std::exchange(links_, {});
+  const bool knows_gone = !gone.empty();
+  for (std::size_t i = 0; i < before.size(); ++i) {
+    const std::optional<StandardObject>& entry = arrived[i];
+    if (entry && !(knows_gone && std::ranges::binary_search(gone, before[i].id))) {
+      Link& link = links_.emplace_back(std::move(before[i]));
+      link.rect = entry->rect;
+      link.oriented = entry->oriented;
+    } else if (!knows_gone) {
+      gone.push_back(before[i].id);
     }
   }
-  links_ = std::move(kept);
-  return dropped;
+  std::ranges::sort(gone);
+  for (Link& link : links_) link.id -= static_cast<unsigned>(std::ranges::lower_bound(gone, link.id) - gone.begin());
+  return gone.size();
 }
 
 void LinkedAnalysis::shift_entry_ids(unsigned offset) {
-  for (Link& link : links_) link.entry_id += offset;
+  for (Link& link : links_) link.id += offset;
 }
 
 void LinkedAnalysis::distrust_boxes() {
@@ -301,10 +379,17 @@ void LinkedAnalysis::append(LinkedAnalysis other) {
   std::vector<int> new_ids(other.analysis.next_id, kNoObject);
   int id = analysis.next_id;
   for (const Detection& object : other.analysis.objects) new_ids.at(object.id) = id++;
+  settle_parents(other.analysis.objects);
+  for (Detection& object : other.analysis.objects) {
+    if (object.parent) object.parent = new_ids.at(*object.parent);
+  }
+  for (Detection& object : other.analysis.unreported) object.parent.reset();
+  frame_attributes_.append(analysis.attributes, std::move(other.frame_attributes_),
+                           std::exchange(other.analysis.attributes, {}));
   analysis.append(std::move(other.analysis));
-  for (Link link : other.links_) {
+  for (Link& link : other.links_) {
     if (link.object_id >= 0) link.object_id = new_ids.at(link.object_id);
-    links_.push_back(link);
+    links_.push_back(std::move(link));
   }
   for (RegionLink link : other.regions_) {
     if (link.object_id >= 0) link.object_id = new_ids.at(link.object_id);

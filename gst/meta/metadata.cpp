@@ -42,6 +42,10 @@ void update_analysis(GstBuffer* buffer, Size frame, const std::function<void(Fra
 void attach_detections(GstBuffer* buffer, FrameAnalysis found, Size frame) {
   LinkedAnalysis linked = load_analysis(buffer, frame);
   linked.import_entries(buffer);
+  // A parent may be another vendor's region, and must get the id that read_analysis() gave it.
+  if (std::ranges::any_of(found.objects, [](const Detection& object) { return object.parent.has_value(); })) {
+    linked.import_regions(buffer);
+  }
   // Another vendor's model counts as having looked for every class, so it must not stand in for ours on a skipped
   // frame.
   std::erase_if(linked.analysis.coverage, [](const CoverageEntry& entry) {

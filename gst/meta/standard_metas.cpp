@@ -1,23 +1,21 @@
 #include "gst/meta/standard_metas.hpp"
 
-#include <gst/video/video.h>
-
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 #include <unordered_map>
 #include <utility>
 
-#include "engine/core/text.hpp"
 #include "engine/core/view.hpp"
 #include "gst/base/owned.hpp"
+#include "gst/meta/float_bytes.hpp"
+#include "gst/meta/newer_analytics.hpp"
 #include "gst/meta/pooled_relations.hpp"
+#include "gst/meta/relation_meta.hpp"
 
 namespace gsttorch {
+namespace standard_metas {
 namespace {
-
-using Region = GstVideoRegionOfInterestMeta;
-
-// Consumers of regions look for the confidence and the class id in a parameter of this name.
-constexpr const char* kParameter = "detection";
 
 // GLib looks each quark up under one lock, for which the streams of a crowded scene would all queue.
 GQuark cached_quark(const std::string& label) {
@@ -27,170 +25,192 @@ GQuark cached_quark(const std::string& label) {
   return found->second;
 }
 
-GstStructure* parameter_for(const Detection& object, Size frame) {
-  const double width = frame.width;
-  const double height = frame.height;
-  // gst_structure_new() would read its arguments twice.
-  GstStructure* parameter = gst_structure_new_empty(kParameter);
-  // clang-format off
-  gst_structure_set(parameter,
-      "confidence", G_TYPE_DOUBLE, double{object.confidence},
-      "label_id", G_TYPE_INT, object.class_id.value_or(-1),
-      "x_min", G_TYPE_DOUBLE, object.box.left / width,
-      "x_max", G_TYPE_DOUBLE, object.box.right / width,
-      "y_min", G_TYPE_DOUBLE, object.box.top / height,
-      "y_max", G_TYPE_DOUBLE, object.box.bottom / height,
-      nullptr);
-  // clang-format on
-  if (object.is_predicted()) gst_structure_set(parameter, "predicted", G_TYPE_BOOLEAN, TRUE, nullptr);
-  return parameter;
+std::optional<OrientedRect> oriented_rect_of(const Detection& object) {
+  if (!object.rotated || !std::isnormal(object.rotated->angle) || newer_analytics().add_oriented == nullptr) {
+    return std::nullopt;
+  }
+  constexpr float kFarthest = 1e6F;
+  const auto whole = [](float value, float least) {
+    return static_cast<int>(clamped(std::round(value), least, kFarthest));
+  };
+  const auto& [centre, width, height, angle] = *object.rotated;
+  const int across = whole(width, 1);
+  const int down = whole(height, 1);
+  return OrientedRect{{whole(centre.x - static_cast<float>(across) / 2, -kFarthest),
+                       whole(centre.y - static_cast<float>(down) / 2, -kFarthest), across, down},
+                      angle};
 }
 
-GstAnalyticsRelationMeta* add_relations(GstBuffer* buffer, std::size_t entries) {
-  constexpr std::size_t kEntryBytes = 96;
-  GstAnalyticsRelationMetaInitParams room{entries + 1, (entries + 1) * kEntryBytes};
-  return gst_buffer_add_analytics_relation_meta_full(buffer, &room);
+GstAnalyticsODMtd add_box(GstAnalyticsRelationMeta* relations, const StandardObject& object) {
+  GstAnalyticsODMtd entry{};
+  const auto [x, y, width, height] = object.oriented ? object.oriented->rect : object.rect;
+  if (object.oriented) {
+    newer_analytics().add_oriented(relations, object.label, x, y, width, height, object.oriented->angle,
+                                   object.confidence, &entry);
+  } else {
+    gst_analytics_relation_meta_add_od_mtd(relations, object.label, x, y, width, height, object.confidence, &entry);
+  }
+  return entry;
 }
 
-void copy_relations(GstBuffer* to, GstBuffer* from) {
-  GstMeta* meta = gst_buffer_get_meta(from, GST_ANALYTICS_RELATION_META_API_TYPE);
-  GstMetaTransformCopy all{FALSE, 0, static_cast<gsize>(-1)};
-  meta->info->transform_func(to, meta, from, _gst_meta_transform_copy, &all);
+StandardObject read_box(GstAnalyticsODMtd entry) {
+  StandardObject object{.id = entry.id, .label = gst_analytics_od_mtd_get_obj_type(&entry)};
+  Rect& box = object.rect;
+  gst_analytics_od_mtd_get_location(&entry, &box.x, &box.y, &box.width, &box.height, &object.confidence);
+  if (const auto get_oriented = newer_analytics().get_oriented) {
+    OrientedRect oriented;
+    Rect& rect = oriented.rect;
+    get_oriented(&entry, &rect.x, &rect.y, &rect.width, &rect.height, &oriented.angle, &object.confidence);
+    if (std::isnormal(oriented.angle)) object.oriented = oriented;
+  }
+  return object;
 }
 
-// A relation meta regrows its N by N matrix in steps of its first size. So it is made at its full size, and one that is
-// far too small is replaced.
-GstAnalyticsRelationMeta* relations_with_room(GstBuffer* buffer, std::size_t entries) {
-  constexpr std::size_t kFewEntries = 32;
-  GstAnalyticsRelationMeta* relations = gst_buffer_get_analytics_relation_meta(buffer);
-  if (relations == nullptr) return add_relations(buffer, entries);
-  const std::size_t present = gst_analytics_relation_get_length(relations);
-  if (entries <= std::max(kFewEntries, 2 * present)) return relations;
-  const BufferPtr aside(gst_buffer_new());
-  if (present > 0) copy_relations(aside.get(), buffer);
-  if (gst_buffer_remove_meta(buffer, reinterpret_cast<GstMeta*>(relations)) == FALSE) return relations;
-  relations = add_relations(buffer, present + entries);
-  if (present > 0) copy_relations(buffer, aside.get());
-  return relations;
-}
+// Finds the objects that entries of one type belong to. Vendors differ in the kind and the direction of the relation.
+class OwnerSearch {
+ public:
+  explicit OwnerSearch(std::span<StandardObject> objects) : objects_(objects) {}
 
-std::vector<GstAnalyticsMtd> entries_of_type(GstAnalyticsRelationMeta* relations, GstAnalyticsMtdType type) {
-  std::vector<GstAnalyticsMtd> entries;
-  gpointer state = nullptr;
-  GstAnalyticsMtd entry{};
-  while (gst_analytics_relation_meta_iterate(relations, &state, type, &entry) != FALSE) entries.push_back(entry);
-  return entries;
-}
+  // Calls `take` with one owner after another, until it returns false. Returns whether there was any.
+  template <class Take>
+  bool find(const GstAnalyticsMtd& entry, const Take& take) {
+    bool found = false;
+    // Entries come in the order of their objects, so a search from the last owner is short.
+    const std::size_t start = last_;
+    for (std::size_t tried = 0; tried < objects_.size(); ++tried) {
+      const std::size_t index = (start + tried) % objects_.size();
+      if (!are_related(entry.meta, objects_[index].id, entry.id)) continue;
+      found = true;
+      last_ = index;
+      if (!take(objects_[index])) break;
+    }
+    return found;
+  }
+
+ private:
+  std::span<StandardObject> objects_;
+  std::size_t last_ = 0;
+};
 
 // If several trackers have related an entry to the object, the last one counts.
-void read_tracking(GstAnalyticsRelationMeta* relations, guint entry_id, StandardObject& object) {
-  gpointer state = nullptr;
-  GstAnalyticsTrackingMtd tracking{};
-  while (gst_analytics_relation_meta_get_direct_related(relations, entry_id, GST_ANALYTICS_REL_TYPE_ANY,
-                                                        gst_analytics_tracking_mtd_get_mtd_type(), &state,
-                                                        &tracking) != FALSE) {
+void read_tracks(GstAnalyticsRelationMeta* relations, std::span<StandardObject> objects) {
+  OwnerSearch owners(objects);
+  for (GstAnalyticsTrackingMtd entry : entries_of_type(relations, gst_analytics_tracking_mtd_get_mtd_type())) {
     guint64 id = 0;
     GstClockTime first_seen = 0;
     GstClockTime last_seen = 0;
     gboolean lost = FALSE;
-    gst_analytics_tracking_mtd_get_info(&tracking, &id, &first_seen, &last_seen, &lost);
-    object.track = TrackInfo{id, first_seen, last_seen, lost != FALSE};
+    gst_analytics_tracking_mtd_get_info(&entry, &id, &first_seen, &last_seen, &lost);
+    owners.find(entry, [&](StandardObject& object) {
+      object.track = TrackInfo{id, first_seen, last_seen, lost != FALSE};
+      return false;
+    });
   }
 }
 
-// A second attribute of one name gets a number.
-void add_attribute(std::vector<Attribute>& attributes, Attribute attribute) {
-  const std::string name = attribute.name;
-  for (int number = 2; std::ranges::count(attributes, attribute.name, &Attribute::name) > 0; ++number) {
-    attribute.name = concat(name, '_', number);
+// Another vendor may have one mask for the whole frame, with a region for each object.
+void read_masks(GstAnalyticsRelationMeta* relations, std::span<StandardObject> objects) {
+  OwnerSearch owners(objects);
+  for (const GstAnalyticsMtd& entry : entries_of_type(relations, newer_analytics().mask_type())) {
+    const MaskEntry mask = read_mask_entry(entry);
+    owners.find(entry, [&](StandardObject& object) {
+      object.mask = mask;
+      return !mask.is_ours;
+    });
   }
-  attributes.push_back(std::move(attribute));
 }
 
-// Vendors differ in the kind and the direction of the relation.
-void read_classification(GstAnalyticsClsMtd entry, StandardEntries& entries) {
+std::optional<Attribute> read_class(GstAnalyticsClsMtd entry) {
   std::optional<Attribute> best;
   for (gsize i = 0; i < gst_analytics_cls_mtd_get_length(&entry); ++i) {
     const float confidence = gst_analytics_cls_mtd_get_level(&entry, i);
     if (best && confidence <= best->confidence) continue;
     best = {"class", label_text(gst_analytics_cls_mtd_get_quark(&entry, i)), confidence};
   }
-  if (!best) return;
-  bool has_object = false;
-  for (StandardObject& object : entries.objects) {
-    if (gst_analytics_relation_meta_get_relation(entry.meta, object.id, entry.id) != GST_ANALYTICS_REL_TYPE_NONE ||
-        gst_analytics_relation_meta_get_relation(entry.meta, entry.id, object.id) != GST_ANALYTICS_REL_TYPE_NONE) {
-      add_attribute(object.attributes, *best);
-      has_object = true;
-    }
+  return best;
+}
+
+// A tensor is an embedding if it is one row of floats.
+std::optional<Attribute> read_embedding(GstAnalyticsMtd entry) {
+  const TensorHead* tensor = newer_analytics().get_tensor(&entry);
+  if (tensor == nullptr || tensor->data == nullptr || tensor->data_type != TensorHead::kFloat32) return std::nullopt;
+  const std::span dimensions(reinterpret_cast<const gsize*>(tensor + 1), tensor->num_dims);
+  if (std::ranges::count_if(dimensions, [](gsize length) { return length != 1; }) > 1) return std::nullopt;
+  std::vector<float> values(gst_buffer_get_size(tensor->data) / sizeof(float));
+  if (values.empty()) return std::nullopt;
+  gst_buffer_extract(tensor->data, 0, values.data(), values.size() * sizeof(float));
+  return Attribute{.name = tensor->id != 0 ? label_text(tensor->id) : "embedding",
+                   .confidence = 1,
+                   .kind = Attribute::Kind::embedding,
+                   .embedding = std::make_shared<const std::vector<float>>(std::move(values))};
+}
+
+void read_attributes(GstAnalyticsRelationMeta* relations, GstAnalyticsMtdType type,
+                     std::optional<Attribute> (*read)(GstAnalyticsMtd), StandardEntries& entries) {
+  OwnerSearch owners(entries.objects);
+  for (const GstAnalyticsMtd& entry : entries_of_type(relations, type)) {
+    const std::optional<Attribute> attribute = read(entry);
+    if (!attribute) continue;
+    const bool has_owner = owners.find(entry, [&](StandardObject& object) {
+      object.attributes.push_back(*attribute);
+      // What is part of one object belongs to no other.
+      return (gst_analytics_relation_meta_get_relation(relations, entry.id, object.id) &
+              GST_ANALYTICS_REL_TYPE_IS_PART_OF) == 0;
+    });
+    if (!has_owner) entries.attributes.push_back(*attribute);
   }
-  if (!has_object) add_attribute(entries.attributes, *best);
 }
 
-Region* next_region(GstBuffer* buffer, gpointer* state) {
-  return reinterpret_cast<Region*>(
-      gst_buffer_iterate_meta_filtered(buffer, state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE));
-}
-
-float confidence_in(const GstStructure* parameter) {
-  double value = 1;
-  gst_structure_get_double(parameter, "confidence", &value);
-  return static_cast<float>(value);
-}
-
-Rect rect_of(const Region& region) {
-  return {static_cast<int>(region.x), static_cast<int>(region.y), static_cast<int>(region.w),
-          static_cast<int>(region.h)};
-}
-
-Region* add_region_at(GstBuffer* buffer, GQuark label, const Rect& rect) {
-  return gst_buffer_add_video_region_of_interest_meta_id(buffer, label, rect.x, rect.y, rect.width, rect.height);
-}
-
-bool is_unchanged(const Region& region, const RegionLink& link) {
-  return static_cast<unsigned>(region.id) == link.id && rect_of(region) == link.rect && region.roi_type == link.label;
-}
-
-StandardObject read_region(const Region& region) {
-  StandardObject object{static_cast<unsigned>(region.id), rect_of(region), region.roi_type};
-  for (const GList* link = region.params; link != nullptr; link = link->next) {
-    const auto* parameter = static_cast<const GstStructure*>(link->data);
-    if (gst_structure_has_name(parameter, kParameter) != FALSE) {
-      if (int id = -1; gst_structure_get_int(parameter, "label_id", &id) != FALSE && id >= 0) object.class_id = id;
-      object.confidence = confidence_in(parameter);
-      if (gst_structure_has_field(parameter, "predicted") != FALSE) object.track = TrackInfo{.predicted = true};
-    } else if (const char* label = gst_structure_get_string(parameter, "label")) {
-      add_attribute(object.attributes, {gst_structure_get_name(parameter), label, confidence_in(parameter)});
-    }
-  }
-  return object;
+void relate(GstAnalyticsRelationMeta* relations, unsigned from, unsigned kinds, unsigned to) {
+  kinds |= gst_analytics_relation_meta_get_relation(relations, from, to);
+  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): the values are flags.
+  gst_analytics_relation_meta_set_relation(relations, static_cast<GstAnalyticsRelTypes>(kinds), from, to);
 }
 
 }  // namespace
+}  // namespace standard_metas
+
+RotatedBox OrientedRect::as_box() const {
+  const Box box = box_around(rect);
+  return {{(box.left + box.right) / 2, (box.top + box.bottom) / 2}, box.width(), box.height(), angle};
+}
 
 std::string label_text(GQuark label) {
   const char* text = g_quark_to_string(label);
   return text != nullptr ? text : "";
 }
 
+// A text has no entry. A class entry holds a quark, and GLib would keep every text that was ever read.
+bool has_entry_type(const Attribute& attribute) {
+  if (attribute.kind != Attribute::Kind::embedding) return attribute.kind == Attribute::Kind::label;
+  return newer_analytics().add_tensor != nullptr && attribute.embedding && !attribute.embedding->empty();
+}
+
+bool has_mask_entries() {
+  return newer_analytics().add_mask != nullptr;
+}
+
 StandardWriter::StandardWriter(GstBuffer* buffer, Size frame, std::size_t entries_to_come)
-    : buffer_(buffer), frame_(frame), relations_(relations_with_room(buffer, entries_to_come)) {
+    : frame_(frame), relations_(relations_with_room(buffer, entries_to_come)) {
   keep_relations_out_of_pool(buffer);
 }
 
 StandardObject StandardWriter::add_entry(const Detection& object) {
-  const Rect rect = rounded(object, frame_);
-  const GQuark label = cached_quark(object.label);
-  GstAnalyticsODMtd entry{};
-  gst_analytics_relation_meta_add_od_mtd(relations_, label, rect.x, rect.y, rect.width, rect.height, object.confidence,
-                                         &entry);
-  return {entry.id, rect, label, object.confidence};
+  return standard_metas::read_box(
+      standard_metas::add_box(relations_, {.rect = rounded(object, frame_),
+                                           .label = standard_metas::cached_quark(object.label),
+                                           .confidence = object.confidence,
+                                           .oriented = standard_metas::oriented_rect_of(object)}));
 }
 
-void StandardWriter::add_region(const StandardObject& entry, const Detection& object) {
-  Region* region = add_region_at(buffer_, entry.label, entry.rect);
-  region->id = static_cast<gint>(entry.id);
-  gst_video_region_of_interest_meta_add_param(region, parameter_for(object, frame_));
+// GStreamer cannot change an entry. A box is plain data, though, so another's bytes can take its place.
+StandardObject StandardWriter::turn_entry(unsigned entry_id, const Detection& object) {
+  const BufferPtr aside(gst_buffer_new());
+  StandardWriter other(aside.get(), frame_, 1);
+  GstAnalyticsODMtd turned{other.add_entry(object).id, other.relations_};
+  std::memcpy(gst_analytics_relation_meta_get_mtd_data(relations_, entry_id),
+              gst_analytics_relation_meta_get_mtd_data(turned.meta, turned.id), gst_analytics_mtd_get_size(&turned));
+  return standard_metas::read_box({entry_id, relations_});
 }
 
 void StandardWriter::add_tracking(unsigned entry_id, const Detection& object) {
@@ -200,85 +220,99 @@ void StandardWriter::add_tracking(unsigned entry_id, const Detection& object) {
   gst_analytics_relation_meta_add_tracking_mtd(relations_, *object.track->id, tracked.first_seen, &tracking);
   gst_analytics_tracking_mtd_update_last_seen(&tracking, tracked.last_seen);
   if (tracked.predicted) gst_analytics_tracking_mtd_set_lost(&tracking);
-  gst_analytics_relation_meta_set_relation(relations_, GST_ANALYTICS_REL_TYPE_RELATE_TO, entry_id, tracking.id);
+  standard_metas::relate(relations_, entry_id, GST_ANALYTICS_REL_TYPE_RELATE_TO, tracking.id);
+}
+
+void StandardWriter::add_mask(unsigned entry_id, const Detection& object) {
+  if (!object.mask) return;
+  const unsigned mask = add_mask_entry(relations_, *object.mask, object.box, rounded(object, frame_), object.id);
+  standard_metas::relate(relations_, entry_id, GST_ANALYTICS_REL_TYPE_RELATE_TO, mask);
+  standard_metas::relate(relations_, mask, GST_ANALYTICS_REL_TYPE_RELATE_TO, entry_id);
+}
+
+void StandardWriter::add_attribute(std::optional<unsigned> entry_id, const Attribute& attribute) {
+  GstAnalyticsMtd entry{};
+  if (attribute.kind == Attribute::Kind::embedding) {
+    gsize length = attribute.embedding->size();
+    newer_analytics().add_tensor(relations_, standard_metas::cached_quark(attribute.name), TensorHead::kFloat32,
+                                 gst_buffer_new_wrapped_bytes(shared_bytes(attribute.embedding).get()),
+                                 TensorHead::kRowMajor, 1, &length, &entry);
+  } else {
+    gst_analytics_relation_meta_add_one_cls_mtd(relations_, attribute.confidence,
+                                                standard_metas::cached_quark(attribute.label), &entry);
+  }
+  if (!entry_id) return;
+  // objectdetectionoverlay follows RELATE_TO, and DL Streamer follows CONTAIN.
+  standard_metas::relate(relations_, *entry_id, GST_ANALYTICS_REL_TYPE_RELATE_TO | GST_ANALYTICS_REL_TYPE_CONTAIN,
+                         entry.id);
+  standard_metas::relate(relations_, entry.id, GST_ANALYTICS_REL_TYPE_IS_PART_OF, *entry_id);
+}
+
+void StandardWriter::set_parent(unsigned entry_id, unsigned parent_entry_id) {
+  standard_metas::relate(relations_, parent_entry_id, GST_ANALYTICS_REL_TYPE_CONTAIN, entry_id);
+  standard_metas::relate(relations_, entry_id, GST_ANALYTICS_REL_TYPE_IS_PART_OF, parent_entry_id);
 }
 
 StandardEntries read_standard_entries(GstBuffer* buffer) {
   GstAnalyticsRelationMeta* relations = gst_buffer_get_analytics_relation_meta(buffer);
   if (relations == nullptr) return {};
   StandardEntries entries{true};
-  const bool tracked = !entries_of_type(relations, gst_analytics_tracking_mtd_get_mtd_type()).empty();
-  for (GstAnalyticsODMtd entry : entries_of_type(relations, gst_analytics_od_mtd_get_mtd_type())) {
-    Rect box;
-    float confidence = 0;
-    gst_analytics_od_mtd_get_location(&entry, &box.x, &box.y, &box.width, &box.height, &confidence);
-    entries.objects.push_back({entry.id, box, gst_analytics_od_mtd_get_obj_type(&entry), confidence});
-    if (tracked) read_tracking(relations, entry.id, entries.objects.back());
-  }
-  for (const GstAnalyticsClsMtd& entry : entries_of_type(relations, gst_analytics_cls_mtd_get_mtd_type())) {
-    read_classification(entry, entries);
+  const std::vector<GstAnalyticsODMtd> boxes = entries_of_type(relations, gst_analytics_od_mtd_get_mtd_type());
+  entries.objects.reserve(boxes.size());
+  for (const GstAnalyticsODMtd& box : boxes) entries.objects.push_back(standard_metas::read_box(box));
+  if (boxes.size() == gst_analytics_relation_get_length(relations)) return entries;
+
+  standard_metas::read_tracks(relations, entries.objects);
+  standard_metas::read_attributes(relations, gst_analytics_cls_mtd_get_mtd_type(), standard_metas::read_class, entries);
+  if (has_mask_entries()) standard_metas::read_masks(relations, entries.objects);
+  if (const auto tensor_type = newer_analytics().tensor_type) {
+    standard_metas::read_attributes(relations, tensor_type(), standard_metas::read_embedding, entries);
   }
   return entries;
 }
 
-std::vector<StandardObject> read_standard_regions(GstBuffer* buffer) {
-  std::vector<StandardObject> objects;
-  gpointer state = nullptr;
-  while (const Region* region = next_region(buffer, &state)) objects.push_back(read_region(*region));
-  return objects;
-}
-
-bool regions_say_more(GstBuffer* buffer, std::span<const RegionLink> known) {
-  gpointer state = nullptr;
-  std::size_t index = 0;
-  while (const Region* region = next_region(buffer, &state)) {
-    const GList* first = region->params;
-    const bool has_attributes =
-        first != nullptr &&
-        (first->next != nullptr || gst_structure_has_name(GST_STRUCTURE(first->data), kParameter) == FALSE);
-    if (has_attributes || index == known.size() || !is_unchanged(*region, known[index])) return true;
-    ++index;
+std::vector<Kinship> read_kinships(GstBuffer* buffer, std::span<const StandardObject> entries) {
+  GstAnalyticsRelationMeta* relations = gst_buffer_get_analytics_relation_meta(buffer);
+  std::vector<Kinship> kinships;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    gpointer state = nullptr;
+    GstAnalyticsODMtd other{};
+    while (gst_analytics_relation_meta_get_direct_related(relations, entries[i].id, GST_ANALYTICS_REL_TYPE_ANY,
+                                                          gst_analytics_od_mtd_get_mtd_type(), &state,
+                                                          &other) != FALSE) {
+      const auto index = static_cast<std::size_t>(std::ranges::lower_bound(entries, other.id, {}, &StandardObject::id) -
+                                                  entries.begin());
+      const GstAnalyticsRelTypes kinds = gst_analytics_relation_meta_get_relation(relations, entries[i].id, other.id);
+      if ((kinds & GST_ANALYTICS_REL_TYPE_IS_PART_OF) != 0) kinships.push_back({i, index});
+      if ((kinds & GST_ANALYTICS_REL_TYPE_CONTAIN) != 0) kinships.push_back({index, i});
+    }
   }
-  return index < known.size();
+  return kinships;
 }
 
 // GStreamer's releases round, clip and drop in different ways, so the running one is asked. Each probe entry carries
-// its index as its confidence.
-std::vector<std::optional<Rect>> transform_entry_rects(std::span<const Rect> rects, GQuark type, gpointer data) {
-  if (rects.empty() || GST_META_TRANSFORM_IS_COPY(type)) return {rects.begin(), rects.end()};
-  const BufferPtr from(gst_buffer_new());
-  const BufferPtr to(gst_buffer_new());
-  GstAnalyticsRelationMeta* relations = add_relations(from.get(), rects.size());
-  float index = 0;
-  for (const auto& [x, y, width, height] : rects) {
-    GstAnalyticsODMtd entry{};
-    gst_analytics_relation_meta_add_od_mtd(relations, 0, x, y, width, height, index++, &entry);
-  }
-  auto* meta = reinterpret_cast<GstMeta*>(relations);
-  meta->info->transform_func(to.get(), meta, from.get(), type, data);
-  std::vector<std::optional<Rect>> moved(rects.size());
-  for (const StandardObject& entry : read_standard_entries(to.get()).objects) {
-    moved.at(static_cast<std::size_t>(entry.confidence)) = entry.rect;
+// its index as its confidence. The probes go in small groups, since a transform copies the whole N by N matrix.
+std::vector<std::optional<StandardObject>> transform_entries(std::span<const StandardObject> entries, GQuark type,
+                                                             gpointer data) {
+  constexpr std::size_t kGroup = 32;
+  if (GST_META_TRANSFORM_IS_COPY(type)) return {entries.begin(), entries.end()};
+  std::vector<std::optional<StandardObject>> moved(entries.size());
+  for (std::size_t first = 0; first < entries.size(); first += kGroup) {
+    const std::span<const StandardObject> group = entries.subspan(first, std::min(kGroup, entries.size() - first));
+    const BufferPtr from(gst_buffer_new());
+    const BufferPtr to(gst_buffer_new());
+    GstAnalyticsRelationMeta* relations = relations_with_room(from.get(), group.size());
+    float index = 0;
+    for (const StandardObject& entry : group) {
+      standard_metas::add_box(relations, {.rect = entry.rect, .confidence = index++, .oriented = entry.oriented});
+    }
+    auto* meta = reinterpret_cast<GstMeta*>(relations);
+    meta->info->transform_func(to.get(), meta, from.get(), type, data);
+    for (const StandardObject& entry : read_standard_entries(to.get()).objects) {
+      moved.at(first + static_cast<std::size_t>(entry.confidence)) = entry;
+    }
   }
   return moved;
-}
-
-// Regions are rounded, clipped and dropped by other rules than entries. Each probe carries its index as its id.
-void transform_region_links(std::vector<RegionLink>& links, GQuark type, gpointer data) {
-  if (links.empty() || GST_META_TRANSFORM_IS_COPY(type)) return;
-  const std::vector<RegionLink> before = std::exchange(links, {});
-  const BufferPtr from(gst_buffer_new());
-  const BufferPtr to(gst_buffer_new());
-  gint index = 0;
-  for (const RegionLink& link : before) {
-    Region* probe = add_region_at(from.get(), link.label, link.rect);
-    probe->id = index++;
-    probe->meta.info->transform_func(to.get(), &probe->meta, from.get(), type, data);
-  }
-  gpointer state = nullptr;
-  while (const Region* moved = next_region(to.get(), &state)) {
-    links.emplace_back(before.at(moved->id)).rect = rect_of(*moved);
-  }
 }
 
 }  // namespace gsttorch

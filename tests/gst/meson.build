@@ -12,6 +12,7 @@ gst_tests += files(
   'meta/cuda_filters_test.cpp',
   'meta/edits_test.cpp',
   'meta/results_test.cpp',
+  'meta/shapes_test.cpp',
   'overlay/redaction_test.cpp',
   'overlay/redaction_filters_test.cpp',
   'overlay/redaction_gaps_test.cpp',

@@ -1,0 +1,151 @@
+// The half of LinkedAnalysis that writes the standard metas.
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "engine/core/parents.hpp"
+#include "engine/core/view.hpp"
+#include "gst/meta/linked_analysis.hpp"
+
+namespace gsttorch {
+
+bool LinkedAnalysis::Link::lacks_track(const Detection& object) const {
+  return object.track_id() && (track_id != object.track_id() || track_lost != object.is_predicted());
+}
+
+bool LinkedAnalysis::Link::lacks_mask(const Detection& object) const {
+  return object.mask && !has_mask && has_mask_entries();
+}
+
+void LinkedAnalysis::Link::take_place(const StandardObject& entry) {
+  id = entry.id;
+  rect = entry.rect;
+  oriented = entry.oriented;
+  label = entry.label;
+  confidence = entry.confidence;
+}
+
+void LinkedAnalysis::export_to(GstBuffer* buffer) {
+  export_changes(buffer, false);
+}
+
+void LinkedAnalysis::restore_after_filter(GstBuffer* buffer) {
+  import_entries(buffer);
+  export_changes(buffer, true);
+}
+
+void LinkedAnalysis::export_changes(GstBuffer* buffer, bool after_filter) {
+  settle_parents(analysis.objects);
+  if (frame_attributes_.adopt(analysis.attributes) || after_filter) export_frame_attributes(buffer);
+  if (analysis.source == ObjectSource::none && analysis.objects.empty() && frame_attributes_.missing_entries() == 0) {
+    return;
+  }
+  links_.reserve(links_.size() + analysis.objects.size());  // The pointers below must stay valid.
+  std::vector<Link*> by_object = links_by_object();
+  std::vector<RegionWork> work(
+      analysis.next_id, after_filter || has_stale_region_ids(by_object) ? RegionWork::restore : RegionWork::none);
+  std::size_t to_add = frame_attributes_.missing_entries();
+  for (const Detection& object : analysis.objects) {
+    Link*& link = by_object.at(object.id);
+    const bool is_new = link == nullptr;
+    if (is_new) link = &links_.emplace_back(Link{.object_id = object.id, .has_entry = false});
+    const bool is_newly_skipped = std::exchange(link->crop_skipped, object.crop_skipped) != object.crop_skipped;
+    if (link->attributes.adopt(object.attributes) || is_newly_skipped) work.at(object.id) = RegionWork::update;
+    if (is_new) work.at(object.id) = RegionWork::add;
+    to_add += (link->has_entry ? 0 : 1) + (link->lacks_track(object) ? 1 : 0) + (link->lacks_mask(object) ? 1 : 0) +
+              link->attributes.missing_entries();
+  }
+  StandardWriter writer(buffer, analysis.frame, to_add);
+  export_entries(writer, by_object, after_filter);
+  export_regions(buffer, by_object, std::move(work));
+}
+
+// They are stale once an application has replaced the relation meta.
+bool LinkedAnalysis::has_stale_region_ids(std::span<Link* const> by_object) const {
+  return std::ranges::any_of(regions_, [&](const RegionLink& region) {
+    if (!region.is_ours || region.object_id == kNoObject) return false;
+    const Link* link = by_object[region.object_id];
+    return region.id != (link != nullptr ? link->id : kNoRegion);
+  });
+}
+
+void LinkedAnalysis::export_frame_attributes(GstBuffer* buffer) const {
+  std::vector<Attribute> ours;
+  std::ranges::copy_if(analysis.attributes, std::back_inserter(ours),
+                       [&](const Attribute& attribute) { return frame_attributes_.is_ours(attribute); });
+  if (!ours.empty()) describe_frame(buffer, ours);
+}
+
+void LinkedAnalysis::export_entries(StandardWriter& writer, std::span<Link* const> by_object, bool after_filter) {
+  for (const Detection& object : analysis.objects) {
+    Link& link = *by_object[object.id];
+    if (!std::exchange(link.has_entry, true)) {
+      link.take_place(writer.add_entry(object));
+    } else if (after_filter && link.oriented) {
+      // Filters move the box before the turn and keep the angle, which is wrong after a mirror or a stretch.
+      link.take_place(writer.turn_entry(link.id, object));
+    }
+  }
+  for (const Detection& object : analysis.objects) {
+    Link& link = *by_object[object.id];
+    if (object.parent) writer.set_parent(link.id, by_object[*object.parent]->id);
+    if (link.lacks_track(object)) {
+      writer.add_tracking(link.id, object);
+      link.track_id = object.track_id();
+      link.track_lost = object.is_predicted();
+    }
+    if (link.lacks_mask(object)) {
+      writer.add_mask(link.id, object);
+      link.has_mask = true;
+    }
+    for (const Attribute& attribute : object.attributes) {
+      if (link.attributes.take_missing(attribute)) writer.add_attribute(link.id, attribute);
+    }
+  }
+  for (const Attribute& attribute : analysis.attributes) {
+    if (frame_attributes_.take_missing(attribute)) writer.add_attribute(std::nullopt, attribute);
+  }
+}
+
+void LinkedAnalysis::export_regions(GstBuffer* buffer, std::span<Link* const> by_object, std::vector<RegionWork> work) {
+  const auto updates = [](RegionWork each) { return each == RegionWork::restore || each == RegionWork::update; };
+  if (std::ranges::any_of(work, updates)) {
+    const std::vector<Detection*> objects = objects_by_id();
+    const std::vector<RegionMeta*> regions = find_regions(buffer, regions_);
+    for (std::size_t i = 0; i < regions.size(); ++i) {
+      const int id = regions_[i].object_id;
+      if (id == kNoObject || regions[i] == nullptr) continue;
+      if (objects.at(id) == nullptr) {
+        // Its entry has been removed, and the entry's id may be another object's by now.
+        if (regions_[i].is_ours) set_region_ids(regions[i], regions_[i], kNoRegion, kNoRegion);
+      } else if (updates(work.at(id))) {
+        describe(regions[i], regions_[i], *objects.at(id), by_object, std::exchange(work.at(id), RegionWork::none));
+      }
+    }
+  }
+  for (const Detection& object : analysis.objects) {
+    if (work.at(object.id) != RegionWork::add && work.at(object.id) != RegionWork::update) continue;
+    const Link& link = *by_object[object.id];
+    RegionLink& region =
+        regions_.emplace_back(RegionLink{object.id, link.id, rounded(object, analysis.frame), link.label, true});
+    describe(add_region(buffer, region), region, object, by_object, RegionWork::add);
+  }
+}
+
+void LinkedAnalysis::describe(RegionMeta* region, RegionLink& region_link, const Detection& object,
+                              std::span<Link* const> by_object, RegionWork work) const {
+  const Link& link = *by_object[object.id];
+  const bool is_bare = region->params == nullptr;
+  if (is_bare) region_link.own_parameters = 0;
+  if (region_link.is_ours) {
+    set_region_ids(region, region_link, link.id, object.parent ? by_object[*object.parent]->id : kNoRegion);
+    if (is_bare) describe_object(region, region_link, object, analysis.frame);
+  }
+  if (work == RegionWork::restore && !is_bare) return;
+  if (object.crop_skipped) mark_crop_skipped(region);
+  for (const Attribute& attribute : object.attributes) {
+    if (link.attributes.is_ours(attribute)) describe_attribute(region, region_link, attribute);
+  }
+}
+
+}  // namespace gsttorch
