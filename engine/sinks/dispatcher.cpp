@@ -17,7 +17,7 @@ constexpr std::chrono::minutes kRejectedSizesLifetime(1);
 
 constexpr const char* kHangsUpOnThem =
     "The broker hangs up on them and takes others, as it would if they were too large. Raise its limit on a message's "
-    "size, or set content=events.";
+    "size, or set masks=false or content=events.";
 
 }  // namespace
 

@@ -8,6 +8,9 @@ namespace {
 
 constexpr off_t kUsualLine = off_t{1} << 16;
 constexpr off_t kMaxLine = off_t{1} << 24;
+// A crowd's masks and embeddings can take more. Only a file that starts as ours do is read this far.
+constexpr off_t kMaxOwnLine = off_t{1} << 28;
+constexpr std::string_view kFrameStart = R"({"stream":")";
 constexpr std::string_view kLineSpace = " \t\r\n";
 // A power cut may leave zeros in place of the last bytes that were written.
 constexpr std::string_view kLineSpaceOrZero(" \t\r\n\0", 5);
@@ -17,7 +20,8 @@ enum class FileEnd : std::uint8_t { front, back };
 // Returns the line at one end of the file, past any `skipped` characters, or nothing if it is longer than any of ours.
 std::optional<std::string> outer_line(const FileDescriptor& file, FileEnd end, std::string_view skipped) {
   const off_t size = file.status().st_size;
-  for (off_t reach = kUsualLine; reach <= kMaxLine; reach *= 16) {
+  for (off_t reach = kUsualLine; reach <= kMaxOwnLine; reach *= 16) {
+    if (reach > kMaxLine && file.read_at(0, std::ssize(kFrameStart)) != kFrameStart) break;
     const off_t bytes = std::min(reach, size);
     std::string text = file.read_at(end == FileEnd::front ? 0 : size - bytes, bytes);
     // A file that cannot be read must not be mistaken for an empty one.
@@ -45,7 +49,7 @@ bool is_torn_result(const std::string& line) {
   const auto may_begin = [&](std::string_view start) {
     return written.starts_with(start) || start.starts_with(written);
   };
-  return (may_begin(R"({"stream":")") || may_begin(R"({"id":")")) && !nlohmann::json::accept(written);
+  return (may_begin(kFrameStart) || may_begin(R"({"id":")")) && !nlohmann::json::accept(written);
 }
 
 }  // namespace

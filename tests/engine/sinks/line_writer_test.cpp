@@ -44,6 +44,14 @@ TEST(LineWriter, ReplacesOrAppendsAndHoldsNothingBack) {
   EXPECT_EQ(read_file(path), frame_line(2) + frame_line(3)) << "a second stream joins the first";
 }
 
+TEST(LineWriter, KnowsItsOwnLineOfACrowdsEmbeddings) {
+  const TempFolder folder;
+  const std::string torn = R"({"stream":"door",!)" + std::string(17 << 20, '0');
+  const std::string path = folder.write("out", frame_line(0) + torn);
+  write_frame(*LineWriter::open(path, true), 1);
+  EXPECT_EQ(read_file(path), frame_line(0) + frame_line(1));
+}
+
 TEST(LineWriter, KeepsTheOldLinesIfAnyStreamAppends) {
   const TempFolder folder;
   const std::string path = folder.write("out", kEventLine);
