@@ -9,6 +9,12 @@ executable('tracker-meter', 'tracker_meter.cpp',
   link_language: 'cpp',
 )
 
+executable('meta-meter', 'meta_meter.cpp',
+  dependencies: [engine_dep, gst_deps],
+  link_with: gst_common,
+  link_language: 'cpp',
+)
+
 executable('model-meter', 'model_meter.cpp',
   dependencies: [engine_dep, json_dep],
   link_with: samples,
