@@ -33,6 +33,11 @@ void FrameStats::count_inferred(int batch, const Stages& stages, Clock::time_poi
   checkpoint_unlocked(now);
 }
 
+void FrameStats::count_partial() {
+  const std::scoped_lock lock(mutex_);
+  ++partial_;
+}
+
 void FrameStats::count_skipped(bool overloaded, Clock::time_point now) {
   const std::scoped_lock lock(mutex_);
   ++skipped_;
@@ -42,7 +47,7 @@ void FrameStats::count_skipped(bool overloaded, Clock::time_point now) {
 
 FrameStats::Summary FrameStats::summary(Clock::time_point now) const {
   std::unique_lock lock(mutex_);
-  Summary summary{inferred_, skipped_, overloaded_};
+  Summary summary{.inferred = inferred_, .skipped = skipped_, .overloaded = overloaded_, .partial = partial_};
   const auto since = std::ranges::lower_bound(checkpoints_, now - kRateSpan, {}, &Checkpoint::time);
   if (since != checkpoints_.end() && now > since->time) {
     const double seconds = milliseconds(now - since->time) / 1000;

@@ -29,12 +29,15 @@ class FrameStats {
     // Frames a second, over the last kRateSpan.
     double frame_rate = 0;
     double inference_rate = 0;
+    std::uint64_t partial = 0;  // The inferred frames of which some regions would have exceeded max-latency.
   };
   static constexpr std::size_t kWindow = 1024;
   static constexpr std::chrono::seconds kRateSpan{5};
 
   // `batch` is 0 for a frame without regions. Such a frame does not count towards the mean batch.
   void count_inferred(int batch, const Stages& stages, Clock::time_point now = Clock::now());
+  // For a frame that also counts as inferred.
+  void count_partial();
   void count_skipped(bool overloaded, Clock::time_point now = Clock::now());
   Summary summary(Clock::time_point now = Clock::now()) const;
 
@@ -51,6 +54,7 @@ class FrameStats {
   std::uint64_t inferred_ = 0;
   std::uint64_t skipped_ = 0;
   std::uint64_t overloaded_ = 0;
+  std::uint64_t partial_ = 0;
   std::uint64_t batched_ = 0;  // The inferred frames that were in a batch.
   double batches_ = 0;         // Each frame counts for its share of its batch.
   std::deque<Stages> latest_;

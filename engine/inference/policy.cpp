@@ -73,6 +73,17 @@ Clock::duration max_queue_time(Clock::duration max_latency, Clock::duration run_
   return std::max(max_latency - 2 * run_time, max_latency / 4);
 }
 
+Clock::duration max_age_at_start(Clock::duration max_latency, Clock::duration run_time, int batches) {
+  return std::max(max_latency - 2 * batches * run_time, Clock::duration());
+}
+
+bool is_more_urgent(const BatchRules& first, const BatchRules& second) {
+  const auto patience = [](const BatchRules& rules) {
+    return std::pair(!rules.live, rules.max_latency.value_or(Clock::duration::max()));
+  };
+  return patience(first) < patience(second);
+}
+
 std::optional<Clock::duration> max_result_wait(const BatchRules& rules, Clock::duration run_time) {
   if (!rules.max_latency) return std::nullopt;
   const Clock::duration max_latency = *rules.max_latency;

@@ -38,7 +38,13 @@ BatchDecision decide_batch(std::span<const QueueState> queues, std::span<const i
 // How long a job may wait for a worker, if running it takes `run_time`.
 Clock::duration max_queue_time(Clock::duration max_latency, Clock::duration run_time);
 
-// How long a frame may wait for a job that has started, if running it usually takes `run_time`. Nothing if the frame
+// How long a job of several batches may wait before a newer frame of its stream has a better chance to end in time.
+Clock::duration max_age_at_start(Clock::duration max_latency, Clock::duration run_time, int batches);
+
+// Whether the first stream can wait less long than the second. A frame of the second lets it in between two batches.
+bool is_more_urgent(const BatchRules& first, const BatchRules& second);
+
+// How long a frame may wait for a job that has started, if a batch usually takes `run_time`. Nothing if the frame
 // must wait to the end, because the model is so slow that almost every result would be late.
 std::optional<Clock::duration> max_result_wait(const BatchRules& rules, Clock::duration run_time);
 

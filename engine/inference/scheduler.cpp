@@ -34,6 +34,7 @@ Scheduler::Batch Scheduler::take(std::span<const int> sizes, const std::stop_tok
     }
     batch.run_size = decision.run_size;
     batch.tickets.reserve(decision.run_size);
+    batch.ranges.reserve(decision.run_size);
     batch.slots.reserve(decision.run_size);
     for (std::size_t i = 0; i < decision.take.size(); ++i) queues_[i]->dispatch_unlocked(decision.take[i], batch);
   }
@@ -55,7 +56,8 @@ void Scheduler::finish(const Batch& batch, bool ran) {
   std::unique_lock lock(mutex_);
   run_time_ = std::max(run_time, run_time_ - run_time_ / 16);
   last_run_times_ = {last_run_times_[1], run_time};
-  for (Ticket* ticket : batch.tickets) {
+  for (std::size_t i = 0; i < batch.tickets.size(); ++i) {
+    Ticket* ticket = batch.tickets[i];
     const auto failed = [&](const BatchSlot* slot) { return slot->failure && slot->source == &ticket->job_.source; };
     // The other regions of a job that has failed would run for nothing.
     if (ticket->is_queued_ && (!ran || std::ranges::any_of(batch.slots, failed)))
@@ -63,7 +65,9 @@ void Scheduler::finish(const Batch& batch, bool ran) {
     ticket->is_cancelled_ = ticket->is_cancelled_ || !ran;
     ticket->job_.timing.batch = static_cast<int>(batch.slots.size());
     ticket->job_.timing.elapsed = std::max(ticket->job_.timing.elapsed, now - ticket->submitted_);
-    --ticket->running_batches_;
+    // Two workers may end their batches in either order.
+    if (batch.ranges[i].first == ticket->finished_) ticket->finished_ = batch.ranges[i].second;
+    if (--ticket->running_batches_ == 0) ticket->finished_ = ticket->job_.dispatched;
     to_wake.push_back(ticket->queue_.job_ended_);
   }
   // Each wake-up is a system call, and a stream that woke under the lock would only go to sleep on that.
@@ -87,18 +91,28 @@ void Scheduler::Queue::notify_workers_unlocked() {
   scheduler_.work_changed_.notify_one();
 }
 
+bool Scheduler::Queue::keeps_another_waiting_unlocked() const {
+  return std::ranges::any_of(scheduler_.queues_, [&](const Queue* other) {
+    return !other->waiting_.empty() && is_more_urgent(other->rules_, rules_);
+  });
+}
+
 void Scheduler::Queue::dispatch_unlocked(int regions, Batch& batch) {
   while (regions > 0) {
     Ticket& ticket = *waiting_.front();
     Job& job = ticket.job_;
-    if (job.dispatched == 0) job.timing.queued = batch.started - ticket.submitted_;
+    const int first = job.dispatched;
+    if (first == 0) job.timing.queued = batch.started - ticket.submitted_;
     for (; regions > 0 && ticket.regions_left_unlocked() > 0; --regions)
       batch.slots.push_back(&job.slots[job.dispatched++]);
     batch.tickets.push_back(&ticket);
+    batch.ranges.emplace_back(first, job.dispatched);
     ++ticket.running_batches_;
-    ticket.expires_ = ticket.expires_once_started_;
-    // A stream keeps its turn until its frame is complete.
-    if (ticket.regions_left_unlocked() > 0) return;
+    // A stream keeps its turn until its frame is complete, unless another cannot wait that long.
+    if (ticket.regions_left_unlocked() > 0) {
+      if (keeps_another_waiting_unlocked()) last_served_ = scheduler_.batches_ + 1;
+      return;
+    }
     waiting_.pop_front();
     ticket.is_queued_ = false;
     last_served_ = scheduler_.batches_ + 1;
@@ -106,11 +120,13 @@ void Scheduler::Queue::dispatch_unlocked(int regions, Batch& batch) {
 }
 
 void Scheduler::Queue::expire_unlocked(Clock::time_point now) {
+  const Ticket* newest = waiting_.empty() ? nullptr : waiting_.back();
   const auto expired = std::erase_if(waiting_, [&](Ticket* ticket) {
-    if (ticket->expires_ > now) return false;
     Job& job = ticket->job_;
+    const bool is_replaced = ticket != newest && job.dispatched == 0 && ticket->stale_ <= now;
+    if (ticket->expires_ > now && !is_replaced) return false;
     job.expired = true;
-    job.timing.elapsed = std::max(job.timing.elapsed, ticket->expires_ - ticket->submitted_);
+    job.timing.elapsed = std::max(job.timing.elapsed, std::min(now, ticket->expires_) - ticket->submitted_);
     ticket->is_queued_ = false;
     // The frame has had its turn, although it is incomplete.
     if (job.dispatched > 0) last_served_ = scheduler_.batches_;
@@ -134,17 +150,16 @@ int Scheduler::Queue::depth() const {
   return stream_depth(rules_, static_cast<int>(scheduler_.queues_.size()));
 }
 
-// A job starts only while there is time for all of its batches. It then goes on while there is time for one more.
+// A job goes on while there is time for one more batch. If there is too little for all of its batches, it starts only
+// as its stream's newest job. So a machine that is too slow for any whole frame still runs as much of some as it can.
 void Scheduler::Queue::set_deadlines_unlocked(Ticket& ticket) const {
   if (!rules_.max_latency) return;
   const Clock::duration max_latency = *rules_.max_latency;
   const int batches = (ticket.regions_left_unlocked() + rules_.max_batch - 1) / rules_.max_batch;
-  const auto expiry = [&](Clock::duration run_time) {
-    // A job must outlast its own wait for a batch to fill.
-    return ticket.submitted_ + std::max(max_queue_time(max_latency, run_time), 2 * rules_.timeout);
-  };
-  ticket.expires_ = expiry(batches * scheduler_.run_time_);
-  ticket.expires_once_started_ = expiry(scheduler_.run_time_);
+  // A job must outlast its own wait for a batch to fill.
+  const auto after = [&](Clock::duration wait) { return ticket.submitted_ + std::max(wait, 2 * rules_.timeout); };
+  ticket.expires_ = after(max_queue_time(max_latency, scheduler_.run_time_));
+  if (batches > 1) ticket.stale_ = after(max_age_at_start(max_latency, scheduler_.run_time_, batches));
   if (const auto longest = max_result_wait(rules_, std::ranges::min(scheduler_.last_run_times_)))
     ticket.due_ = ticket.submitted_ + *longest;
 }
@@ -192,8 +207,7 @@ Scheduler::Ticket::~Ticket() {
 // Under overload every worker is busy, so the thread that waits for a job also watches its expiry.
 void Scheduler::Ticket::wait_for_dispatch(std::unique_lock<std::mutex>& lock) {
   while (is_queued_ && expires_ != Clock::time_point::max()) {
-    const Clock::time_point expires = expires_;  // A worker may move it during the wait.
-    if (!queue_.job_ended_->wait_until(lock, expires, [&] { return !is_queued_; }))
+    if (!queue_.job_ended_->wait_until(lock, expires_, [&] { return !is_queued_; }))
       queue_.expire_unlocked(Clock::now());
   }
 }
@@ -212,6 +226,11 @@ std::optional<Clock::duration> Scheduler::Ticket::wait_until_overdue() {
   wait_for_dispatch(lock);
   if (queue_.job_ended_->wait_until(lock, due, [&] { return has_ended_unlocked(); })) return std::nullopt;
   return due - submitted_;
+}
+
+std::pair<Job*, int> Scheduler::Ticket::finished_part() {
+  const std::scoped_lock lock(queue_.scheduler_.mutex_);
+  return {&job_, is_cancelled_ ? 0 : finished_};
 }
 
 bool Scheduler::Ticket::is_running() const {

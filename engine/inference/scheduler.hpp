@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <stop_token>
+#include <utility>
 #include <vector>
 
 #include "engine/inference/policy.hpp"
@@ -21,7 +22,8 @@ class Scheduler {
   class Ticket;
 
   struct Batch {
-    std::vector<Ticket*> tickets;  // One for each frame.
+    std::vector<Ticket*> tickets;             // One for each frame.
+    std::vector<std::pair<int, int>> ranges;  // For each ticket, the first of its regions here, and one past the last.
     std::vector<BatchSlot*> slots;
     int run_size = 0;
     Clock::time_point started;
@@ -68,6 +70,7 @@ class Scheduler::Queue {
   friend Ticket;
   void notify_workers_unlocked();
   void set_deadlines_unlocked(Ticket& ticket) const;
+  bool keeps_another_waiting_unlocked() const;
   void dispatch_unlocked(int regions, Batch& batch);
   void expire_unlocked(Clock::time_point now);
   void withdraw_unlocked(Ticket& ticket);
@@ -95,6 +98,9 @@ class Scheduler::Ticket {
   // Waits as long as the stream's max_latency allows. If the job has not ended by then, gives the time since its
   // submission.
   std::optional<Clock::duration> wait_until_overdue();
+  // For an overdue job: the job, and how many of its regions, from the first, have ended. No worker touches those
+  // again.
+  std::pair<Job*, int> finished_part();
   // Whether a batch is reading the frame.
   bool is_running() const;
 
@@ -109,13 +115,13 @@ class Scheduler::Ticket {
   Queue& queue_;
   Job job_;
   Clock::time_point submitted_ = Clock::now();
-  // The regions that still wait at this time are dropped. It moves to the second once the job has started.
-  Clock::time_point expires_ = Clock::time_point::max();
-  Clock::time_point expires_once_started_ = Clock::time_point::max();
+  Clock::time_point expires_ = Clock::time_point::max();  // The regions that still wait at this time are dropped.
+  Clock::time_point stale_ = Clock::time_point::max();    // If it has not started by then, a newer job replaces it.
   std::optional<Clock::time_point> due_;
   bool is_queued_ = false;
   bool is_cancelled_ = false;
   int running_batches_ = 0;
+  int finished_ = 0;  // So many regions from the first have surely ended.
 };
 
 }  // namespace gsttorch

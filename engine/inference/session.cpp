@@ -47,6 +47,7 @@ Inference Session::submit(FrameMapper& frame, std::span<const View> regions) {
 }
 
 Inference Session::submit_to_active(FrameMapper& frame, std::span<const View> regions) {
+  if (regions.empty()) return {active_, frame, stream().submit(HostFrame{}, regions)};
   const std::optional<int> gpu = stream().lease().shared->device().gpu;
   if (const std::optional<FrameMapper::OnGpu> mapped = gpu ? frame.map_on_gpu(*gpu) : std::nullopt) {
     return {active_, frame, stream().submit(mapped->frame, regions, mapped->producer)};

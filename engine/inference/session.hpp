@@ -39,6 +39,8 @@ class Inference {
 
   // Waits as long as the latency bound allows. If the job is still running then, returns the time since submission.
   std::optional<Clock::duration> wait_until_overdue() const { return ticket_->wait_until_overdue(); }
+  // The results that an overdue job has so far.
+  JobResult collect_finished() const { return model_->stream.collect_finished(ticket_); }
   bool is_running() const { return ticket_->is_running(); }
 
  private:
@@ -73,7 +75,8 @@ class Session {
   Stream& stream() { return active_->stream; }
   // A live stream's frames expire if they cannot end within `bound`. This holds for later models too.
   void set_live(bool live, std::optional<Clock::duration> bound);
-  // Never blocks on the model, except to load a fallback. The mapper must outlive the result. Throws.
+  // Never blocks on the model, except to load a fallback. The mapper must outlive the result. A frame without regions
+  // is not mapped. Throws.
   Inference submit(FrameMapper& frame, std::span<const View> regions);
 
   // For the collecting thread. Waits for the frame's result. Returns nothing if the frame was cancelled, and throws

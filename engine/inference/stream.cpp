@@ -114,20 +114,40 @@ std::optional<JobResult> Stream::collect(const Ticket& ticket) const {
   }
   if (job->not_a_number()) throw not_a_number_error(model());
 
-  JobResult result{.expired = job->expired, .timing = job->timing};
-  result.regions.reserve(job->slots.size());
-  for (BatchSlot& slot : job->slots) {
-    const bool has_run = std::ssize(result.regions) < job->dispatched;
-    if (has_run) model().task->finish(slot);
-    FrameAnalysis& analysis = result.regions.emplace_back(std::move(slot.analysis));
-    analysis.source = has_run ? ObjectSource::inferred : ObjectSource::none;
-    analysis.coverage.push_back({.kind = has_run ? CoverageEntry::Kind::inferred : CoverageEntry::Kind::skipped,
-                                 .region = has_run ? box_around(slot.letterbox.source) : Box(),
-                                 .vocabulary = job->config->vocabulary,
-                                 .truncated = slot.truncated});
+  JobResult result{take_results(*job, job->dispatched), job->expired, job->timing};
+  for (const BatchSlot& slot : job->slots) {
     if (slot.shortage) result.shortage = slot.shortage;
   }
   return result;
+}
+
+// A fault is left for a later frame to report, since a fallback would make this one later still.
+JobResult Stream::collect_finished(const Ticket& ticket) const {
+  const auto [job, finished] = ticket->finished_part();
+  const std::span<const BatchSlot> ended = std::span(job->slots).first(finished);
+  const auto faulty =
+      std::ranges::find_if(ended, [](const BatchSlot& slot) { return slot.failure || slot.not_a_number; });
+  const std::ptrdiff_t sound = faulty - ended.begin();
+  return {.regions = take_results(*job, sound), .expired = sound < std::ssize(job->slots)};
+}
+
+// A worker may still be writing to the slots past `inferred`.
+std::vector<FrameAnalysis> Stream::take_results(Job& job, std::ptrdiff_t inferred) const {
+  std::vector<FrameAnalysis> regions;
+  regions.reserve(job.slots.size());
+  for (BatchSlot& slot : std::span(job.slots).first(inferred)) {
+    model().task->finish(slot);
+    FrameAnalysis& analysis = regions.emplace_back(std::move(slot.analysis));
+    analysis.source = ObjectSource::inferred;
+    analysis.coverage.push_back({.kind = CoverageEntry::Kind::inferred,
+                                 .region = box_around(slot.letterbox.source),
+                                 .vocabulary = job.config->vocabulary,
+                                 .truncated = slot.truncated});
+  }
+  regions.resize(
+      job.slots.size(),
+      {.coverage = {CoverageEntry{.kind = CoverageEntry::Kind::skipped, .vocabulary = job.config->vocabulary}}});
+  return regions;
 }
 
 }  // namespace gsttorch

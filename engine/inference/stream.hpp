@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <any>
 #include <memory>
 #include <mutex>
@@ -20,6 +21,9 @@ struct JobResult {
   bool expired = false;  // Some regions or all were dropped.
   JobTiming timing;
   std::optional<GpuMemoryShortage> shortage;  // Set if a batch had to be split.
+
+  // How many regions have results. They are the first ones.
+  std::size_t inferred() const { return std::ranges::count(regions, ObjectSource::inferred, &FrameAnalysis::source); }
 };
 
 // One element's handle on a shared model, with its own labels and options. Thread-safe.
@@ -59,6 +63,8 @@ class Stream {
   // Waits for the ticket's job and takes its results, so call it once. Nothing if the job was cancelled. Throws if any
   // region failed.
   std::optional<JobResult> collect(const Ticket& ticket) const;
+  // Takes the results that an overdue job has so far, in place of collect(). It does not wait.
+  JobResult collect_finished(const Ticket& ticket) const;
 
  private:
   BatchRules rules(bool live, std::optional<Clock::duration> max_latency = {}) const {
@@ -66,6 +72,7 @@ class Stream {
   }
   std::shared_ptr<const TaskConfig> config() const;
   Job make_job(Size frame, std::span<const View> regions) const;
+  std::vector<FrameAnalysis> take_results(Job& job, std::ptrdiff_t inferred) const;
   Ticket resubmit(const Job& ended, JobSource source);
   JobSource in_model_colours(JobSource source) const;
 

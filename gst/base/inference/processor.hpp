@@ -21,7 +21,8 @@ using OutputItems = std::vector<std::variant<BufferPtr, EventPtr>>;
 struct FinishedFrame {
   BufferPtr buffer;  // Its metadata is writable.
   const VideoFormat* format = nullptr;
-  JobResult* result = nullptr;  // Null if the frame was skipped or its batch stalled. It may also have expired.
+  // Null if the frame was skipped. If it has expired, only its first regions have results, or none.
+  JobResult* result = nullptr;
   bool live = false;
 };
 
@@ -43,7 +44,11 @@ class FrameProcessor {
   virtual void begin_frame(Stream& stream) = 0;
   // Applies all properties to a replacement or a fallback, before that gets its first frame.
   virtual void model_changed(LoadedModel& model) = 0;
-  // The regions to run the model on. They must stay valid until the next call.
+  // It is asked when inference-interval makes a frame due, just before regions(). If it says no, as when the frame's
+  // earlier objects are unknown, the frame is skipped and the next one is due.
+  virtual bool can_infer(GstBuffer* /*buffer*/, const VideoFormat& /*format*/) { return true; }
+  // The regions to run the model on, the most important first. They must stay valid until the next call. With none, the
+  // frame is not mapped, and its result is empty.
   virtual std::span<const View> regions(GstBuffer* buffer, const VideoFormat& format) = 0;
   // It is called once the frame is submitted, and should capture the settings that the frame's output needs.
   virtual Completion completion() = 0;

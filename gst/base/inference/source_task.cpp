@@ -74,7 +74,7 @@ void SourceTask::finish(std::unique_ptr<PendingFrame> frame) {
   std::optional<JobResult> result;
   if (const Inference* inference = frame->inference ? &*frame->inference : nullptr) {
     if (const std::optional<Clock::duration> waited = inference->wait_until_overdue()) {
-      finish_late(std::move(frame), *waited);
+      finish_late(std::move(frame), inference->collect_finished(), *waited);
       return;
     }
     result = run_.session.collect(*inference);
@@ -88,16 +88,19 @@ void SourceTask::finish(std::unique_ptr<PendingFrame> frame) {
   frame->mapper.reset();
 
   JobResult* inferred = result ? &*result : nullptr;
+  const bool has_results = result && (!result->expired || result->inferred() > 0);
   OutputItems items = traced("output", [&] { return complete(std::move(frame->buffer), *frame, inferred); });
-  count(*frame, result, Clock::now() - collected);
+  count(*frame, inferred, has_results, Clock::now() - collected);
   push(std::move(items));
 }
 
-// The frame's batch has stalled, so the frame leaves as skipped. The reference that stays here keeps downstream from
-// writing to the pixels that the batch still reads.
-void SourceTask::finish_late(std::unique_ptr<PendingFrame> frame, Clock::duration waited) {
-  OutputItems items = complete(BufferPtr(gst_buffer_ref(frame->buffer.get())), *frame, nullptr);
-  count(*frame, JobResult{.expired = true, .timing = {.elapsed = waited}}, {});
+// The frame's batch has stalled, so the frame leaves with what earlier batches gave it. The reference that stays here
+// keeps downstream from writing to the pixels that the batch still reads.
+void SourceTask::finish_late(std::unique_ptr<PendingFrame> frame, JobResult result, Clock::duration waited) {
+  result.timing.elapsed = waited;
+  const bool has_results = result.inferred() > 0;
+  OutputItems items = complete(BufferPtr(gst_buffer_ref(frame->buffer.get())), *frame, &result);
+  count(*frame, &result, has_results, {});
   late_.keep(std::move(frame));
   push(std::move(items));
 }
@@ -106,27 +109,32 @@ OutputItems SourceTask::complete(BufferPtr buffer, const PendingFrame& frame, Jo
   return frame.complete({writable(std::move(buffer)), frame.format.get(), result, run_.live});
 }
 
-void SourceTask::count(const PendingFrame& frame, const std::optional<JobResult>& result, Clock::duration output_time) {
+void SourceTask::count(const PendingFrame& frame, const JobResult* result, bool has_results,
+                       Clock::duration output_time) {
   const ElementLog log(run_.element.self());
   FrameStats& stats = run_.stats.frames();
-  if (!result) {
-    log.trace("Skipped a frame: it is a gap, or lies within inference-interval");
+  if (result == nullptr) {
+    log.trace("Skipped a frame: it is a gap, lies within inference-interval, or has no earlier results to look within");
     stats.count_skipped(false);
     return;
   }
-  if (result->expired) {
+  if (!has_results) {
     log.debug("Skipped a frame after ", in_milliseconds(result->timing.elapsed), " ms, to keep within max-latency");
     stats.count_skipped(true);
-    if (!std::exchange(warned_of_overload_, true)) {
-      post_warning(run_.element.self(),
-                   "Live frames come faster than the model runs, so some pass uninferred to keep within max-latency. "
-                   "Raise inference-interval, or use a smaller model or fewer cameras.");
-    }
   } else {
     log.trace("Inferred a frame in ", in_milliseconds(result->timing.elapsed), " ms, in a batch of ",
               result->timing.batch);
     stats.count_inferred(result->timing.batch, {frame.intake_time, result->timing.queued,
                                                 result->timing.elapsed - result->timing.queued, output_time});
+    if (result->expired) stats.count_partial();
+  }
+  if (result->expired && !std::exchange(warned_of_overload_, true)) {
+    post_warning(run_.element.self(),
+                 result->regions.size() > 1
+                     ? "Live frames bring more tiles or crops than the model can run, so some pass uninferred to keep "
+                       "within max-latency. Raise max-latency or inference-interval, or use a smaller model."
+                     : "Live frames come faster than the model runs, so some pass uninferred to keep within "
+                       "max-latency. Raise inference-interval, or use a smaller model or fewer cameras.");
   }
   if (run_.live) update_latency(frame, frame.intake_time + result->timing.elapsed + output_time);
 }

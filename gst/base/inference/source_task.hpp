@@ -29,9 +29,9 @@ class SourceTask {
   void drop_unsent();
   void iterate();
   void finish(std::unique_ptr<PendingFrame> frame);
-  void finish_late(std::unique_ptr<PendingFrame> frame, Clock::duration waited);
+  void finish_late(std::unique_ptr<PendingFrame> frame, JobResult result, Clock::duration waited);
   OutputItems complete(BufferPtr buffer, const PendingFrame& frame, JobResult* result) const;
-  void count(const PendingFrame& frame, const std::optional<JobResult>& result, Clock::duration output_time);
+  void count(const PendingFrame& frame, const JobResult* result, bool has_results, Clock::duration output_time);
   void update_latency(const PendingFrame& frame, Clock::duration elapsed);
   void push(OutputItems items);
   void push_event(EventPtr event);

@@ -55,6 +55,7 @@ GstStructure* InferenceStats::to_structure(GstElement* element) const {
       "inferred", G_TYPE_UINT64, frames.inferred,
       "skipped", G_TYPE_UINT64, frames.skipped,
       "overloaded", G_TYPE_UINT64, frames.overloaded,
+      "partial", G_TYPE_UINT64, frames.partial,
       "frame-rate", G_TYPE_DOUBLE, frames.frame_rate,
       "inference-rate", G_TYPE_DOUBLE, frames.inference_rate,
       "mean-batch", G_TYPE_DOUBLE, frames.mean_batch,

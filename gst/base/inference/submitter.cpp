@@ -58,13 +58,11 @@ GstFlowReturn Submitter::submit(BufferPtr buffer, const std::shared_ptr<const Vi
   frame->format = format;
   frame->planned_hold = run_.processor.planned_hold(format->info);
   const Clock::time_point began = Clock::now();
-  if (is_due(frame->buffer.get())) {
-    try {
-      traced("intake", [&] { start_inference(*frame); });
-    } catch (...) {
-      if (!run_.error_posted.exchange(true)) throw;
-      return GST_FLOW_ERROR;
-    }
+  try {
+    if (is_due(*frame)) traced("intake", [&] { start_inference(*frame); });
+  } catch (...) {
+    if (!run_.error_posted.exchange(true)) throw;
+    return GST_FLOW_ERROR;
   }
   frame->intake_time = Clock::now() - began;
   frame->complete = run_.processor.completion();
@@ -72,9 +70,11 @@ GstFlowReturn Submitter::submit(BufferPtr buffer, const std::shared_ptr<const Vi
 }
 
 // Counts the frame against inference-interval.
-bool Submitter::is_due(GstBuffer* buffer) {
+bool Submitter::is_due(const PendingFrame& frame) {
   if (frames_since_inferred_ >= run_.processor.settings().inference_interval) frames_since_inferred_ = 0;
-  return !is_gap(buffer) && frames_since_inferred_++ == 0;
+  if (is_gap(frame.buffer.get())) return false;
+  if (frames_since_inferred_ == 0 && !run_.processor.can_infer(frame.buffer.get(), *frame.format)) return false;
+  return frames_since_inferred_++ == 0;
 }
 
 void Submitter::start_inference(PendingFrame& frame) {
@@ -85,7 +85,7 @@ void Submitter::start_inference(PendingFrame& frame) {
   }
   BufferMapper& mapper = frame.mapper.emplace(frame.buffer.get(), *frame.format);
   frame.inference.emplace(run_.session.submit(mapper, regions));
-  note_route(mapper.route());
+  if (!regions.empty()) note_route(mapper.route());
 }
 
 void Submitter::note_route(BufferMapper::Route route) {

@@ -26,7 +26,7 @@ class Submitter {
  private:
   void check_liveness();
   int fifo_capacity(const GstVideoInfo& info) const;
-  bool is_due(GstBuffer* buffer);
+  bool is_due(const PendingFrame& frame);
   void start_inference(PendingFrame& frame);
   void note_route(BufferMapper::Route route);
   // Tells the scheduler not to wait for more frames of this stream.

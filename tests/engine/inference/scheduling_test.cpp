@@ -237,7 +237,8 @@ TEST(FrameStats, GivesPercentilesOfTheLatestFrames) {
   for (int i = 1; i <= 100; ++i) stats.count_inferred(i <= 96 ? 16 : 1, {1ms, (i - 1) * 1ms}, kStart);
   stats.count_skipped(false, kStart);
   stats.count_skipped(true, kStart);
-  EXPECT_THAT(stats.summary(kStart), testing::FieldsAre(100, 2, 1, 10, 50, 95, 99, ElementsAre(1, 49.5, 0, 0), 0, 0));
+  EXPECT_THAT(stats.summary(kStart),
+              testing::FieldsAre(100, 2, 1, 10, 50, 95, 99, ElementsAre(1, 49.5, 0, 0), 0, 0, 0));
   for (std::size_t i = 0; i < FrameStats::kWindow; ++i) stats.count_inferred(1, {7ms});
   EXPECT_EQ(stats.summary().p99_ms, 7);
 }
