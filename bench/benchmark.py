@@ -19,6 +19,7 @@ import model_formats
 import model_speed
 import rtsp_load
 import tasks
+import tiles
 import tracking_and_counting
 from measuring import Measurement, measure, report
 from pipelines import CLIP_FRAMES, clip, decoder, detector

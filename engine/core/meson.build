@@ -7,6 +7,7 @@ sources = files(
   'log.cpp',
   'nms.cpp',
   'object_geometry.cpp',
+  'overlapping_pairs.cpp',
   'parents.cpp',
   'run_length.cpp',
   'text.cpp',

@@ -42,8 +42,9 @@ BufferPtr safe_to_hold(BufferPtr buffer) {
   return copy ? std::move(copy) : std::move(buffer);
 }
 
-void mark_skipped(GstBuffer* buffer, Size size) {
-  attach_detections(buffer, {.coverage = {CoverageEntry{.kind = CoverageEntry::Kind::skipped}}}, size);
+void mark_skipped(GstBuffer* buffer, Size size, std::shared_ptr<const Vocabulary> vocabulary) {
+  const CoverageEntry skipped{.kind = CoverageEntry::Kind::skipped, .vocabulary = std::move(vocabulary)};
+  attach_detections(buffer, {.coverage = {skipped}}, size);
 }
 
 }  // namespace
@@ -75,7 +76,7 @@ OutputItems Lookahead::inferred(BufferPtr buffer, const VideoFormat& format,
   }
   if (bridge) stalls_ = 0;
   delay_ = {};
-  OutputItems ready = release(bridge ? &*bridge : nullptr);
+  OutputItems ready = release(bridge ? &*bridge : nullptr, next.analysis->coverage.front().skipped_areas);
   bridge_ = std::move(bridge);
   anchor_ = can_anchor(*next.analysis) ? std::move(next) : Anchor();
   ready.emplace_back(std::move(buffer));
@@ -91,11 +92,11 @@ OutputItems Lookahead::skipped(BufferPtr buffer, const VideoFormat& format, cons
       as_duration(now_ - anchor_.seconds) < rules.bound) {
     live_ = rules.live;
     if (!live_ || held_.empty()) deadline_ = Clock::now() + timeout(rules);
-    held_.push_back({safe_to_hold(std::move(buffer)), size, now_});
+    held_.push_back({safe_to_hold(std::move(buffer)), size, now_, rules.vocabulary});
     return {};
   }
   OutputItems ready = flush();
-  mark_skipped(buffer.get(), size);
+  mark_skipped(buffer.get(), size, rules.vocabulary);
   ready.emplace_back(std::move(buffer));
   return ready;
 }
@@ -126,7 +127,8 @@ OutputItems Lookahead::idle() {
   return flush();
 }
 
-OutputItems Lookahead::release(const Bridge* bridge) {
+// A tile that was skipped at either end of a bridge counts as skipped all along it.
+OutputItems Lookahead::release(const Bridge* bridge, std::span<const Box> skipped_areas) {
   if (!held_.empty()) delay_ = as_duration(now_ - held_.front().seconds);
   held_bytes_ = 0;
   OutputItems ready;
@@ -134,10 +136,11 @@ OutputItems Lookahead::release(const Bridge* bridge) {
     if (bridge != nullptr) {
       CoverageEntry bridged = anchor_.analysis->coverage.front();
       bridged.kind = CoverageEntry::Kind::bridged;
+      bridged.skipped_areas.insert(bridged.skipped_areas.end(), skipped_areas.begin(), skipped_areas.end());
       bridged.possible_areas = bridge->at(static_cast<float>(frame.seconds - anchor_.seconds));
       attach_detections(frame.buffer.get(), {.coverage = {std::move(bridged)}}, frame.size);
     } else {
-      mark_skipped(frame.buffer.get(), frame.size);
+      mark_skipped(frame.buffer.get(), frame.size, frame.vocabulary);
     }
     ready.emplace_back(std::move(frame.buffer));
     for (EventPtr& event : frame.events) ready.emplace_back(std::move(event));

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "engine/render/redaction/bridge.hpp"
@@ -17,6 +18,7 @@ class Lookahead {
   struct Rules {
     Clock::duration bound{};  // The longest gap between inferred frames, in stream time. Zero holds no frame.
     bool live = false;
+    std::shared_ptr<const Vocabulary> vocabulary;  // What the model would have looked for in a skipped frame.
   };
 
   // The buffer must be writable, and already have `analysis`.
@@ -42,6 +44,7 @@ class Lookahead {
     BufferPtr buffer;
     Size size;
     double seconds = 0;
+    std::shared_ptr<const Vocabulary> vocabulary;
     std::vector<EventPtr> events;  // The events that followed this frame.
   };
 
@@ -51,7 +54,7 @@ class Lookahead {
     double seconds = 0;
   };
 
-  OutputItems release(const Bridge* bridge);
+  OutputItems release(const Bridge* bridge, std::span<const Box> skipped_areas = {});
   Clock::duration timeout(const Rules& rules) const;
   bool can_bridge(const Anchor& next, const Rules& rules) const;
 

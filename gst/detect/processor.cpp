@@ -16,8 +16,10 @@ namespace gsttorch {
 DetectProcessor::DetectProcessor(const FilterElement& element, const Settings<DetectSettings>& settings)
     : element_(element),
       settings_(settings),
+      within_guard_(element),
       current_(settings.snapshot()),
       classes_(current_.classes),
+      rules_(std::make_shared<const RegionRules>(current_.region_rules(Region(current_.region)))),
       painter_(element.self()) {}
 
 void DetectProcessor::begin_frame(Stream& stream) {
@@ -25,6 +27,10 @@ void DetectProcessor::begin_frame(Stream& stream) {
     apply(std::move(*changed), stream, false);
   }
   poll_redaction(stream);
+  input_ = stream.model().network->input_size();
+  frame_ = {.vocabulary = stream.vocabulary(),
+            .max_detections = current_.max_detections,
+            .keeps_surplus = redaction_.surplus};
 }
 
 void DetectProcessor::model_changed(LoadedModel& model) {
@@ -40,6 +46,7 @@ void DetectProcessor::configure(Stream& stream, const ClassChoice& classes) cons
 void DetectProcessor::apply(DetectSettings settings, Stream& stream, bool is_new_model) {
   const DetectSettings before = std::exchange(current_, std::move(settings));
   configure(stream, classes_);
+  apply_regions(before);
   if (is_new_model || current_.classes != before.classes) {
     try {
       ClassChoice chosen(current_.classes);
@@ -59,6 +66,17 @@ void DetectProcessor::apply(DetectSettings settings, Stream& stream, bool is_new
              " classes=", current_.classes.empty() ? "all" : current_.classes);
 }
 
+// A mistake that is made while playing does not stop the stream.
+void DetectProcessor::apply_regions(const DetectSettings& before) {
+  Region region = rules_->region;
+  try {
+    if (current_.region != before.region) region = Region(current_.region);
+  } catch (const Error& error) {
+    post_warning(element_.self(), concat(error.what(), " The region stays as it was."));
+  }
+  rules_ = std::make_shared<const RegionRules>(current_.region_rules(region));
+}
+
 // A redacting element may be linked or switched on at any time. Until the next query finds it, that element hides
 // the whole of each frame whose results are incomplete.
 void DetectProcessor::poll_redaction(Stream& stream) {
@@ -75,42 +93,88 @@ void DetectProcessor::poll_redaction(Stream& stream) {
 }
 
 Clock::duration DetectProcessor::planned_hold(const GstVideoInfo& info) const {
-  if (info.fps_n <= 0) return {};
+  if (info.fps_n <= 0 || rules_->crops) return {};
   const double seconds = (current_.inference_interval - 1.0) * info.fps_d / info.fps_n;
   const auto wait = std::min<std::chrono::duration<double>>(std::chrono::duration<double>(seconds), redaction_.wait);
   return std::chrono::duration_cast<Clock::duration>(wait);
 }
 
+bool DetectProcessor::can_infer(GstBuffer* buffer, const VideoFormat& format) {
+  if (!rules_->crops) return true;
+  FrameAnalysis analysis = read_analysis(buffer, format.size_of(buffer));
+  within_guard_.check(current_.within, analysis);
+  earlier_ = std::move(analysis.objects);
+  return analysis.source != ObjectSource::none;
+}
+
 std::span<const View> DetectProcessor::regions(GstBuffer* buffer, const VideoFormat& format) {
-  view_ = format.view_of(buffer);
-  return {&view_, 1};
+  frame_.area = rules_->region.part_of(format.view_of(buffer));
+  frame_.plan = planner_.plan(frame_.area, std::exchange(earlier_, {}), *rules_, input_);
+  return frame_.plan.views;
 }
 
 Completion DetectProcessor::completion() {
-  return [this, options = FrameOptions{current_.overlay, redaction_.wait}](FinishedFrame frame) {
-    return annotate(std::move(frame), options);
+  return [this, submitted = std::move(frame_),
+          options = FrameOptions{current_.overlay, redaction_.wait, rules_}](FinishedFrame frame) mutable {
+    if (frame.result != nullptr) planner_.note_progress(submitted.plan, frame.result->inferred());
+    if (!options.rules->crops) return annotate(std::move(frame), submitted, options);
+    if (frame.result == nullptr && !is_gap(frame.buffer.get()))
+      submitted.area = options.rules->region.part_of(frame.format->view_of(frame.buffer.get()));
+    return annotate_within(std::move(frame), submitted, options);
   };
 }
 
-OutputItems DetectProcessor::annotate(FinishedFrame frame, const FrameOptions& options) {
+OutputItems DetectProcessor::annotate(FinishedFrame frame, const DetectorFrame& submitted,
+                                      const FrameOptions& options) {
   const VideoFormat& format = *frame.format;
   BufferPtr buffer = std::move(frame.buffer);
   std::shared_ptr<const FrameAnalysis> analysis;
-  if (frame.result != nullptr && !frame.result->expired) {
-    analysis = std::make_shared<const FrameAnalysis>(std::move(frame.result->regions.front()));
-    const bool lists_all = !analysis->is_truncated() && analysis->unreported.empty();
-    if (!lists_all) mark_truncated(buffer.get());
-    if (!lists_all && !std::exchange(warned_of_cap_, true)) {
-      post_warning(element_.self(),
-                   "A frame has more objects than max-detections or the model's own limit, so the least sure are not "
-                   "reported. Raise that limit or threshold, or set classes.");
+  if (frame.result != nullptr && frame.result->inferred() > 0) {
+    analysis = std::make_shared<const FrameAnalysis>(merge_frame(submitted, std::move(frame.result->regions)));
+    if (analysis->is_truncated() || !analysis->unreported.empty()) {
+      note_cap(buffer.get());
+    } else if (frame.result->expired) {
+      mark_truncated(buffer.get());
     }
     attach_detections(buffer.get(), *analysis, format.size_of(buffer.get()));
   }
   if (options.overlay) buffer = painter_.paint(std::move(buffer), format, ClassChoice());
-  const Lookahead::Rules rules{options.redaction_wait, frame.live};
+  const Lookahead::Rules rules{options.redaction_wait, frame.live, submitted.vocabulary};
   return analysis ? lookahead_.inferred(std::move(buffer), format, std::move(analysis), rules)
                   : lookahead_.skipped(std::move(buffer), format, rules);
+}
+
+// A skipped frame need not wait for the next one, since its parents tell where the children can be.
+OutputItems DetectProcessor::annotate_within(FinishedFrame frame, const DetectorFrame& submitted,
+                                             const FrameOptions& options) {
+  BufferPtr buffer = std::move(frame.buffer);
+  if (const std::optional<CropPlanner::Rules>& crops = options.rules->crops; crops && !is_gap(buffer.get())) {
+    std::vector<FrameAnalysis> results;
+    if (frame.result != nullptr) results = std::move(frame.result->regions);
+    bool lists_all = true;
+    update_analysis(buffer.get(), frame.format->size_of(buffer.get()), [&](FrameAnalysis& analysis) {
+      lists_all = add_children(analysis, submitted, *crops, std::move(results));
+    });
+    if (!lists_all) note_cap(buffer.get());
+  }
+  if (options.overlay) buffer = painter_.paint(std::move(buffer), *frame.format, ClassChoice());
+  OutputItems ready = lookahead_.flush();
+  ready.emplace_back(std::move(buffer));
+  return ready;
+}
+
+void DetectProcessor::note_cap(GstBuffer* buffer) {
+  mark_truncated(buffer);
+  if (std::exchange(warned_of_cap_, true)) return;
+  post_warning(element_.self(),
+               "A frame has more objects than max-detections or the model's own limit, so the least sure are not "
+               "reported. Raise that limit or threshold, or set classes.");
+}
+
+OutputItems DetectProcessor::pass_event(EventPtr event) {
+  // The end of the stream must pass even so.
+  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS) guarded(element_.self(), [&] { within_guard_.check_at_end(); });
+  return lookahead_.event(std::move(event));
 }
 
 OutputItems DetectProcessor::release_held() {

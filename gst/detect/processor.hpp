@@ -1,13 +1,15 @@
-// What torchdetect does with each frame: thresholds and classes on the way in; metadata, drawing and the look-ahead
-// for redaction on the way out.
+// What torchdetect does with each frame: thresholds, classes and regions on the way in; metadata, drawing and the
+// look-ahead for redaction on the way out.
 #pragma once
 
 #include <cstdint>
 #include <memory>
 
+#include "engine/regions/results.hpp"
 #include "gst/base/box_painter.hpp"
 #include "gst/base/filter_element.hpp"
 #include "gst/base/inference/processor.hpp"
+#include "gst/base/inference/within_guard.hpp"
 #include "gst/base/redaction_query.hpp"
 #include "gst/detect/lookahead.hpp"
 #include "gst/detect/settings.hpp"
@@ -16,18 +18,20 @@ namespace gsttorch {
 
 class DetectProcessor final : public FrameProcessor {
  public:
+  // Throws Error.
   DetectProcessor(const FilterElement& element, const Settings<DetectSettings>& settings);
 
   const InferenceSettings& settings() const override { return current_; }
   void begin_frame(Stream& stream) override;
   void model_changed(LoadedModel& model) override;
+  bool can_infer(GstBuffer* buffer, const VideoFormat& format) override;
   std::span<const View> regions(GstBuffer* buffer, const VideoFormat& format) override;
   Completion completion() override;
 
   Clock::duration planned_hold(const GstVideoInfo& info) const override;
   Clock::duration last_hold() const override { return lookahead_.delay(); }
   std::optional<Clock::time_point> hold_deadline() const override { return lookahead_.deadline(); }
-  OutputItems pass_event(EventPtr event) override { return lookahead_.event(std::move(event)); }
+  OutputItems pass_event(EventPtr event) override;
   OutputItems release_held() override;
   void drop_held() override { lookahead_ = {}; }
 
@@ -36,21 +40,30 @@ class DetectProcessor final : public FrameProcessor {
   struct FrameOptions {
     bool overlay = false;
     Clock::duration redaction_wait{};
+    std::shared_ptr<const RegionRules> rules;
   };
 
   void apply(DetectSettings settings, Stream& stream, bool is_new_model);
+  void apply_regions(const DetectSettings& before);
   void configure(Stream& stream, const ClassChoice& classes) const;
   void poll_redaction(Stream& stream);
-  OutputItems annotate(FinishedFrame frame, const FrameOptions& options);
+  OutputItems annotate(FinishedFrame frame, const DetectorFrame& submitted, const FrameOptions& options);
+  OutputItems annotate_within(FinishedFrame frame, const DetectorFrame& submitted, const FrameOptions& options);
+  void note_cap(GstBuffer* buffer);
 
   const FilterElement& element_;
   const Settings<DetectSettings>& settings_;
+  RegionPlanner planner_;
+  WithinGuard within_guard_;
 
   // Only the streaming thread uses these.
   std::uint64_t seen_settings_ = 0;
   DetectSettings current_;
   ClassChoice classes_;  // The last choice that the model accepted.
-  View view_;
+  std::shared_ptr<const RegionRules> rules_;
+  Size input_;
+  DetectorFrame frame_;             // The frame that is being submitted.
+  std::vector<Detection> earlier_;  // Its objects from upstream, if `within` is set.
   RedactionNeeds redaction_;
   int frames_until_redaction_query_ = 0;
 

@@ -40,6 +40,34 @@ std::vector<Property<DetectSettings>> list_detect_properties() {
           {g_param_spec_boolean("overlay", "Overlay", "Draw boxes and labels on the outgoing frame", FALSE,
                                 kWhilePlaying),
            &Self::overlay},
+          {g_param_spec_boolean("tiles", "Tiles",
+                                "Also run the model on overlapping tiles of its own size, to find small objects", FALSE,
+                                kWhilePlaying),
+           &Self::tiles},
+          {g_param_spec_float("tile-overlap", "Tile overlap",
+                              "The least share of a tile's side that its neighbour covers", 0, kLargestTileOverlap,
+                              kDefaultTileOverlap, kWhilePlaying),
+           &Self::tile_overlap},
+          {g_param_spec_string("region", "Region",
+                               "Look only at X,Y,WIDTH,HEIGHT, each from 0 to 1 of the picture as it is displayed",
+                               nullptr, kWhilePlaying),
+           &Self::region},
+          {g_param_spec_string("within", "Within",
+                               "Names or ids of earlier objects' classes, comma-separated. The model runs on their "
+                               "crops, and finds their children",
+                               nullptr, kWhilePlaying),
+           &Self::within},
+          {g_param_spec_int("max-crops", "Most crops",
+                            "The most crops in a frame; further objects are marked as skipped, and take turns", 1,
+                            kLargestMaxCrops, kDefaultMaxCrops, kWhilePlaying),
+           &Self::max_crops},
+          {g_param_spec_float("crop-margin", "Crop margin",
+                              "The share of an object's width and height that its crop adds on each side", 0, 2, 0,
+                              kWhilePlaying),
+           &Self::crop_margin},
+          {g_param_spec_boolean("align", "Align", "Turn a crop upright by its object's keypoints or rotation", TRUE,
+                                kWhilePlaying),
+           &Self::align},
       });
   append_properties(all, batching_properties());
   all.push_back({g_param_spec_string("decoder", "Decoder",
@@ -78,9 +106,19 @@ DetectOptions DetectSettings::options(ClassChoice chosen, bool keep_surplus) con
   return {limits, std::move(chosen), keep_surplus, !threshold.has_value(), iou_threshold.has_value()};
 }
 
+RegionRules DetectSettings::region_rules(const Region& parsed) const {
+  RegionRules rules{parsed, tiles, tile_overlap};
+  if (ClassChoice parents(within); !parents.is_all())
+    rules.crops = {std::move(parents), {.align = align, .margin = crop_margin}, max_crops};
+  return rules;
+}
+
 bool DetectSettings::loads_like(DetectSettings other) const {
   std::tie(other.threshold, other.iou_threshold, other.max_detections, other.overlay) =
       std::tie(threshold, iou_threshold, max_detections, overlay);
+  std::tie(other.tiles, other.tile_overlap, other.region) = std::tie(tiles, tile_overlap, region);
+  std::tie(other.within, other.max_crops, other.crop_margin, other.align) =
+      std::tie(within, max_crops, crop_margin, align);
   return other == *this;
 }
 

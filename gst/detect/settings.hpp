@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/regions/plan.hpp"
 #include "engine/tasks/detect/options.hpp"
 #include "gst/base/inference/settings.hpp"
 
@@ -15,6 +16,13 @@ struct DetectSettings : InferenceSettings {
   int max_detections = 0;
   std::string classes;
   bool overlay = false;
+  bool tiles = false;
+  float tile_overlap = 0;
+  std::string region;
+  std::string within;
+  int max_crops = 0;
+  float crop_margin = 0;
+  bool align = true;
   std::string decoder;
   std::string layout;
 
@@ -26,6 +34,7 @@ struct DetectSettings : InferenceSettings {
   bool loads_like(DetectSettings other) const;
 
   DetectOptions options(ClassChoice chosen, bool keep_surplus = false) const;
+  RegionRules region_rules(const Region& parsed) const;
 };
 
 }  // namespace gsttorch

@@ -329,7 +329,11 @@ void LinkedAnalysis::settle_source(bool has_relation_meta) {
   ObjectSource& source = analysis.source;
   if (source == ObjectSource::inferred || (!has_relation_meta && objects.empty())) return;
   const bool was_predicted = source == ObjectSource::predicted;
-  if (std::ranges::all_of(objects, &Detection::is_predicted) && (was_predicted || !objects.empty())) {
+  // What a second model finds in the crop of a predicted object does not show that the first model has run.
+  const auto rests_on_prediction = [](const Detection& object) {
+    return object.is_predicted() || (object.parent && object.vocabulary);
+  };
+  if (std::ranges::all_of(objects, rests_on_prediction) && (was_predicted || !objects.empty())) {
     source = ObjectSource::predicted;
     return;
   }

@@ -107,7 +107,9 @@ void Redactor::explain_unseen(const FrameAnalysis& analysis) {
   std::string_view cause =
       "Frames in which no model looked for a class to hide are hidden whole. Put torchdetect before this element, "
       "with no filter between them that drops metadata.";
-  if (analysis.is_truncated()) {
+  if (const std::optional<std::string_view> partly = why_partly_unseen(analysis)) {
+    cause = *partly;
+  } else if (analysis.is_truncated()) {
     cause =
         "Frames with more objects than the model can list are hidden whole. Raise torchdetect's threshold, or export "
         "the model with room for more boxes.";

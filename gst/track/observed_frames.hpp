@@ -15,7 +15,9 @@ class ObservedFrames {
   bool was_observed(GstBuffer* buffer, const FrameAnalysis& analysis) {
     const bool inferred = analysis.source == ObjectSource::inferred;
     marks_empty_frames_ = marks_empty_frames_ || (inferred && analysis.objects.empty()) ||
-                          std::ranges::any_of(analysis.coverage, &CoverageEntry::is_own_detector);
+                          std::ranges::any_of(analysis.coverage, [](const CoverageEntry& entry) {
+                            return entry.is_own_detector() && !entry.is_within;
+                          });
     return inferred || (!marks_empty_frames_ && !is_gap(buffer));
   }
 

@@ -23,6 +23,8 @@ engine_tests += files(
   'passes/batching_test.cpp',
   'passes/random_programs_test.cpp',
   'passes/simplifying_test.cpp',
+  'regions/merge_test.cpp',
+  'regions/plan_test.cpp',
   'render/redaction_test.cpp',
   'render/bridge_test.cpp',
   'render/mask_planner_test.cpp',

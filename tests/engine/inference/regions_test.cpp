@@ -185,6 +185,19 @@ TEST_P(Regions, ThatExpireMidwayAreMarkedAndTheOthersKept) {
   EXPECT_EQ(spy.slots, held_slots(stream));
 }
 
+TEST_P(Regions, ThatHaveEndedAreKeptIfALaterBatchStalls) {
+  Stream stream = open_spied();
+  if (held_slots(stream) > 8) GTEST_SKIP() << "Two workers may start their batches in either order";
+  spy.before_batch = [this, released = release.get_future().share()] {
+    if (spy.slots > 8) released.wait();
+  };
+  const Stream::Ticket ticket = stream.submit(picture.frame(), first_tiles(kTileCount));
+  for (const Clock::time_point give_up = Clock::now() + 30s; spy.slots <= 8 && Clock::now() < give_up;)
+    std::this_thread::sleep_for(1ms);
+  expect_tiles(stream.collect_finished(ticket), kTileCount, 8);
+  release.set_value();
+}
+
 TEST_P(Regions, ThatAreCancelledMidwayKeepTheFrameUntilTheirBatchEnds) {
   Stream stream = open_spied();
   const Stream::Ticket ticket = submit_and_hold(stream);

@@ -193,6 +193,57 @@ TEST_F(Scheduling, StreamsGetAsManyFramesHoweverManyRegionsTheyHave) {
   }
 }
 
+TEST_F(Scheduling, ALongJobLetsAMoreUrgentStreamInBetweenItsBatches) {
+  for (const BatchRules& patient : {BatchRules{1, 0ms, false}, BatchRules{1, 0ms, true, 2h}}) {
+    queue.set_rules(patient);
+    Scheduler::Queue camera(scheduler, {1, 0ms, true, 1h});
+    const auto crowd = queue.submit(job_of(100));
+    scheduler.finish(take());
+    for (int frame = 0; frame < 3; ++frame) {
+      const auto ticket = camera.submit(job_of(1));
+      std::vector<Scheduler::Ticket*> served;
+      for (int turn = 0; turn < 2; ++turn) {
+        const Scheduler::Batch batch = take();
+        served.push_back(batch.tickets.at(0));
+        scheduler.finish(batch);
+      }
+      EXPECT_THAT(served, testing::UnorderedElementsAre(ticket.get(), crowd.get())) << frame;
+    }
+  }
+}
+
+TEST_F(Scheduling, OfJobsThatCannotEndInTimeOnlyTheNewestStarts) {
+  queue.set_rules({1, 0ms, true, 60s});
+  auto earlier = queue.submit(job_of(1));
+  Scheduler::Batch slow = take();
+  slow.started -= 1s;
+  scheduler.finish(slow);
+
+  const auto old = queue.submit(job_of(100));
+  const auto newest = queue.submit(job_of(100));
+  scheduler.finish(take());
+  EXPECT_TRUE(old->wait()->expired);
+  EXPECT_EQ(old->wait()->dispatched, 0);
+
+  const auto later = queue.submit(job_of(100));
+  const Scheduler::Batch next = take();
+  EXPECT_THAT(next.tickets, ElementsAre(newest.get())) << "a job that has started goes on";
+  scheduler.finish(next);
+}
+
+TEST_F(Scheduling, KnowsWhichRegionsHaveEndedWhileOthersRun) {
+  const auto ticket = queue.submit(job_of(6));
+  const Scheduler::Batch first = take();
+  const Scheduler::Batch second = take();
+  const Scheduler::Batch third = take();
+  scheduler.finish(third);
+  EXPECT_EQ(ticket->finished_part().second, 0);
+  scheduler.finish(first);
+  EXPECT_EQ(ticket->finished_part().second, 2);
+  scheduler.finish(second);
+  EXPECT_EQ(ticket->finished_part().second, 6);
+}
+
 TEST_F(Scheduling, AFailedOrWithdrawnJobRunsNoFurtherRegions) {
   const auto failing = queue.submit(job_of(6));
   const Scheduler::Batch batch = take();

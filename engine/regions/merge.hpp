@@ -1,0 +1,31 @@
+// Makes one list of the objects that a model found in several overlapping views of a frame.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "engine/core/detection.hpp"
+
+namespace gsttorch {
+
+struct ViewObjects {
+  Box window;  // What the model saw.
+  std::vector<Detection> objects;
+};
+
+struct MergedObject {
+  Detection object;
+  std::vector<int> views;  // Those that saw it, by their index, in rising order.
+};
+
+enum class ViewKind : std::uint8_t {
+  tile,  // Its edges lie anywhere, so two pieces that meet at an edge are one object.
+  crop,  // Its edges follow its parent, so two objects that fill neighbouring crops are still two.
+};
+
+// An object that some view saw whole keeps that view's geometry, and any other is joined from its pieces. Objects that
+// one view tells apart stay apart. `picture` holds all the windows, and its edges cut nothing. The most confident
+// objects come first.
+std::vector<MergedObject> merge_views(std::vector<ViewObjects> views, const Box& picture, ViewKind kind);
+
+}  // namespace gsttorch
