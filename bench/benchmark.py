@@ -145,6 +145,7 @@ def main() -> None:
         "cpu-accuracy": lambda: accuracy("cpu"),
         "cpu-speed": tasks.boxes_on_cpu,
         "cpu-tasks": tasks.masks_and_pose_on_cpu,
+        "cpu-tiles": tiles.small_objects,
         "cpu-model": model_formats.against_other_runtimes,
         "cpu-onnx": model_formats.onnx_detectors,
         "cpu-formats": lambda: model_formats.against_torchscript("cpu"),

@@ -117,6 +117,18 @@ OrderedJson json_of(const Detection& detection, const FrameAnalysis& analysis, J
   return object;
 }
 
+// Skipped crops are marked on their objects instead.
+void add_skipped_tiles(OrderedJson& line, const FrameAnalysis& analysis) {
+  for (const CoverageEntry& entry : analysis.coverage) {
+    if (entry.kind != CoverageEntry::Kind::inferred || entry.is_within) continue;
+    for (const Box& area : entry.skipped_areas) {
+      const Rect tile = pixels_in(overlap_of(area, entry.visible));
+      if (tile.width > 0 && tile.height > 0)
+        line["skipped_areas"].push_back({{"x", tile.x}, {"y", tile.y}, {"width", tile.width}, {"height", tile.height}});
+    }
+  }
+}
+
 void add_totals(OrderedJson& to, const ZoneTotals& totals, bool is_line) {
   if (!is_line) to["occupancy"] = totals.occupancy();
   to["in"] = totals.in;
@@ -170,6 +182,7 @@ std::string json_line(const FrameRecord& record, JsonOptions options) {
   if (record.closing) line["closing"] = true;
   if (!record.source.empty()) line["source"] = record.source;
   if (record.orientation != Orientation{}) line["orientation"] = name_of(record.orientation);
+  add_skipped_tiles(line, analysis);
   add_attributes(line, analysis.attributes, options);
   OrderedJson& objects = line["objects"] = OrderedJson::array();
   for (const Detection& detection : analysis.objects) objects.push_back(json_of(detection, analysis, options));

@@ -28,6 +28,15 @@ TEST(JsonShapes, HaveTheDocumentedKeys) {
   EXPECT_FALSE(written(object, {.masks = false}).contains("mask"));
 }
 
+TEST(JsonShapes, ListSkippedTilesAsFarAsTheyShow) {
+  const CoverageEntry tiled{.kind = CoverageEntry::Kind::inferred,
+                            .skipped_areas = {{20, 10, 50, 30}, {40, 0, 70, 20}},
+                            .visible = {0, 0, 30, 40}};
+  EXPECT_EQ(Json::parse(json_line({.analysis = {.coverage = {tiled}}})).at("skipped_areas"),
+            Json::parse(R"([{"x":20,"y":10,"width":10,"height":20}])"));
+  EXPECT_FALSE(Json::parse(json_line({.analysis = FrameAnalysis::blank({30, 40})})).contains("skipped_areas"));
+}
+
 TEST(JsonShapes, AttributesAreAlikeOnObjectsLinesAndEvents) {
   const std::vector<Attribute> attributes{class_attribute("colour", "red", 3), text_attribute("plate", "AB 123"),
                                           Attribute{.name = "helmet", .kind = Attribute::Kind::skipped},
