@@ -5,6 +5,7 @@
 namespace gsttorch {
 
 extern const ElementKind kCameraSourceElement;
+extern const ElementKind kClassifyElement;
 extern const ElementKind kDetectElement;
 extern const ElementKind kFileSourceElement;
 extern const ElementKind kOverlayElement;

@@ -18,6 +18,7 @@ plugin_deps = []
 subdir('base/inference')
 subdir('av1')
 subdir('camera')
+subdir('classify')
 subdir('detect')
 subdir('files')
 subdir('overlay')

@@ -7,8 +7,8 @@ namespace {
 gboolean plugin_init(GstPlugin* plugin) {
   using namespace gsttorch;
   forward_engine_log();
-  for (const ElementKind* kind : {&kCameraSourceElement, &kDetectElement, &kFileSourceElement, &kOverlayElement,
-                                  &kPublishElement, &kTrackElement, &kZonesElement}) {
+  for (const ElementKind* kind : {&kCameraSourceElement, &kClassifyElement, &kDetectElement, &kFileSourceElement,
+                                  &kOverlayElement, &kPublishElement, &kTrackElement, &kZonesElement}) {
     if (!register_element(plugin, *kind)) return FALSE;
   }
 #if GSTTORCH_AV1

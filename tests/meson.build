@@ -50,7 +50,7 @@ suites = {
 }
 if have_cuda
   suites += {'cuda': files('cuda/extras_test.cpp', 'cuda/kernels_test.cpp', 'cuda/plan_kernels_test.cpp',
-                           'cuda/resizing_test.cpp')}
+                           'cuda/resizing_test.cpp', 'cuda/row_peaks_test.cpp')}
 endif
 
 glib_order = static_library('glib-order', 'support/sanitizer_support.cpp', dependencies: gst_deps, build_by_default: false)

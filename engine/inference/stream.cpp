@@ -20,6 +20,7 @@ constexpr Clock::duration kShortFileTimeout = 1ms;
 
 std::vector<std::string> labels_for(const TaskInfo& task, const std::optional<LabelsFile>& file) {
   if (!file) return task.labels;
+  if (task.output == OutputKind::text) return file->symbols(static_cast<int>(task.labels.size()));
   const std::optional<int> count =
       task.counts_classes ? std::optional(static_cast<int>(task.labels.size())) : std::nullopt;
   return one_for_each_class(file->names(count), task.labels.size());

@@ -33,7 +33,7 @@ std::vector<std::string> lines_of(std::string_view text) {
   for (const char letter : text) {
     if (letter == '\n') {
       lines.emplace_back();
-    } else {
+    } else if (letter != '\r') {
       lines.back() += letter;
     }
   }

@@ -8,6 +8,7 @@
 #include "engine/core/error.hpp"
 #include "engine/core/resize_modes.hpp"
 #include "engine/core/text.hpp"
+#include "engine/labels/alphabet.hpp"
 #include "engine/model/torchscript/traced_input.hpp"
 
 namespace gsttorch {
@@ -113,6 +114,9 @@ Description describe_extra_files(const ArchiveMetadata& metadata) {
   }
   // Other exporters may write a config.txt too.
   const Json config = Json::parse(metadata.config_txt, nullptr, false);
+  // RapidOCR puts PaddleOCR's dictionary into the ONNX file.
+  if (config.contains("character"))
+    return {.task = "text", .labels = lines_of(config.at("character").get<std::string>())};
   if (!config.contains("names") || !(config.contains("shape") || config.contains("imgsz"))) return {};
   Description description = describe_config_txt(config);
   description.json = metadata.config_txt;

@@ -1,6 +1,7 @@
 #include "engine/model/program_loader.hpp"
 
 #include <algorithm>
+#include <exception>
 #include <limits>
 #include <utility>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "engine/model/model_input.hpp"
 #include "engine/model/output_difference.hpp"
 #include "engine/model/torchscript/torchscript.hpp"
+#include "engine/tasks/classify/input_habits.hpp"
 #include "engine/tasks/task_registry.hpp"
 
 namespace gsttorch {
@@ -98,6 +100,7 @@ ProgramLoader::ProgramLoader(const std::filesystem::path& path, const Device& de
     min_batch_ = package->input.batch.min;
   }
   input_ = choose_input_size(file(), description_, options, hints_.size);
+  guessed_sizes_ = guess_sizes();
   if (!can_be_planned())
     Log(LogTopic::model).info("No plan, since compiled packages and torchvision's detectors have none");
 }
@@ -114,6 +117,38 @@ bool ProgramLoader::can_be_planned() const {
 TaskRequest ProgramLoader::task_request() const {
   return {description_, layout_,        decoder_ ? &decoder_->description() : nullptr, options_.decoder.native(),
           input_names_, options_.output};
+}
+
+std::vector<Size> ProgramLoader::guess_sizes() const {
+  if (options_.output == OutputKind::objects || options_.input_size || file().package) return {};
+  const OutputKind wanted = options_.output == OutputKind::attribute
+                                ? stated_output(description_).value_or(options_.output)
+                                : options_.output;
+  if (!description_.input) return usual_classifier_sizes(wanted, {});
+  const bool may_be_open = file().network && description_.exporter == Exporter::unknown;
+  const std::optional<Size> fixed = may_be_open ? open_input_size(*file().network) : std::nullopt;
+  return fixed ? usual_classifier_sizes(wanted, *fixed) : std::vector<Size>();
+}
+
+LoadedProgram ProgramLoader::load_at_a_size(const Mode& mode) {
+  std::exception_ptr failure;
+  if (!guessed_sizes_.empty()) description_.input.reset();
+  for (const Size size : guessed_sizes_) {
+    input_ = size;
+    try {
+      LoadedProgram loaded = load_adapting(mode);
+      if (guessed_sizes_.size() > 1 && !has_usual_classifier_size(loaded.model)) continue;
+      guessed_sizes_.clear();
+      return loaded;
+    } catch (const UnsuitableModel&) {
+      throw;
+    } catch (const Error& error) {
+      if (error.kind() == Error::Kind::device || decoder_is_appended_) throw;
+      if (!failure) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+  return load_adapting(mode);
 }
 
 LoadedProgram ProgramLoader::load_adapting(const Mode& mode) {

@@ -30,9 +30,9 @@ class ProgramLoader {
   std::optional<Precision> fixed_precision() const;
   bool can_be_planned() const;
 
-  LoadedProgram load(Precision precision, bool optimize) { return load_adapting({device_, precision, optimize}); }
+  LoadedProgram load(Precision precision, bool optimize) { return load_at_a_size({device_, precision, optimize}); }
   // The unchanged model at fp32 on the CPU, from which a plan for any device is made.
-  LoadedProgram load_reference() { return load_adapting({Device{}, Precision::fp32, false}); }
+  LoadedProgram load_reference() { return load_at_a_size({Device{}, Precision::fp32, false}); }
 
  private:
   struct Mode {
@@ -43,6 +43,8 @@ class ProgramLoader {
 
   const ModelFile& file() const { return source_.file(); }
   TaskRequest task_request() const;
+  std::vector<Size> guess_sizes() const;
+  LoadedProgram load_at_a_size(const Mode& mode);
   LoadedProgram load_adapting(const Mode& mode);
   bool adapt_to(const Error& error);
   std::optional<LoadedProgram> search_batch_size(const Mode& mode, const Error& error);
@@ -69,6 +71,7 @@ class ProgramLoader {
   TaskType task_type_;
   InputHints hints_;
   Size input_;
+  std::vector<Size> guessed_sizes_;  // For a classifier that does not state its size, until one has worked.
 };
 
 }  // namespace gsttorch

@@ -1,6 +1,7 @@
 # The tasks' folders, in the order in which they are asked to claim a model. Folder NAME has a meson.build that adds to
 # task_sources, and a NAME_task.hpp that declares NAME_task_type().
 task_folders = [
+  'classify',
   'detect',  # This stays last, since it claims every model.
 ]
 

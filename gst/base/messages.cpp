@@ -6,6 +6,7 @@
 #include "cuda/runtime.hpp"
 #include "engine/core/error.hpp"
 #include "engine/model/file_kind.hpp"
+#include "engine/tasks/wrong_element.hpp"
 #include "gst/base/stream_label.hpp"
 
 namespace gsttorch {
@@ -83,6 +84,9 @@ void post_current_exception(GstElement* element) noexcept {
   } catch (const NotAModel& error) {
     post(element, GST_MESSAGE_ERROR, code_for(error.kind()), error.what(), error.detail().c_str(),
          gst_structure_new("details", "file-kind", G_TYPE_STRING, name_of(error.file_kind()), nullptr));
+  } catch (const WrongElement& error) {
+    post(element, GST_MESSAGE_ERROR, code_for(error.kind()), error.what(), error.detail().c_str(),
+         gst_structure_new("details", "element", G_TYPE_STRING, error.element(), nullptr));
   } catch (const Error& error) {
     post(element, GST_MESSAGE_ERROR, code_for(error.kind()), error.what(), error.detail().c_str());
   } catch (const cuda::Failure& failure) {

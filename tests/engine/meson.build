@@ -11,6 +11,7 @@ engine_tests += files(
   'core/image_test.cpp',
   'core/resizing_test.cpp',
   'device/device_test.cpp',
+  'inference/crops_test.cpp',
   'inference/regions_test.cpp',
   'inference/scheduling_test.cpp',
   'inference/session_test.cpp',
@@ -40,4 +41,5 @@ engine_tests += files(
   'tasks/layout_test.cpp',
   'tasks/new_task_test.cpp',
   'tasks/select_test.cpp',
+  'tasks/votes_test.cpp',
 )

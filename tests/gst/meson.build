@@ -1,6 +1,7 @@
 gst_tests += files(
   'base/filter_test.cpp',
   'camera/element_test.cpp',
+  'classify/classify_test.cpp',
   'detect/flow_test.cpp',
   'detect/formats_test.cpp',
   'detect/live_test.cpp',

@@ -10,6 +10,16 @@
 #include "engine/tracing/trace.hpp"
 
 namespace gsttorch {
+namespace {
+
+// PyTorch's CTC loss takes [steps, batch, symbols], so many readers of text give that.
+tracing::Value with_batch_first(const tracing::Value& output, int batch) {
+  const bool is_second = output.is_tensor() && output.rank() == 3 && !output.is_dynamic() && output.size(0) > batch &&
+                         output.size(1) == batch;
+  return is_second ? tracing::call("aten::permute", {output, Shape{1, 0, 2}}) : output;
+}
+
+}  // namespace
 
 ir::Graph import_network(const NetworkFile& file, const Target& target) {
   Target on_host = target;
@@ -20,7 +30,8 @@ ir::Graph import_network(const NetworkFile& file, const Target& target) {
     run_for(on_host.device, [&] {
       tracing::Trace trace;
       const ir::Constant example = example_input(on_host);
-      const tracing::Values outputs = file.trace(feed(file, trace.input("images", example)));
+      tracing::Values outputs = file.trace(feed(file, trace.input("images", example)));
+      if (outputs.size() == 1) outputs.front() = with_batch_first(outputs.front(), target.least_batch);
       for (std::size_t i = 0; i < outputs.size(); ++i) trace.output(file.outputs().at(i).name, outputs[i]);
       tracing::TracedGraph traced = std::move(trace).finish_with_outlines();
       skip_integer_pixels(file, traced);

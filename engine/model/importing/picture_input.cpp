@@ -182,6 +182,14 @@ void describe_inputs(const std::filesystem::path& path, const NetworkFile& file,
   if (form.height != Port::kFree && form.width != Port::kFree) description.any_size = false;
 }
 
+std::optional<Size> open_input_size(const NetworkFile& file) {
+  const PictureForm form = require_one_picture({}, file.inputs());
+  if ((form.width != Port::kFree && form.height != Port::kFree) || exported_size(*picture_among(file.inputs())))
+    return std::nullopt;
+  return Size{form.width == Port::kFree ? 0 : static_cast<int>(form.width),
+              form.height == Port::kFree ? 0 : static_cast<int>(form.height)};
+}
+
 tracing::Values feed(const NetworkFile& file, const tracing::Value& pictures) {
   const PictureForm form = require_one_picture({}, file.inputs());
   const Size size{static_cast<int>(pictures.size(3)), static_cast<int>(pictures.size(2))};

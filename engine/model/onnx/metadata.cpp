@@ -10,6 +10,8 @@ ArchiveMetadata metadata_of(const Model& model) {
   using Json = nlohmann::json;
   const auto& keys = model.metadata;
   if (const auto ours = keys.find("gst-torch.json"); ours != keys.end()) return {ours->second};
+  if (const auto alphabet = keys.find("character"); alphabet != keys.end())
+    return {.config_txt = Json{{"character", alphabet->second}}.dump(-1, ' ', false, Json::error_handler_t::replace)};
   // Ultralytics and YOLOv5 write each value with Python's str().
   if (!keys.contains("names") || !keys.contains("stride")) return {};
   Json config = Json::object();

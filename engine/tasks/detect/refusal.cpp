@@ -8,9 +8,12 @@
 #include "engine/core/text.hpp"
 #include "engine/tasks/detect/families.hpp"
 #include "engine/tasks/detect/families/selecting.hpp"
+#include "engine/tasks/wrong_element.hpp"
 
 namespace gsttorch {
 namespace {
+
+constexpr const char* kPixelwiseModel = "a model that gives a value for each pixel";
 
 std::string what_it_gives(const ProbeOutputs& probe) {
   std::vector<NamedOutput> outputs(probe.outputs.size());
@@ -48,7 +51,7 @@ std::string other_kind_of_model(const ProbeOutputs& probe) {
   const Shape& shape = first.shape;
   const bool is_map =
       shape.size() > 2 && shape.back() == probe.input.width && shape[shape.size() - 2] == probe.input.height;
-  return is_map ? "a model that gives a value for each pixel" : "";
+  return is_map ? kPixelwiseModel : "";
 }
 
 bool has_layout(std::span<const std::string_view> layouts, const Layout& layout) {
@@ -123,8 +126,11 @@ Error unknown_layout_error(const ProbeOutputs& probe, std::span<const std::strin
   const bool lists_boxes = !asked.empty() && shape.size() == 2 && shape[1] == 6;
   if (lists_boxes || std::ranges::count(shape, 0) > 0)
     return error(", so its number of boxes varies. Export it without its NMS, or pad the boxes to [B,N,6].");
-  if (const std::string kind = other_kind_of_model(probe); !kind.empty() && !probe.from_decoder())
-    return error(concat(", so it is ", kind, ", and finds no boxes. ", kGetADetector));
+  if (const std::string kind = other_kind_of_model(probe); !kind.empty() && !probe.from_decoder()) {
+    if (kind == kPixelwiseModel) return error(concat(", so it is ", kind, ", and finds no boxes. ", kGetADetector));
+    throw WrongElement("torchclassify", concat(what_it_gives(probe), ", so it is ", kind,
+                                               ", and finds no boxes. Use it with torchclassify."));
+  }
   const std::string problem = asked.empty() ? "and its file does not say how to read that"
                                             : concat("which is not the ", asked.front(), " layout");
   return error(concat(", ", problem, ". ", remedy_for(probe, fitting)));

@@ -73,13 +73,12 @@ GstStructure* make_model_info(const LoadedModel& loaded) {
   const bool has_metadata = file.exporter != Exporter::unknown;
   const bool sets_preprocessing =
       asked.resize || asked.interpolation || asked.channels || asked.mean || asked.deviation || asked.padding;
-  const TextPtr task(g_utf8_make_valid(file.task.empty() ? "detect" : file.task.c_str(), -1));
   // clang-format off
   GstStructure* fields = gst_structure_new("model-info",
       "format", G_TYPE_STRING, kFormatNames.at(static_cast<std::size_t>(model.format)),
       "decoder", G_TYPE_STRING, asked.decoder.c_str(),
       "exporter", G_TYPE_STRING, has_metadata ? name_of(file.exporter) : "",
-      "task", G_TYPE_STRING, task.get(),
+      "task", G_TYPE_STRING, model.task->info().task.c_str(),
       "layout", G_TYPE_STRING, model.task->info().layout.c_str(),
       "counts-classes", G_TYPE_BOOLEAN, model.task->info().counts_classes ? TRUE : FALSE,
       "width", G_TYPE_INT, model.network->input_size().width,
@@ -97,6 +96,9 @@ GstStructure* make_model_info(const LoadedModel& loaded) {
   // clang-format on
   if (const std::optional<float> threshold = model.task->info().default_threshold)
     gst_structure_set(fields, "default-threshold", G_TYPE_DOUBLE, static_cast<double>(*threshold), nullptr);
+  constexpr std::array kOutputNames{"objects", "auto", "class", "text", "embedding"};
+  const auto output = static_cast<std::size_t>(model.task->info().output);
+  gst_structure_set(fields, "output", G_TYPE_STRING, kOutputNames.at(output), nullptr);
   ArrayField side_files;
   // As URIs, since a path need not be UTF-8.
   for (const std::string& path : file.side_files)

@@ -1,0 +1,5 @@
+plugin_sources += files(
+  'classify.cpp',
+  'processor.cpp',
+  'settings.cpp',
+)
