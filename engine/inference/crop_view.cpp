@@ -71,12 +71,14 @@ FaceFit fit_face_template(const std::array<PlanePoint, 5>& points) {
   PlanePoint covariance;
   double template_variance = 0;
   double variance = 0;
+  PlanePoint squares;  // It is as large as the variance if the points lie on one line.
   for (std::size_t i = 0; i < points.size(); ++i) {
     covariance += std::conj(kTemplate[i] - template_mean) * (points[i] - mean);
     template_variance += std::norm(kTemplate[i] - template_mean);
     variance += std::norm(points[i] - mean);
+    squares += (points[i] - mean) * (points[i] - mean);
   }
-  if (std::norm(covariance) == 0) return {};
+  if (std::norm(covariance) == 0 || std::abs(squares) > 0.99 * variance) return {};
   // InsightFace minimises the error in the template, not in the frame.
   const PlanePoint step = variance / std::conj(covariance);
   return {mean + step * (kMiddle - template_mean), step, std::norm(covariance) / (template_variance * variance)};

@@ -60,8 +60,9 @@ CropPlan CropPlanner::plan(std::span<const Detection> objects, const View& pictu
       continue;
     }
     if (const std::optional<std::uint64_t> track = objects[each.object].track_id()) {
-      // The first of a frame counts as the latest turn, so that another track leads the next job.
-      last_turns_[*track] = 2 * frames_ + (plan.views.empty() ? 1 : 0);
+      // The first of a frame goes to the very back, so that another track leads the next job.
+      last_turns_[*track] =
+          frames_ * (kLargestMaxCrops + 1) + (plan.views.empty() ? kLargestMaxCrops : plan.views.size());
     } else {
       ++untracked;
     }

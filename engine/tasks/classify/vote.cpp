@@ -46,10 +46,11 @@ void Vote::add(Attribute look, float size) {
   count();
 }
 
-// Of two answers with equal votes, the one that was given first stays.
+// Of two answers with equal votes, the one that was the answer before stays.
 void Vote::count() {
   double all = 0;
   for (const Look& look : looks_) all += look.weight();
+  const std::optional<Attribute> before = answer_;
   double most = -1;
   for (const Look& candidate : looks_) {
     double votes = 0;
@@ -59,7 +60,7 @@ void Vote::count() {
       votes += look.weight();
       confidences += look.weight() * look.said.confidence;
     }
-    if (votes <= most) continue;
+    if (votes < most || (votes == most && !(before && say_the_same(*before, candidate.said)))) continue;
     most = votes;
     answer_.emplace(candidate.said).confidence = all > 0 ? static_cast<float>(confidences / all) : 0;
   }

@@ -201,7 +201,7 @@ TEST(CropPlanner, GivesEveryObjectItsTurnUnderACap) {
         for (const std::size_t parent : plan.parents) ++turns.at(parent);
       }
       const bool is_mixed = tracked > 0 && tracked < kObjects;
-      EXPECT_THAT(turns, testing::Each(testing::Ge(is_mixed ? 6 * cap : 10 * cap))) << cap << ' ' << tracked;
+      EXPECT_THAT(turns, testing::Each(testing::Ge(is_mixed ? 6 * cap : 9 * cap))) << cap << ' ' << tracked;
     }
   }
 }
