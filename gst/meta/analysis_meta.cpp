@@ -67,7 +67,6 @@ gboolean transform(GstBuffer* to, GstMeta* meta, GstBuffer* from, GQuark type, g
   }
   const std::optional<FrameTransform> step =
       is_copy ? std::nullopt : filter_transform(type, data, carried.next_scaler_adds_borders);
-  if (!is_copy && !step) return FALSE;
 
   const bool have_arrived =
       to != from && entries_come_before(meta, from) && gst_buffer_get_analytics_relation_meta(to) != nullptr;
@@ -76,6 +75,8 @@ gboolean transform(GstBuffer* to, GstMeta* meta, GstBuffer* from, GQuark type, g
       step && !GST_VIDEO_META_TRANSFORM_IS_SCALE(type) ? std::optional(step->visible) : std::nullopt;
   std::vector<unsigned> gone =
       have_arrived ? tidy_after_filter(to, from, type, data, visible) : std::vector<unsigned>();
+  if (!is_copy && !step) return FALSE;
+
   LinkedAnalysis linked = *carried.value;
   linked.adopt_size(step ? step->input : linked.analysis.frame);
   linked.import_entries(from);
