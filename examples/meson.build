@@ -3,6 +3,10 @@ for_tests = get_option('tests').allowed()
 
 if add_languages('c', native: false, required: false)
   executable('pad-probe', 'pad_probe.c', dependencies: libraries['gstreamer-analytics-1.0'], build_by_default: for_tests)
+  executable('details', 'details.c',
+    dependencies: [libraries['gstreamer-analytics-1.0'], libraries['gstreamer-video-1.0']],
+    build_by_default: for_tests,
+  )
 endif
 
 executable('multi-camera', 'cameras/main.cpp',

@@ -11,7 +11,7 @@ from reference import CHECKOUT
 
 
 @pytest.mark.skipif(not os.environ.get("GST_TORCH_ALL_TESTS"), reason="Set GST_TORCH_ALL_TESTS=1")
-@pytest.mark.parametrize("source", ["pad_probe.c", "cameras/main.cpp"])
+@pytest.mark.parametrize("source", ["pad_probe.c", "details.c", "cameras/main.cpp"])
 def test_it_builds_the_example(source, tmp_path):
     shutil.copytree(CHECKOUT / "examples", tmp_path, dirs_exist_ok=True)
     file = tmp_path / source
