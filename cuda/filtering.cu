@@ -121,7 +121,7 @@ __device__ TileSums filter_component(FilterMemory& shared, int index, const Filt
 }
 
 template <class Value, bool kWarped>
-__global__ void __launch_bounds__(kWarp* kFilterWarps)
+__global__ void __launch_bounds__(kWarp* kFilterWarps, kWarped ? 2 : 3)
     filtering_kernel(const LetterboxRegion* __restrict__ regions, Interpolation interpolation,
                      Normalisation normalisation, Size size, Value* __restrict__ input) {
   __shared__ FilterMemory shared;
