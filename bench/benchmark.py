@@ -156,6 +156,7 @@ def main() -> None:
         "gpu-speed": throughput,
         "gpu-tasks": tasks.many_streams,
         "gpu-crowds": crowds.crowds_and_small_frames,
+        "gpu-resize": crowds.resizing,
         "gpu-latency": latency,
         "gpu-start": start,
         "gpu-model": model_speed.against_stock,

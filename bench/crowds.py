@@ -47,6 +47,15 @@ def print_stages(timings: list[dict[str, Any]]) -> None:
         print(f"  Batch {each['batch']} alone, threshold={each['threshold']}, {each['boxes']} boxes, in ms: {times}")
 
 
+def resizing() -> None:
+    for each in json_lines(run(Path(os.environ["GST_TORCH_BUILD_DIR"]) / "bench/stage-meter", "resize")):
+        what, time = f"{each['region']}, {each['interpolation']}", each["microseconds_each"]
+        if what == "1080p to 640x640, bilinear-antialiased":
+            report(what, f"{time:.1f} us", "", "15 us", time <= 15)
+        else:
+            print(f"  {what}: {time:.1f} us each, in a batch of {each['batch']}")
+
+
 def compare(what: str, found: Measurement, ceiling: float, of: str) -> None:
     share = 100 * found.rate / ceiling
     report(what, f"{found.rate:.0f} fps, {share:.1f}%", f"{ceiling:.0f} fps {of}", f"{TARGET}%", share >= TARGET)

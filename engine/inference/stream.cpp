@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "engine/core/colour.hpp"
+#include "engine/core/resize_modes.hpp"
 #include "engine/core/text.hpp"
 
 namespace gsttorch {
@@ -141,7 +142,7 @@ std::vector<FrameAnalysis> Stream::take_results(Job& job, std::ptrdiff_t inferre
     FrameAnalysis& analysis = regions.emplace_back(std::move(slot.analysis));
     analysis.source = ObjectSource::inferred;
     analysis.coverage.push_back({.kind = CoverageEntry::Kind::inferred,
-                                 .region = box_around(slot.letterbox.source),
+                                 .region = seen_area(slot.letterbox, model().network->input_size()),
                                  .vocabulary = job.config->vocabulary,
                                  .truncated = slot.truncated});
   }

@@ -35,6 +35,8 @@ std::vector<SubjectViews> by_subject(const RegionPlan& plan, std::vector<FrameAn
       subject.skipped.push_back(window);
       continue;
     }
+    // With resize=crop, the model has not seen the edges.
+    if (result.coverage.front().region.area() < window.area()) subject.skipped.push_back(window);
     entry.vocabulary = result.coverage.front().vocabulary;
     entry.truncated = entry.truncated || result.is_truncated();
     std::ranges::move(result.unreported, std::back_inserter(result.objects));

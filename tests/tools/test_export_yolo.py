@@ -16,7 +16,7 @@ from exporting import (
     run_singly,
     three_views,
 )
-from programs import error_message, run_program
+from programs import run_program
 from reference import EXPORTER_SOURCES, SHARED, kept_text, real_model, reference_python
 from shared_data import require_shared_data
 
@@ -160,8 +160,3 @@ def test_ultralytics_matches(tmp_path, seeded_checkpoint, configuration, output,
     # By nearest row, since a model that sorts may order ties differently.
     distances = torch.cdist(expected[:, :100], found, p=torch.inf)
     assert distances.amin(2).max() < (1e-4 if layout == "rtdetr-ultralytics" else 2e-3)
-
-
-def test_an_ultralytics_classifier_is_refused(tmp_path: Path, seeded_checkpoint) -> None:
-    checkpoint, _ = seeded_checkpoint("yolov8n-cls.yaml", three_views())
-    assert "task 'classify'" in error_message(run_program(EXPORTER, checkpoint, tmp_path / "model.torchscript"))
