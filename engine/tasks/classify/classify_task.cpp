@@ -53,8 +53,9 @@ class ClassifyTask final : public Task {
     config->vocabulary = std::make_shared<const Vocabulary>(Vocabulary{labels, ClassChoice().mask(labels)});
     config->kind = names.kind;
     config->names = {chosen.attribute.empty() ? names.attribute : chosen.attribute};
-    config->has_independent_scores = readout_.kind == OutputKind::label && readout_.layout.classes > 1 &&
-                                     (chosen.multi_label || readout_.scores == Readout::Scores::sigmoid);
+    config->has_independent_scores =
+        readout_.kind == OutputKind::label && readout_.layout.classes > 1 &&
+        (chosen.multi_label || readout_.is_multi_label || readout_.scores == Readout::Scores::sigmoid);
     if (!config->has_independent_scores || labels.size() > kMostClassAttributes) return config;
     if (std::set(labels.begin(), labels.end()).size() < labels.size()) {
       throw Error(Error::Kind::bad_setting,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <initializer_list>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -184,6 +185,10 @@ Readout find_readout(const TaskRequest& request, const ProbeRun& run) {
   const bool has_vector = std::ranges::any_of(run.in_file_order, is_score_vector);
   Readout readout =
       has_vector && wanted != OutputKind::text ? read_vector(run, outputs, wanted) : read_steps(run, outputs, wanted);
+  if (request.description.exporter == Exporter::gst_torch) {
+    const auto keys = nlohmann::json::parse(request.description.json);
+    readout.is_multi_label = keys.value("multi_label", nlohmann::json()) == true;
+  }
   readout.layout.are_logits = readout.scores == Readout::Scores::logits;
   return readout;
 }

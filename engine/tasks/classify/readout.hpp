@@ -17,6 +17,7 @@ struct Readout {
   int output = 0;  // In the task's order.
   ScoreRows layout;
   Scores scores = Scores::logits;
+  bool is_multi_label = false;    // The file says so.
   bool may_be_embedding = false;  // Only a list of labels would show that these are logits.
 
   // A single score says whether the second of two classes is meant.
