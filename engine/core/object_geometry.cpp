@@ -38,17 +38,28 @@ std::shared_ptr<const MaskGrid> reordered(const MaskGrid& old, Reordering order)
   return std::make_shared<const MaskGrid>(std::move(grid));
 }
 
+// Rounding would move the outline of a shallow grid. This factor still keeps the cells beside the outline in range.
+float gain_for(const MaskGrid& grid) {
+  int steepest = 1;
+  const auto width = static_cast<std::size_t>(grid.size.width);
+  for (std::size_t i = 0; i < grid.values.size(); ++i) {
+    if (i % width > 0) steepest = std::max(steepest, std::abs(grid.values[i] - grid.values[i - 1]));
+    if (i >= width) steepest = std::max(steepest, std::abs(grid.values[i] - grid.values[i - width]));
+  }
+  return std::max(1.0F, INT8_MAX / static_cast<float>(steepest));
+}
+
 // Resamples the part of the mask that lies in `cut`. The new box will have room for more, so the grid takes up the cut.
 Mask warped(const Mask& mask, const Box& cut, const Homography& mapping) {
-  constexpr float kFewestCells = 8;
+  constexpr float kFewestCells = 32;
   constexpr float kMostCells = 512;
-  constexpr float kSlopeAtCut = 32;  // For each cell.
   const float cells_per_x = static_cast<float>(mask.grid->size.width) / mask.area.width();
   const float cells_per_y = static_cast<float>(mask.grid->size.height) / mask.area.height();
   // A cell then is no larger than before, however the mask is turned.
   const float diagonal = std::hypot(cut.width() * cells_per_x, cut.height() * cells_per_y);
   const auto side =
       static_cast<int>(clamped(std::ceil(diagonal * std::numbers::sqrt2_v<float>), kFewestCells, kMostCells));
+  const float gain = gain_for(*mask.grid);
   const Box area = mapping(cut);
   MaskGrid grid{{side, side}};
   const Homography to_old = Homography::between(whole_box(grid.size), area).then(mapping.inverse());
@@ -58,8 +69,9 @@ Mask warped(const Mask& mask, const Box& cut, const Homography& mapping) {
       const auto [x, y] = to_old(Position{static_cast<float>(column) + 0.5F, static_cast<float>(row) + 0.5F});
       const float depth = std::min(std::min(x - cut.left, cut.right - x) * cells_per_x,
                                    std::min(y - cut.top, cut.bottom - y) * cells_per_y);
-      const float value = clamped(std::min(depth * kSlopeAtCut, mask.at(x, y)), -INT8_MAX, INT8_MAX);
-      grid.values.push_back(static_cast<std::int8_t>(std::lround(value)));
+      const float value = clamped(gain * mask.at(x, y), -INT8_MAX, INT8_MAX);
+      // The values fall as much outside the cut as they rise inside, so they cross zero on it.
+      grid.values.push_back(static_cast<std::int8_t>(std::lround(value > 0 ? value * clamped(depth, -1, 1) : value)));
     }
   }
   return {std::make_shared<const MaskGrid>(std::move(grid)), area};

@@ -59,7 +59,7 @@ class Geometry : public testing::Test {
   static float distance(Position a, Position b) { return std::hypot(a.x - b.x, a.y - b.y); }
 
  private:
-  std::mt19937 random_{7};  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::mt19937 random_{7};
 };
 
 TEST_F(Geometry, AHomographyComposesAndInverts) {
@@ -108,7 +108,7 @@ TEST_F(Geometry, ATurnedMaskIsStillCutByItsOldBox) {
     EXPECT_GT(pixel_iou(
                   {128, 128}, [&](Position at) { return covers(after, at); },
                   [&](Position at) { return covers(before, back(at)); }),
-              0.93);
+              0.96);
   }
 }
 
