@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <string>
 #include <utility>
 
@@ -15,14 +14,13 @@ namespace {
 
 // By their bits, so that an answer that is not a number still equals itself.
 bool have_one_answer(const Attribute& a, const Attribute& b) {
+  const auto are_equal = [](float one, float other) {
+    return std::bit_cast<std::uint32_t>(one) == std::bit_cast<std::uint32_t>(other);
+  };
   if (a.kind != b.kind) return false;
-  if (a.kind != Attribute::Kind::embedding) {
-    return a.label == b.label &&
-           std::bit_cast<std::uint32_t>(a.confidence) == std::bit_cast<std::uint32_t>(b.confidence);
-  }
+  if (a.kind != Attribute::Kind::embedding) return a.label == b.label && are_equal(a.confidence, b.confidence);
   if (a.embedding == b.embedding) return true;
-  return a.embedding && b.embedding && a.embedding->size() == b.embedding->size() && !a.embedding->empty() &&
-         std::memcmp(a.embedding->data(), b.embedding->data(), a.embedding->size() * sizeof(float)) == 0;
+  return a.embedding && b.embedding && std::ranges::equal(*a.embedding, *b.embedding, are_equal);
 }
 
 bool are_one(const Attribute& a, const Attribute& b) {

@@ -65,7 +65,7 @@ GstAllocator* make_allocator() {
   GType type = g_type_from_name(kName);  // The tests link a second copy of this code.
   if (type == 0) {
     type = g_type_register_static_simple(GST_TYPE_ALLOCATOR, kName, sizeof(GstAllocatorClass), init_class,
-                                         sizeof(GstAllocator), nullptr, G_TYPE_FLAG_FINAL);
+                                         sizeof(GstAllocator), nullptr, GTypeFlags());
   }
   auto* allocator = static_cast<GstAllocator*>(gst_object_ref_sink(g_object_new(type, nullptr)));
   allocator->mem_type = kMemoryType;

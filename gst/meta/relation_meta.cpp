@@ -45,7 +45,7 @@ std::vector<GstAnalyticsMtd> all_entries(GstAnalyticsRelationMeta* relations) {
 
 // Copies an entry of any type, as GStreamer's own copy does.
 void copy_entry(GstBuffer* to, GstBuffer* from, GstAnalyticsMtd entry) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): an entry's type is the address of its functions.
+  // An entry's type is the address of its functions.
   const auto* functions = reinterpret_cast<const GstAnalyticsMtdImpl*>(gst_analytics_mtd_get_mtd_type(&entry));
   const gsize size = gst_analytics_mtd_get_size(&entry);
   GstAnalyticsMtd copy{};

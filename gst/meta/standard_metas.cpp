@@ -149,21 +149,21 @@ void read_attributes(GstAnalyticsRelationMeta* relations, GstAnalyticsMtdType ty
                      std::optional<Attribute> (*read)(GstAnalyticsMtd), StandardEntries& entries) {
   OwnerSearch owners(entries.objects);
   for (const GstAnalyticsMtd& entry : entries_of_type(relations, type)) {
-    const std::optional<Attribute> attribute = read(entry);
-    if (!attribute) continue;
+    const std::optional<Attribute> found = read(entry);
+    if (!found) continue;
+    const Attribute& attribute = *found;
     const bool has_owner = owners.find(entry, [&](StandardObject& object) {
-      object.attributes.push_back(*attribute);
+      object.attributes.push_back(attribute);
       // What is part of one object belongs to no other.
       return (gst_analytics_relation_meta_get_relation(relations, entry.id, object.id) &
               GST_ANALYTICS_REL_TYPE_IS_PART_OF) == 0;
     });
-    if (!has_owner) entries.attributes.push_back(*attribute);
+    if (!has_owner) entries.attributes.push_back(attribute);
   }
 }
 
 void relate(GstAnalyticsRelationMeta* relations, unsigned from, unsigned kinds, unsigned to) {
   kinds |= gst_analytics_relation_meta_get_relation(relations, from, to);
-  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): the values are flags.
   gst_analytics_relation_meta_set_relation(relations, static_cast<GstAnalyticsRelTypes>(kinds), from, to);
 }
 
