@@ -23,6 +23,13 @@ executable('model-meter', 'model_meter.cpp',
   override_options: test_options,
 )
 
+executable('overlay-meter', 'overlay_meter.cpp',
+  dependencies: engine_dep,
+  link_with: samples,
+  link_language: 'cpp',
+  implicit_include_directories: false,
+)
+
 if have_cuda
   executable('stage-meter', 'stage_meter.cpp',
     dependencies: [engine_dep, json_dep],

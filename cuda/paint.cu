@@ -1,5 +1,5 @@
 // Kernels that draw overlays and redact areas of a frame: a block reduction for the mean colour of each mosaic tile,
-// and a rasteriser for opaque rectangles.
+// and two tiled rasterisers, whose thread blocks each take one bin and whose threads each own a cell of 2x2 pixels.
 #include <cub/block/block_reduce.cuh>
 
 #include "cuda/check.hpp"
@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kCellsAcross = 32;
 constexpr int kCellsDown = 8;
-static_assert(kCellsAcross == kWarp, "a warp is one row of cells");
+constexpr int kCellsInBin = Bin::kSide / 2;  // Along each side.
 
 // The grid has one thread block for each patch, tile and colour component.
 __global__ void average_kernel(const __grid_constant__ DeviceFrame frame, const Patch* __restrict__ patches,
@@ -32,28 +32,29 @@ __global__ void average_kernel(const __grid_constant__ DeviceFrame frame, const 
   if (threadIdx.x == 0 && threadIdx.y == 0) colours[blockIdx.x][tile][blockIdx.z] = mean_of(sum, samples, frame.format);
 }
 
-// Each thread owns a cell of 2x2 pixels. Patches are opaque, so it paints only the topmost one. A warp first culls the
-// patches against its strip, 32 at a time, after which most warps have nothing to do.
-__global__ void paint_kernel(const __grid_constant__ DeviceFrame frame, const Patch* __restrict__ patches, int count,
-                             DevicePointer<const std::uint8_t> masks, const TileColours* __restrict__ colours) {
-  const int lane = static_cast<int>(threadIdx.x);
-  const Rect strip{static_cast<int>(blockIdx.x) * kCellsAcross * 2,
-                   static_cast<int>(blockIdx.y * kCellsDown + threadIdx.y) * 2, kCellsAcross * 2, 2};
-  const int x = strip.x + lane * 2;
-  int topmost = -1;
-  for (int first = 0; first < count; first += kWarp) {
-    const bool touches = first + lane < count && patches[first + lane].area.overlaps(strip);
-    for (unsigned rest = __ballot_sync(~0U, touches ? 1 : 0); rest != 0; rest &= rest - 1) {
-      const int index = first + __ffs(static_cast<int>(rest)) - 1;
-      if (patches[index].area.contains(x, strip.y)) topmost = index;
-    }
+__global__ void figures_kernel(const __grid_constant__ DeviceFrame frame, const Figure* __restrict__ figures,
+                               const Bin* __restrict__ bins, const int* __restrict__ entries, const PaintData data) {
+  const Bin bin = bins[blockIdx.x];
+  const int x = bin.x + 2 * static_cast<int>(threadIdx.x);
+  const int y = bin.y + 2 * static_cast<int>(threadIdx.y);
+  for (int entry = bin.first; entry < bin.end; ++entry) {
+    const Figure& figure = figures[entries[entry]];
+    if (figure.area.contains(x, y)) paint_cell(frame, figure, data, x, y);
   }
-  if (topmost < 0) return;
-  const Patch& patch = patches[topmost];
-  if (patch.mosaic.tiles() > 0) {
-    paint_mosaic_cell(frame, patch.area, patch.mosaic, colours[topmost], x, strip.y);
-  } else {
-    paint_cell(frame, patch, masks, x, strip.y);
+}
+
+// Patches are opaque, so a thread paints only the topmost one.
+__global__ void patches_kernel(const __grid_constant__ DeviceFrame frame, const Patch* __restrict__ patches,
+                               const Bin* __restrict__ bins, const int* __restrict__ entries, const PaintData data,
+                               const TileColours* __restrict__ colours) {
+  const Bin bin = bins[blockIdx.x];
+  const int x = bin.x + 2 * static_cast<int>(threadIdx.x);
+  const int y = bin.y + 2 * static_cast<int>(threadIdx.y);
+  for (int entry = bin.end - 1; entry >= bin.first; --entry) {
+    const int index = entries[entry];
+    if (!patches[index].covers_cell(data.depths, x, y)) continue;
+    paint_cell(frame, patches[index], colours[index], x, y);
+    return;
   }
 }
 
@@ -66,11 +67,20 @@ void average_tiles(const DeviceFrame& frame, DevicePointer<const Patch> patches,
   check(cudaGetLastError(), "masking");
 }
 
-void paint(const DeviceFrame& frame, DevicePointer<const Patch> patches, int count,
-           DevicePointer<const std::uint8_t> masks, DevicePointer<const TileColours> colours, StreamHandle stream) {
-  const dim3 grid(blocks_for(frame.size.width, kCellsAcross * 2), blocks_for(frame.size.height, kCellsDown * 2));
-  paint_kernel<<<grid, dim3(kCellsAcross, kCellsDown), 0, stream>>>(frame, patches.get(), count, masks, colours.get());
+void paint(const DeviceFrame& frame, DevicePointer<const Figure> figures, const BinList& bins, const PaintData& data,
+           StreamHandle stream) {
+  if (bins.count == 0) return;
+  figures_kernel<<<bins.count, dim3(kCellsInBin, kCellsInBin), 0, stream>>>(frame, figures.get(), bins.bins.get(),
+                                                                            bins.entries.get(), data);
   check(cudaGetLastError(), "drawing");
+}
+
+void paint(const DeviceFrame& frame, DevicePointer<const Patch> patches, const BinList& bins, const PaintData& data,
+           DevicePointer<const TileColours> colours, StreamHandle stream) {
+  if (bins.count == 0) return;
+  patches_kernel<<<bins.count, dim3(kCellsInBin, kCellsInBin), 0, stream>>>(frame, patches.get(), bins.bins.get(),
+                                                                            bins.entries.get(), data, colours.get());
+  check(cudaGetLastError(), "masking");
 }
 
 }  // namespace gsttorch::cuda

@@ -51,6 +51,11 @@ Subcommand add_redact(CLI::App& parser) {
   };
   add_number("--padding", "SHARE", options->rules.padding, 2,
              "The share of a box's width and height that its mask adds on each side");
+  CLI::Option* outline = redact->add_flag("--outline", options->rules.outlines,
+                                          "Hide each object's segmentation mask or rotated box instead of its box");
+  add_number("--margin", "SHARE", options->rules.margin, 1,
+             "The share of an object's size by which --outline grows its segmentation mask");
+  redact->get_option("--margin")->needs(outline);
   add_number("--look-ahead", "SECONDS", options->rules.look_ahead, 10,
              "How long an object is hidden before the model finds it, and after the model loses it");
   add_number("--max-gap", "SECONDS", options->rules.max_gap, 60,

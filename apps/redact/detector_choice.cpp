@@ -102,6 +102,14 @@ ModelArguments without_classes(ModelArguments arguments) {
   return arguments;
 }
 
+void require_outlines(const Model& model) {
+  const std::string& task = model.info().task;
+  if (task == "segment" || task == "obb") return;
+  throw Error(Error::Kind::bad_setting,
+              "The model gives no masks and no rotated boxes, so --outline has nothing to follow. Use a segmentation "
+              "model, such as yolo11n-seg, or leave --outline out.");
+}
+
 Properties choose_detector(const Model& model, const ModelArguments& arguments) {
   const Names& labels = model.info().labels;
   const std::optional<std::string> given = arguments.given_value("classes");

@@ -11,4 +11,7 @@ ModelArguments without_classes(ModelArguments arguments);
 // The properties of each input's detector. Throws an Error if the model lacks a class that is to be hidden.
 Properties choose_detector(const Model& model, const ModelArguments& arguments);
 
+// Throws Error unless the model gives masks or rotated boxes.
+void require_outlines(const Model& model);
+
 }  // namespace gsttorch::app

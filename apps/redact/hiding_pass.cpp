@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "apps/common/interrupt.hpp"
+#include "engine/core/text.hpp"
 #include "engine/render/redaction/merging.hpp"
 
 namespace gsttorch::app {
@@ -31,19 +32,31 @@ void attach_as_objects(GstBuffer* buffer, const std::vector<Box>& areas) {
   }
 }
 
+void copy_metas(GstBuffer* from, GstBuffer* to) {
+  // A deep copy leaves out the metas that would keep a decoder's frame alive.
+  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange)
+  const auto flags = static_cast<GstBufferCopyFlags>(GST_BUFFER_COPY_META | GST_BUFFER_COPY_DEEP);
+  gst_buffer_copy_into(to, from, flags, 0, static_cast<gsize>(-1));
+}
+
 }  // namespace
+
+BufferPtr metas_of(GstBuffer* frame) {
+  BufferPtr metas(gst_buffer_new());
+  copy_metas(frame, metas.get());
+  return metas;
+}
 
 ElementPtr make_decoded_filter() {
   return make_element("capsfilter", {{"caps", "video/x-raw"}});
 }
 
-HidingPass::HidingPass(const std::string& path, const std::string& mode, MediaWriter& writer) {
-  GstElement* overlay = pipeline_.add("torchoverlay", {{"mode", mode}, {"mask-padding", "0"}, {"mask-hold", "0"}});
-  Pipeline::link({pipeline_.add("torchfilesrc", {{"location", path}}), pipeline_.add(make_decoded_filter()), overlay,
-                  pipeline_.add(make_frame_sink([&writer](const VideoFrame& frame) { writer.write(frame); }))});
+template <HidingPass::Step step>
+void HidingPass::run_before(GstElement* overlay) {
   const auto on_frame = [](GstPad* pad, GstPadProbeInfo* info, gpointer self) {
     try {
-      static_cast<HidingPass*>(self)->attach_masks(pad, info);
+      info->data = writable(BufferPtr(GST_PAD_PROBE_INFO_BUFFER(info))).release();
+      (static_cast<HidingPass*>(self)->*step)(pad, GST_PAD_PROBE_INFO_BUFFER(info));
       return GST_PAD_PROBE_OK;
     } catch (const std::exception& problem) {
       GST_ELEMENT_ERROR(GST_PAD_PARENT(pad), STREAM, FAILED, ("%s", problem.what()), (nullptr));
@@ -52,6 +65,23 @@ HidingPass::HidingPass(const std::string& path, const std::string& mode, MediaWr
   };
   const ObjectPtr<GstPad> pad(gst_element_get_static_pad(overlay, "sink"));
   gst_pad_add_probe(pad.get(), GST_PAD_PROBE_TYPE_BUFFER, on_frame, this, nullptr);
+}
+
+// One overlay hides the planned areas, which are padded already. With outlines, another hides the frame's own objects.
+HidingPass::HidingPass(const std::string& path, const RedactOptions& options, MediaWriter& writer) {
+  GstElement* last = pipeline_.add("torchoverlay", {{"mode", options.mode}, {"mask-padding", "0"}, {"mask-hold", "0"}});
+  Pipeline::link({pipeline_.add("torchfilesrc", {{"location", path}}), pipeline_.add(make_decoded_filter()), last});
+  run_before<&HidingPass::attach_masks>(last);
+  if (const MaskRules& rules = options.rules; rules.outlines) {
+    GstElement* outlines = pipeline_.add("torchoverlay", {{"mode", options.mode},
+                                                          {"mask-shape", "outline"},
+                                                          {"mask-margin", concat(rules.margin)},
+                                                          {"mask-padding", concat(rules.padding)},
+                                                          {"mask-hold", "0"}});
+    Pipeline::link({std::exchange(last, outlines), outlines});
+    run_before<&HidingPass::attach_results>(outlines);
+  }
+  Pipeline::link({last, pipeline_.add(make_frame_sink([&writer](const VideoFrame& frame) { writer.write(frame); }))});
 }
 
 HidingPass::~HidingPass() {
@@ -100,7 +130,7 @@ void HidingPass::read_bus(std::chrono::milliseconds timeout) {
 
 // Around damage, a decoder with several threads loses other frames in each run. The times bring the passes back in
 // step, but only equal pixels give a frame its masks.
-std::optional<FrameMasks> HidingPass::take_masks(const FrameMark& mark) {
+std::optional<PlannedFrame> HidingPass::take_plan(const FrameMark& mark) {
   std::unique_lock lock(mutex_);
   for (;;) {
     changed_.wait(lock, [&] { return is_closed_ || !plans_.empty(); });
@@ -110,19 +140,20 @@ std::optional<FrameMasks> HidingPass::take_masks(const FrameMark& mark) {
     PlannedFrame plan = std::move(plans_.front());
     plans_.pop_front();
     changed_.notify_all();
-    if (is_same) return std::move(plan.masks);
+    if (is_same) return plan;
   }
 }
 
-void HidingPass::attach_masks(GstPad* pad, GstPadProbeInfo* info) {
-  info->data = writable(BufferPtr(GST_PAD_PROBE_INFO_BUFFER(info))).release();
-  GstBuffer* buffer = GST_PAD_PROBE_INFO_BUFFER(info);
+void HidingPass::attach_masks(GstPad* pad, GstBuffer* buffer) {
   const FrameMark mark = FramePixels(frame_at(pad, buffer)).mark();
-  const std::optional<FrameMasks> planned = take_masks(mark);
+  std::optional<PlannedFrame> planned = take_plan(mark);
   const bool was_seen = planned.has_value();
-  const FrameMasks masks = planned.value_or(FrameMasks());
+  FrameMasks masks = planned ? std::move(planned->masks) : FrameMasks();
+  results_ = planned ? std::move(planned->results) : nullptr;
   const bool hides_all = !was_seen || masks.whole != FrameMasks::Whole::no;
   if (!hides_all) attach_as_objects(buffer, masks.areas);
+  // The tally counts an outline, with its margin, as the object's bare box.
+  masks.areas.insert(masks.areas.end(), masks.outlined.begin(), masks.outlined.end());
 
   const std::scoped_lock lock(mutex_);
   ++tally_.frames;
@@ -131,6 +162,17 @@ void HidingPass::attach_masks(GstPad* pad, GstPadProbeInfo* info) {
   tally_.crowded += masks.whole == FrameMasks::Whole::truncated ? 1 : 0;
   tally_.skipped += masks.whole == FrameMasks::Whole::skipped ? 1 : 0;
   tally_.shares += hides_all ? 1 : covered_share(masks.areas, whole_box(mark.size));
+}
+
+void HidingPass::attach_results(GstPad* /*pad*/, GstBuffer* buffer) {
+  if (GstAnalyticsRelationMeta* planned = gst_buffer_get_analytics_relation_meta(buffer)) {
+    gst_buffer_remove_meta(buffer, reinterpret_cast<GstMeta*>(planned));
+  }
+  if (const BufferPtr results = std::move(results_)) {
+    copy_metas(results.get(), buffer);
+  } else {
+    attach_as_objects(buffer, {});
+  }
 }
 
 }  // namespace gsttorch::app

@@ -13,6 +13,7 @@
 #include "apps/common/pipeline.hpp"
 #include "apps/media/media_writer.hpp"
 #include "apps/redact/frame_marks.hpp"
+#include "apps/redact/options.hpp"
 #include "apps/redact/tally.hpp"
 #include "engine/render/redaction/mask_planner.hpp"
 
@@ -21,16 +22,21 @@ namespace gsttorch::app {
 // Both passes start with this, so that they decode alike. They read each frame's pixels, so it asks for system memory.
 ElementPtr make_decoded_filter();
 
+// A buffer with no pixels, and with a copy of the frame's metas. The detector's own meta travels in it unread, so
+// torchoverlay gets the outlines just as it would in one pipeline.
+BufferPtr metas_of(GstBuffer* frame);
+
 struct PlannedFrame {
   FrameMark mark;
-  FrameMasks masks;
+  FrameMasks masks{};
+  BufferPtr results{};  // From metas_of(), if the frame's objects are hidden by their outlines.
 };
 
 // One thread at a time may call it.
 class HidingPass {
  public:
-  // `mode` is torchoverlay's. The writer must outlive this.
-  HidingPass(const std::string& path, const std::string& mode, MediaWriter& writer);
+  // The writer must outlive this.
+  HidingPass(const std::string& path, const RedactOptions& options, MediaWriter& writer);
   ~HidingPass();
   HidingPass(const HidingPass&) = delete;
   HidingPass& operator=(const HidingPass&) = delete;
@@ -41,8 +47,14 @@ class HidingPass {
   std::optional<Tally> finish(bool is_damaged);
 
  private:
-  std::optional<FrameMasks> take_masks(const FrameMark& mark);
-  void attach_masks(GstPad* pad, GstPadProbeInfo* info);
+  using Step = void (HidingPass::*)(GstPad* pad, GstBuffer* buffer);
+
+  // Runs the step on each frame that reaches the overlay.
+  template <Step step>
+  void run_before(GstElement* overlay);
+  std::optional<PlannedFrame> take_plan(const FrameMark& mark);
+  void attach_masks(GstPad* pad, GstBuffer* buffer);
+  void attach_results(GstPad* pad, GstBuffer* buffer);
   void read_bus(std::chrono::milliseconds timeout);
   void close();
 
@@ -51,6 +63,7 @@ class HidingPass {
   std::deque<PlannedFrame> plans_;  // The mutex guards this and the next two.
   bool is_closed_ = false;
   Tally tally_;
+  BufferPtr results_;  // Of the frame that is between the two overlays. Only the streaming thread uses it.
   std::uint64_t added_ = 0;
   bool has_ended_ = false;
   Pipeline pipeline_;  // It is last, so it stops first.

@@ -36,7 +36,7 @@ RedactJob::RedactJob(const Shared& shared, Input input, const std::filesystem::p
       on_written_(std::move(on_written)),
       planner_(shared.options.rules),
       writer_(make_media_writer({.output = output, .input = input_.location})),
-      hiding_(input_.location, shared.options.mode, *writer_) {}
+      hiding_(input_.location, shared.options, *writer_) {}
 
 void RedactJob::build(Pipeline& pipeline, GstElement* source) {
   Pipeline::link({source, pipeline.add(make_decoded_filter()),
@@ -55,10 +55,13 @@ void RedactJob::examine(const VideoFrame& frame) {
   {
     const FramePixels pixels(frame);
     examined.size = pixels.size();
-    marks_.push_back(pixels.mark());
+    waiting_.push_back({pixels.mark()});
     const Thumbnail thumbnail = pixels.thumbnail();
     if (last_thumbnail_) examined.camera = camera_step(*last_thumbnail_, thumbnail);
     last_thumbnail_ = thumbnail;
+  }
+  if (shared_.options.rules.outlines && examined.state == ExaminedFrame::State::inferred) {
+    waiting_.back().results = metas_of(frame.buffer);
   }
   planner_.add(examined);
   pass_on_masks();
@@ -66,8 +69,9 @@ void RedactJob::examine(const VideoFrame& frame) {
 
 void RedactJob::pass_on_masks() {
   while (std::optional<FrameMasks> masks = planner_.take()) {
-    hiding_.add({marks_.front(), std::move(*masks)});
-    marks_.pop_front();
+    waiting_.front().masks = std::move(*masks);
+    hiding_.add(std::move(waiting_.front()));
+    waiting_.pop_front();
   }
 }
 

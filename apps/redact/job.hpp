@@ -40,7 +40,7 @@ class RedactJob final : public InputJob {
   std::string version_;  // Of the input, when the job began.
   std::function<void(const Tally&, const Outcome&)> on_written_;
   MaskPlanner planner_;
-  std::deque<FrameMark> marks_;  // Of the frames that the planner holds.
+  std::deque<PlannedFrame> waiting_;  // The frames that the planner holds. They have no masks yet.
   std::optional<Thumbnail> last_thumbnail_;
   std::unique_ptr<MediaWriter> writer_;
   HidingPass hiding_;

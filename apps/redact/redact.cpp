@@ -24,6 +24,7 @@ std::string settings_of(const RedactJob::Shared& shared) {
   const MaskRules& rules = shared.options.rules;
   std::string settings = concat(GSTTORCH_VERSION, '\n', shared.model.identity(), '\n', shared.options.mode, ' ',
                                 rules.padding, ' ', rules.look_ahead, ' ', rules.max_gap);
+  if (rules.outlines) settings += concat(" outline ", rules.margin);
   for (const auto& [name, value] : shared.detector) settings += concat('\n', name, '=', value);
   return settings;
 }
@@ -41,6 +42,7 @@ int run_redact(const RedactOptions& options) {
   if (has_video) require_video_encoder();
   Runner runner(inputs);
   const Model model(without_classes(options.model));
+  if (options.rules.outlines) require_outlines(model);
   const RedactJob::Shared shared{options, model, choose_detector(model, options.model)};
   const std::string settings = settings_of(shared);
 

@@ -1,26 +1,26 @@
-// Boxes, zones and labels as a list of patches, which either processor can paint.
+// What is to be painted into a frame, in a form that either processor can paint.
 #pragma once
 
-#include <span>
+#include <cstdint>
 #include <vector>
 
 #include "cuda/portable/paint.hpp"
-#include "engine/analytics/zones/report.hpp"
-#include "engine/core/view.hpp"
 
 namespace gsttorch {
 
+// Both lists are bottom first, and all their areas lie inside the frame. The figures lie over the patches.
 struct Drawing {
-  std::vector<Patch> patches;  // Bottom first, and all inside the frame.
-  std::vector<std::uint8_t> masks;
+  std::vector<Patch> patches;
+  std::vector<Figure> figures;
+  std::vector<std::uint8_t> letters;
+  std::vector<std::int16_t> depths;
   bool missing_glyphs = false;
+
+  bool is_empty() const { return patches.empty() && figures.empty(); }
+  PaintData data() const { return {letters.data(), depths.data()}; }
 };
 
-// Lines and letters grow with the frame. Labels lie over boxes, and surer objects over less sure ones.
-// Labels stay within the view, and read upright when it is shown. Zones lie under the objects, and their totals on top.
-Drawing draw_boxes(std::span<const Detection> objects, Size frame, const View& view, const PixelFormat& format,
-                   std::span<const ZoneState> zones = {});
-
+// Every mosaic takes its colours from the frame as it was.
 void paint_on_cpu(const HostFrame& frame, const Drawing& drawing);
 
 }  // namespace gsttorch

@@ -18,8 +18,7 @@ class GpuPainter {
   // Urgent, so that a few microseconds of drawing do not queue behind a whole batch of inference.
   cuda::Stream stream_{cuda::Stream::Priority::urgent};
   cuda::Event event_;
-  cuda::Mirror<Patch> patches_{2048};
-  cuda::Mirror<std::uint8_t> masks_{std::size_t{1} << 20};
+  cuda::Mirror<std::uint8_t> staged_{std::size_t{1} << 20};  // All of a drawing's arrays, so that one copy takes them.
   cuda::DeviceArray<TileColours> colours_{256};
 };
 

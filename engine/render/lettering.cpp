@@ -15,6 +15,8 @@ using Owned = std::unique_ptr<T, std::integral_constant<decltype(Release), Relea
 
 constexpr std::size_t kCacheBytes = std::size_t{32} << 20;
 constexpr int kWidestInLetters = 40;
+// The first family that is installed. Its digits all have one width, so a label does not twitch as they change.
+constexpr const char* kFont = "Ubuntu, Noto Sans, Sans Medium";
 
 constexpr int even(int value) {
   return (value + 1) & ~1;
@@ -39,7 +41,7 @@ class Typesetter {
  private:
   Owned<PangoLayout, g_object_unref> lay_out(const std::string& text, int letter_pixels) const {
     Owned<PangoLayout, g_object_unref> layout(pango_layout_new(context_.get()));
-    const Owned<PangoFontDescription, pango_font_description_free> font(pango_font_description_from_string("Sans"));
+    const Owned<PangoFontDescription, pango_font_description_free> font(pango_font_description_from_string(kFont));
     pango_font_description_set_absolute_size(font.get(), letter_pixels * PANGO_SCALE);
     pango_layout_set_font_description(layout.get(), font.get());
     pango_layout_set_single_paragraph_mode(layout.get(), TRUE);
@@ -54,7 +56,7 @@ class Typesetter {
     const auto layout = lay_out(text, letter_pixels);
     PangoRectangle extent{};
     pango_layout_get_pixel_extents(layout.get(), nullptr, &extent);
-    const int margin = std::max(2, letter_pixels / 6);
+    const int margin = std::max(1, (letter_pixels + 1) / 6);
     const Size size{even(extent.width + 2 * margin), even(letter_pixels * 4 / 3)};
 
     const Owned<cairo_surface_t, cairo_surface_destroy> surface(

@@ -16,11 +16,13 @@ BufferPtr BoxPainter::paint(BufferPtr buffer, const VideoFormat& format, const C
   std::vector<Detection>& objects = analysis.objects;
   std::erase_if(objects, [&](const Detection& object) { return !classes.includes(object); });
   const ZoneReport counted = zone_report(analysis).value_or(ZoneReport());
-  const Drawing drawing = draw_boxes(objects, size, format.view_of(buffer.get()), format.pixels, counted.zones);
+  const OverlayScene scene{size, format.view_of(buffer.get()), objects, analysis.attributes, counted.zones};
+  const Drawing drawing =
+      composer_.compose(scene, format.pixels, style_, interval_.since_last(buffer.get(), format.info).count());
   if (drawing.missing_glyphs && !std::exchange(warned_of_fonts_, true)) {
     post_warning(owner_, "No installed font has all the letters of a label. Install one, such as DejaVu or Noto Sans.");
   }
-  if (drawing.patches.empty() || (cuda_ && cuda_->paint(buffer, format, drawing))) return buffer;
+  if (drawing.is_empty() || (cuda_ && cuda_->paint(buffer, format, drawing))) return buffer;
 
   buffer = writable(std::move(buffer));
   // Mapping shared memory for writing copies it.

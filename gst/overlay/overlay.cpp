@@ -1,7 +1,15 @@
 // torchoverlay
+#include <algorithm>
+#include <vector>
+
+#include "engine/core/error.hpp"
+#include "engine/core/text.hpp"
+#include "engine/core/utf8.hpp"
 #include "gst/base/box_painter.hpp"
 #include "gst/base/log.hpp"
+#include "gst/base/messages.hpp"
 #include "gst/base/redaction_query.hpp"
+#include "gst/detect/class_query.hpp"
 #include "gst/elements.hpp"
 #include "gst/overlay/redactor.hpp"
 
@@ -14,6 +22,8 @@ class Overlay final : public FilterElement {
 
   void start() override {
     painter_ = std::make_unique<BoxPainter>(self());
+    painter_->set_style(settings_.snapshot().overlay_style());
+    seen_settings_ = 0;
     redactor_ = std::make_unique<Redactor>(self(), sink_pad());
   }
 
@@ -25,6 +35,9 @@ class Overlay final : public FilterElement {
   bool event(GstPad* pad, EventPtr event) override {
     const GstEventType type = GST_EVENT_TYPE(event.get());
     if (pad == sink_pad() && type == GST_EVENT_FLUSH_STOP && redactor_) redactor_->note_seek();
+    if (pad == sink_pad() && (type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_STREAM_START) && painter_) {
+      painter_->forget();
+    }
     if (pad == sink_pad() && type == GST_EVENT_CAPS && redactor_) redactor_->watch_upstream();
     return FilterElement::event(pad, std::move(event));
   }
@@ -41,6 +54,7 @@ class Overlay final : public FilterElement {
     if (auto changed = settings_.if_changed(seen_settings_)) {
       current_ = std::move(*changed);
       classes_ = ClassChoice(current_.classes);
+      apply_style();
       log_settings();
     }
     if (origin().is_file) redactor_->note_file(origin().place);
@@ -52,11 +66,33 @@ class Overlay final : public FilterElement {
  private:
   PropertyStore& properties() override { return settings_; }
 
+  // A mistake that is made while playing does not stop the stream.
+  void apply_style() {
+    OverlayStyle style;
+    try {
+      style = current_.overlay_style();
+    } catch (const Error& error) {
+      post_warning(self(), concat(error.what(), " The drawing stays as it was."));
+      return;
+    }
+    const ClassChoice named = style.palette.named_classes();
+    painter_->set_style(std::move(style));
+    if (named.is_all()) return;
+    const std::vector<Vocabulary> detectors = query_classes(sink_pad());
+    std::vector<const Vocabulary*> all(detectors.size());
+    std::ranges::transform(detectors, all.begin(), [](const Vocabulary& detector) { return &detector; });
+    if (all.empty() || named.is_reported_by(all)) return;
+    post_warning(self(), concat("colors=\"", as_utf8(current_.colours),
+                                "\" names a class that no torchdetect upstream reports. Check its spelling."));
+  }
+
   void log_settings() const {
     const std::string classes = classes_.is_all() ? "all classes" : current_.classes;
     if (current_.hides()) {
-      ElementLog(self()).info("Hiding ", classes, " with mask-padding=", current_.padding,
-                              " mask-hold=", current_.hold_ms, " mask-wait=", current_.wait_ms);
+      ElementLog(self()).info(
+          "Hiding ", classes, " with mask-padding=", current_.padding, " mask-hold=", current_.hold_ms,
+          " mask-wait=", current_.wait_ms,
+          current_.follows_outlines() ? concat(" mask-shape=outline mask-margin=", current_.margin) : "");
     } else {
       ElementLog(self()).info("Drawing boxes for ", classes);
     }

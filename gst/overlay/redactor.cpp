@@ -1,9 +1,14 @@
 #include "gst/overlay/redactor.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <optional>
 #include <utility>
 
+#include "engine/core/text.hpp"
 #include "engine/render/redaction/merging.hpp"
+#include "engine/render/redaction/outlines.hpp"
 #include "engine/render/redaction/unseen.hpp"
 #include "gst/base/log.hpp"
 #include "gst/base/mapped_frame.hpp"
@@ -41,52 +46,72 @@ void Redactor::watch_upstream() {
 }
 
 BufferPtr Redactor::hide(BufferPtr buffer, const VideoFormat& format, const OverlaySettings& settings) {
-  hold_.advance(since_last(buffer.get(), format.info));
+  hold_.advance(interval_.since_last(buffer.get(), format.info));
   if (is_gap(buffer.get())) return buffer;
-  Drawing drawing;
-  drawing.patches = redaction_patches(areas_to_hide(buffer.get(), format, settings), settings.style(),
-                                      format.size_of(buffer.get()), format.pixels);
+  const Drawing drawing = redaction_drawing(areas_to_hide(buffer.get(), format, settings), settings.style(),
+                                            format.size_of(buffer.get()), format.pixels);
   ElementLog(owner_).trace("Hiding ", drawing.patches.size(), " areas");
-  if (drawing.patches.empty() || (cuda_ && cuda_->paint(buffer, format, drawing))) return buffer;
+  if (drawing.is_empty() || (cuda_ && cuda_->paint(buffer, format, drawing))) return buffer;
   buffer = writable(std::move(buffer));
   // Mapping shared or read-only memory for writing copies it.
-  redact_on_cpu(MappedFrame<Space::host>(buffer.get(), format, Access::modify).frame(), drawing.patches);
+  paint_on_cpu(MappedFrame<Space::host>(buffer.get(), format, Access::modify).frame(), drawing);
   return buffer;
 }
 
-std::vector<Rect> Redactor::areas_to_hide(GstBuffer* buffer, const VideoFormat& format,
-                                          const OverlaySettings& settings) {
+HiddenAreas Redactor::areas_to_hide(GstBuffer* buffer, const VideoFormat& format, const OverlaySettings& settings) {
   const Size size = format.size_of(buffer);
   const Rect all = whole(size).area;
   guard_.choose(settings.classes);
-  if (!guard_.is_valid()) return {all};
+  if (!guard_.is_valid()) return {{all}};
   if (unwatched_frames_ > 0) {
     --unwatched_frames_;
-    return {all};
+    return {{all}};
   }
   const FrameAnalysis analysis = read_analysis(buffer, size);
   const Unseen unseen = unseen_areas(analysis, guard_.classes());
   if (!unseen.pictures.empty()) explain_unseen(analysis);
-  if (unseen.pictures == std::vector{all}) return {all};
+  if (unseen.pictures == std::vector{all}) return {{all}};
 
-  std::vector<Rect> areas = object_areas(analysis, settings.rules());
+  HiddenAreas areas = object_areas(analysis, settings);
   // Not every consumer heeds a crop meta.
   for (const std::vector<Rect>& more : {unseen.pictures, unseen.margins, outside(format.view_of(buffer).area, size)}) {
-    areas.insert(areas.end(), more.begin(), more.end());
+    areas.rects.insert(areas.rects.end(), more.begin(), more.end());
   }
   return areas;
 }
 
-std::vector<Rect> Redactor::object_areas(const FrameAnalysis& analysis, const RedactionRules& rules) {
+HiddenAreas Redactor::object_areas(const FrameAnalysis& analysis, const OverlaySettings& settings) {
   guard_.note_objects(analysis.objects);
-  std::vector<Detection> objects = analysis.objects;
-  objects.insert(objects.end(), analysis.unreported.begin(), analysis.unreported.end());
-  std::erase_if(objects, [&](const Detection& object) { return !guard_.hides(object); });
-  std::vector<Rect> areas = hold_.update(objects, analysis.frame, rules);
+  const RedactionRules rules = settings.rules();
+  HiddenAreas areas;
+  std::vector<Detection> boxed;
+  std::vector<OutlinedObject> outlined;
+  for (const Detection& object : analysis.objects) {
+    if (!guard_.hides(object)) continue;
+    const std::optional<Outline> outline =
+        settings.follows_outlines() ? outline_of(object, analysis.frame, rules, areas.depths) : std::nullopt;
+    if (outline) {
+      areas.outlines.push_back(outline->contour);
+      outlined.push_back({object.box, outline->reach});
+      continue;
+    }
+    if (settings.follows_outlines()) note_missing_outline(object);
+    boxed.push_back(object);
+  }
+  std::ranges::copy_if(analysis.unreported, std::back_inserter(boxed),
+                       [&](const Detection& object) { return guard_.hides(object); });
+  areas.rects = hold_.update(boxed, analysis.frame, rules, outlined);
   for (const CoverageEntry& entry : analysis.coverage) {
-    std::ranges::copy(bridged_areas(entry, rules.padding), std::back_inserter(areas));
+    std::ranges::copy(bridged_areas(entry, rules.padding), std::back_inserter(areas.rects));
   }
   return areas;
+}
+
+void Redactor::note_missing_outline(const Detection& object) {
+  if (object.mask || object.rotated || object.is_predicted() || std::exchange(warned_of_outlines_, true)) return;
+  post_warning(owner_, concat("An object named \"", object.label,
+                              "\" has no outline, so its box is hidden. mask-shape=outline needs a model that gives "
+                              "masks or rotated boxes."));
 }
 
 std::vector<Rect> Redactor::bridged_areas(const CoverageEntry& entry, float padding) {
@@ -124,17 +149,6 @@ void Redactor::explain_unseen(const FrameAnalysis& analysis) {
   }
   ElementLog(owner_).debug("Hiding an area that no model saw. ", cause);
   if (explained_.insert(cause).second) post_warning(owner_, std::string(cause));
-}
-
-// The time counts in reverse playback too. If timestamps are missing or do not advance, it comes from the frame rate.
-Seconds Redactor::since_last(GstBuffer* buffer, const GstVideoInfo& info) {
-  constexpr float kRateIfUnknown = 30;
-  const GstClockTime now = GST_BUFFER_PTS(buffer);
-  const GstClockTime before = std::exchange(last_pts_, now);
-  if (GST_CLOCK_TIME_IS_VALID(now) && GST_CLOCK_TIME_IS_VALID(before) && now != before) {
-    return std::chrono::duration<GstClockTime, std::nano>(std::max(now, before) - std::min(now, before));
-  }
-  return Seconds(info.fps_n > 0 ? static_cast<float>(info.fps_d) / static_cast<float>(info.fps_n) : 1 / kRateIfUnknown);
 }
 
 }  // namespace gsttorch

@@ -5,6 +5,7 @@
 
 #include "engine/core/frame_analysis.hpp"
 #include "gst/base/cuda_interop.hpp"
+#include "gst/base/frame_interval.hpp"
 #include "gst/overlay/class_guard.hpp"
 #include "gst/overlay/settings.hpp"
 
@@ -25,20 +26,21 @@ class Redactor {
   BufferPtr hide(BufferPtr buffer, const VideoFormat& format, const OverlaySettings& settings);
 
  private:
-  std::vector<Rect> areas_to_hide(GstBuffer* buffer, const VideoFormat& format, const OverlaySettings& settings);
-  std::vector<Rect> object_areas(const FrameAnalysis& analysis, const RedactionRules& rules);
+  HiddenAreas areas_to_hide(GstBuffer* buffer, const VideoFormat& format, const OverlaySettings& settings);
+  HiddenAreas object_areas(const FrameAnalysis& analysis, const OverlaySettings& settings);
+  void note_missing_outline(const Detection& object);
   std::vector<Rect> bridged_areas(const CoverageEntry& entry, float padding);
   void explain_unseen(const FrameAnalysis& analysis);
-  Seconds since_last(GstBuffer* buffer, const GstVideoInfo& info);
 
   GstElement* owner_;
   GstPad* sink_pad_;
   ClassGuard guard_;
   RedactionHold hold_;
   std::string file_;
-  GstClockTime last_pts_ = GST_CLOCK_TIME_NONE;
+  FrameInterval interval_;
   int unwatched_frames_ = 0;  // Still to come from a compositor that was found late.
   std::set<std::string_view> explained_;
+  bool warned_of_outlines_ = false;
   std::unique_ptr<CudaBufferPainter> cuda_ = make_cuda_buffer_painter();
 };
 

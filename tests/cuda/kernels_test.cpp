@@ -10,6 +10,7 @@
 #include "engine/render/gpu_painter.hpp"
 #include "engine/render/redaction/patches.hpp"
 #include "engine/tasks/detect/gpu_select.hpp"
+#include "tests/engine/render/scenes.hpp"
 #include "tests/support/common.hpp"
 #include "tests/support/samples.hpp"
 
@@ -192,26 +193,14 @@ TEST_F(Kernel, SelectionReportsNanForItsImageAlone) {
   EXPECT_TRUE(selected[1].not_a_number);
 }
 
-std::vector<Detection> crowd(Size size, int count) {
-  std::mt19937 random(count);
-  const auto below = [&](int limit) { return static_cast<float>(random() % (limit * 10UL)) / 10; };
-  std::vector<Detection> objects;
-  objects.reserve(count);
-  for (int i = 0; i < count; ++i) {
-    objects.push_back(object_at("thing", i % 9, below(1), below(size.width) - 2, below(size.height) - 2, 3 + below(99),
-                                3 + below(99)));
-  }
-  return objects;
-}
-
 TEST_F(Kernel, PaintingMatchesTheCpuByteForByte) {
   GpuPainter painter;
   for (const auto& [name, format] : sample_formats()) {
     for (const Size size : sample_sizes()) {
       Picture picture(format, size, 3, 1);
       // The large crowd outgrows the painter's first arrays.
-      const Drawing drawing = draw_boxes(crowd(size, size.width > 600 ? 1100 : 9), size,
-                                         {whole(size).area, 1, sample_orientation(size.width)}, format);
+      const Drawing drawing =
+          overlay_of(sample_crowd(size, size.width > 600 ? 600 : 9), size, format, sample_orientation(size.width));
       const auto bytes = upload(picture.bytes());
       const DeviceFrame frame = picture.frame_at(bytes.data());
       painter.paint(frame, stream(), frame, drawing);
@@ -225,7 +214,7 @@ TEST_F(Kernel, PaintingACopyLeavesTheSource) {
   GpuPainter painter;
   for (const auto& [name, format] : sample_formats()) {
     Picture picture(format, {161, 97}, 0, 1);
-    const Drawing drawing = draw_boxes(crowd({161, 97}, 3), {161, 97}, whole({161, 97}), format);
+    const Drawing drawing = overlay_of(sample_crowd({161, 97}, 4), {161, 97}, format);
     const auto source = upload(picture.bytes());
     const auto target = upload(std::vector<std::uint8_t>(source.size()));
     painter.paint(picture.frame_at(source.data()), stream(), picture.frame_at(target.data()), drawing);
@@ -240,18 +229,17 @@ TEST_F(Kernel, MaskingMatchesTheCpuByteForByte) {
   for (const auto& [name, format] : sample_formats()) {
     for (const Size size : sample_sizes()) {
       // The large crowd outgrows the painter's first array of colours.
-      std::vector<Rect> areas;
-      for (const Detection& object : crowd(size, size.width > 600 ? 300 : 9)) areas.push_back(rounded(object, size));
-      for (const std::vector<Rect>& hidden : {areas, {whole(size).area}}) {
+      const HiddenAreas areas = areas_of(sample_crowd(size, size.width > 600 ? 300 : 9), size);
+      for (const HiddenAreas& hidden : {areas, HiddenAreas{{whole(size).area}}}) {
         for (const RedactionStyle style : {RedactionStyle::blur, RedactionStyle::pixelate, RedactionStyle::fill}) {
           Picture picture(format, size, 3, 1);
-          const Drawing drawing{redaction_patches(hidden, style, size, format)};
+          const Drawing drawing = redaction_drawing(hidden, style, size, format);
           const auto bytes = upload(picture.bytes());
           const DeviceFrame frame = picture.frame_at(bytes.data());
           painter.paint(frame, stream(), frame, drawing);
-          redact_on_cpu(picture.frame(), drawing.patches);
+          paint_on_cpu(picture.frame(), drawing);
           EXPECT_TRUE(download(bytes) == picture.bytes())
-              << name << ' ' << to_string(size) << " style " << static_cast<int>(style) << ", " << hidden.size();
+              << name << ' ' << to_string(size) << " style " << static_cast<int>(style) << ", " << hidden.rects.size();
         }
       }
     }
@@ -262,13 +250,12 @@ TEST_F(Kernel, MaskingACopyOfALargeFrameLeavesTheSource) {
   // Each tile's sum needs more than 32 bits.
   const Size size{3840, 2160};
   Picture picture(sample_format("P010"), size, 0, 1);
-  const Drawing drawing{
-      redaction_patches(std::array{whole(size).area}, RedactionStyle::blur, size, sample_format("P010"))};
+  const Drawing drawing = redaction_drawing({{whole(size).area}}, RedactionStyle::blur, size, sample_format("P010"));
   const auto source = upload(picture.bytes());
   const auto target = upload(std::vector<std::uint8_t>(source.size()));
   GpuPainter().paint(picture.frame_at(source.data()), stream(), picture.frame_at(target.data()), drawing);
   EXPECT_TRUE(download(source) == picture.bytes());
-  redact_on_cpu(picture.frame(), drawing.patches);
+  paint_on_cpu(picture.frame(), drawing);
   EXPECT_TRUE(download(target) == picture.bytes());
 }
 

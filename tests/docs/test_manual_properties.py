@@ -54,7 +54,7 @@ def test_a_row_is_true(row):
     assert row.changes_while_playing == (PLAYING in text)
     assert (row.default == "read-only") == ("writable" not in text)
     if row.default != "read-only":
-        default = re.search(r'Default: +(?:\d+, )?"?([^"\s]+)', text)[1]
+        default = re.search(r'Default: +(?:\d+, )?("[^"]*"|\S+)', text)[1].strip('"')
         # Words such as "the model's own" stand for a property that is unset.
         is_value = re.fullmatch(r"`.+`|-?[\d.]+|true|false", row.default)
         assert default == (row.default.strip("`") if is_value else "null")

@@ -16,6 +16,7 @@ gst_tests += files(
   'meta/edits_test.cpp',
   'meta/results_test.cpp',
   'meta/shapes_test.cpp',
+  'overlay/drawing_test.cpp',
   'overlay/redaction_test.cpp',
   'overlay/redaction_filters_test.cpp',
   'overlay/redaction_gaps_test.cpp',

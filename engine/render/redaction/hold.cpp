@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <utility>
 
+#include "engine/analytics/tracking/box_index.hpp"
 #include "engine/render/redaction/box_motion.hpp"
 
 namespace gsttorch {
@@ -25,8 +27,7 @@ Box spread(const Box& box, Seconds age, Size frame) {
 }
 
 // A box that is not a number could be anywhere.
-Box box_of(const Detection& object, Size frame) {
-  const Box& box = object.box;
+Box in_shares(const Box& box, Size frame) {
   if (!std::isfinite(box.left + box.top + box.right + box.bottom)) return {0, 0, 1, 1};
   const auto share = [](float edge, int pixels) { return std::clamp(edge / static_cast<float>(pixels), 0.0F, 1.0F); };
   return {share(box.left, frame.width), share(box.top, frame.height), share(box.right, frame.width),
@@ -54,20 +55,30 @@ void RedactionHold::note_seek() {
   for (HeldBox& held : held_) held.missed_before = true;
 }
 
-std::vector<Rect> RedactionHold::update(std::span<const Detection> objects, Size frame, const RedactionRules& rules) {
+std::vector<Rect> RedactionHold::update(std::span<const Detection> objects, Size frame, const RedactionRules& rules,
+                                        std::span<const OutlinedObject> outlined) {
   std::erase_if(held_, [&](const HeldBox& old) {
     return rules.hold <= Seconds() || (old.age > rules.hold && old.missed_before);
   });
   std::vector<HeldBox> fresh;
-  fresh.reserve(objects.size());
-  for (const Detection& object : objects)
-    replace_predecessor(fresh.emplace_back(HeldBox{box_of(object, frame)}), rules);
+  std::vector<Box> reaches;
+  fresh.reserve(outlined.size() + objects.size());
+  reaches.reserve(fresh.capacity());
+  for (const auto& [box, reach] : outlined) {
+    fresh.push_back({in_shares(box, frame)});
+    reaches.push_back(in_shares(reach, frame));
+  }
+  for (const Detection& object : objects) {
+    fresh.push_back({in_shares(object.box, frame)});
+    reaches.push_back(box_motion::padded(fresh.back().box, rules.padding));
+  }
+  replace_predecessors(fresh, reaches);
   for (HeldBox& old : held_) old.missed_before = true;
   merge_surplus();
   held_.insert(held_.begin(), fresh.begin(), fresh.end());
 
-  std::vector<Rect> areas(held_.size());
-  std::ranges::transform(held_, areas.begin(), [&](const HeldBox& held) {
+  std::vector<Rect> areas(held_.size() - outlined.size());
+  std::ranges::transform(std::span(held_).subspan(outlined.size()), areas.begin(), [&](const HeldBox& held) {
     const Box guess = spread(box_motion::padded(expected(held), rules.padding), held.age, frame);
     return in_pixels(hull_of(box_motion::padded(held.box, rules.padding), guess), frame);
   });
@@ -84,21 +95,38 @@ Box RedactionHold::expected(const HeldBox& held) {
 
 // A new box replaces at most one, so that someone who passes behind another stays hidden. So does someone whose box
 // shrinks to the legs.
-void RedactionHold::replace_predecessor(HeldBox& fresh, const RedactionRules& rules) {
-  const auto old = std::ranges::max_element(held_, {}, [&](const HeldBox& each) { return each.box.iou(fresh.box); });
-  if (old == held_.end() || old->box.iou(fresh.box) < kLeastOverlap) return;
-  const float seconds = old->age.count();
+void RedactionHold::replace_predecessors(std::span<HeldBox> fresh, std::span<const Box> reaches) {
+  std::vector<Box> boxes(held_.size());
+  std::ranges::transform(held_, boxes.begin(), &HeldBox::box);
+  BoxIndex index;
+  index.rebuild(boxes, {1, 1});
+  std::vector<std::uint8_t> stays(held_.size(), 1);
+  for (std::size_t i = 0; i < fresh.size(); ++i) {
+    const Box& box = fresh[i].box;
+    const std::span<const int> near = index.overlapping(box, stays);
+    const auto old =
+        std::ranges::max_element(near, {}, [&](int each) { return std::pair(boxes[each].iou(box), -each); });
+    if (old == near.end() || boxes[*old].iou(box) < kLeastOverlap) continue;
+    if (takes_over(fresh[i], reaches[i], held_[*old])) stays[*old] = 0;
+  }
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < held_.size(); ++i) {
+    if (stays[i] != 0) held_[kept++] = held_[i];
+  }
+  held_.resize(kept);
+}
+
+bool RedactionHold::takes_over(HeldBox& fresh, const Box& reach, const HeldBox& old) {
+  const float seconds = old.age.count();
   const auto speed = [&](float before, float moved) {
     return (before * kSpeedMemory.count() + moved) / (kSpeedMemory.count() + seconds);
   };
-  const float across = (fresh.box.left + fresh.box.right - old->box.left - old->box.right) / 2;
-  const float down = (fresh.box.top + fresh.box.bottom - old->box.top - old->box.bottom) / 2;
-  fresh.speed_x = speed(old->speed_x, across);
-  fresh.speed_y = speed(old->speed_y, down);
+  const box_motion::Offset way = box_motion::way_between(old.box, fresh.box);
+  fresh.speed_x = speed(old.speed_x, way.x);
+  fresh.speed_y = speed(old.speed_y, way.y);
   // Where it was expected counts too, or a runner would leave a trail of areas.
-  const Box area = box_motion::padded(fresh.box, rules.padding);
-  const float covered = std::max(old->box.intersection_area(area), expected(*old).intersection_area(area));
-  if (covered >= kLeastCover * old->box.area()) held_.erase(old);
+  const float covered = std::max(old.box.intersection_area(reach), expected(old).intersection_area(reach));
+  return covered >= kLeastCover * old.box.area();
 }
 
 // Forgetting would uncover someone, so the oldest become one.

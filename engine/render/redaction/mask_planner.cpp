@@ -23,6 +23,7 @@ constexpr float kSameObjectIou = 0.6F;       // Two boxes of one frame that over
 constexpr float kMaxSkippedSeconds = 2;      // Between two inferred frames, as torchoverlay's mask-wait.
 constexpr float kLeastCoveredShare = 0.95F;  // Of a box by the next one's mask. With less, part of the object was lost.
 constexpr float kLeastPadding = 0.2F;        // For that test, since boxes jitter.
+constexpr float kLeastMargin = 0.2F;         // Likewise, with outlines.
 constexpr float kSureJoinCost = 0.8F;        // Two boxes that differ by less are one object, as in a Bridge.
 constexpr std::size_t kMaxLostTracks = 2000;
 
@@ -125,7 +126,8 @@ bool MaskPlanner::is_continued(const Frame& here, const LinkedSighting& object, 
   const LinkedSighting& other = there->objects[index];
   const Offset velocity = forwards ? other.velocity : object.velocity;
   const Box expected = moved(object.box, velocity * there->at.seconds_since(here.at));
-  const Box mask = padded(other.box, kLeastPadding);
+  const float margin = std::max(rules_.margin, kLeastMargin) * size_of(other.box);
+  const Box mask = rules_.outlines ? other.box.grown(margin, margin) : padded(other.box, kLeastPadding);
   const auto is_covered = [&](const Box& box) {
     const Box shown = overlap_of(box, whole_box(picture_));
     return shown.intersection_area(mask) >= kLeastCoveredShare * shown.area();
@@ -226,7 +228,14 @@ std::optional<FrameMasks> MaskPlanner::take() {
   const Frame& here = frame(taken_);
   std::vector<Box> areas;
   areas.reserve(here.objects.size());
-  for (const Sighting& object : here.objects) areas.push_back(padded(object.box, rules_.padding));
+  FrameMasks masks;
+  for (const Sighting& object : here.objects) {
+    if (rules_.outlines) {
+      masks.outlined.push_back(rescaled(object.box, picture_, here.size));
+    } else {
+      areas.push_back(padded(object.box, rules_.padding));
+    }
+  }
   add_areas_beyond_ends(taken_, areas);
   std::erase_if(open_gaps_, [&](const auto& gap) { return gap.second.at.seconds <= here.at.seconds; });
   for (const auto& [lost, found] : open_gaps_) {
@@ -234,7 +243,6 @@ std::optional<FrameMasks> MaskPlanner::take() {
   }
   open_gaps_.insert(open_gaps_.end(), here.gaps.begin(), here.gaps.end());
 
-  FrameMasks masks;
   if (here.state == State::truncated) {
     masks.whole = FrameMasks::Whole::truncated;
   } else if (here.state == State::skipped && !add_bridged(here, areas)) {

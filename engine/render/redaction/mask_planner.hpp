@@ -8,6 +8,7 @@
 
 #include "engine/render/redaction/bridge.hpp"
 #include "engine/render/redaction/camera_motion.hpp"
+#include "engine/render/redaction/margin.hpp"
 #include "engine/render/redaction/track_ends.hpp"
 
 namespace gsttorch {
@@ -31,13 +32,17 @@ struct MaskRules {
   float padding = 0.2F;  // The share of a box's width and height that is added on each side.
   float look_ahead = 1;  // Seconds for which an object is hidden before it is found, and after it is lost.
   float max_gap = 10;    // The most seconds between two tracks that are joined.
+  // If set, the caller hides each frame's own objects by their outlines, grown by `margin` of their size.
+  bool outlines = false;
+  float margin = kDefaultOutlineMargin;
 };
 
 struct FrameMasks {
   enum class Whole : std::uint8_t { no, truncated, skipped };
 
-  Whole whole = Whole::no;  // Why the whole frame must be hidden, if it must.
-  std::vector<Box> areas;   // In pixels of the frame, and inside it.
+  Whole whole = Whole::no;    // Why the whole frame must be hidden, if it must.
+  std::vector<Box> areas;     // In pixels of the frame, and inside it.
+  std::vector<Box> outlined;  // The boxes of the objects that are left to the caller.
 };
 
 // Hides each box, each track's way before its start and after its end, and the gaps between tracks. A doubtful

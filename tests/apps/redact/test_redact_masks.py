@@ -156,3 +156,18 @@ def test_a_class_that_the_model_lacks_is_an_error(tmp_path, labels, options, rem
 @pytest.mark.parametrize("option", [("--padding", "nan"), ("--look-ahead", "-1"), ("--mode", "boxes")])
 def test_refuses_a_setting_that_would_hide_nothing(tmp_path, option):
     assert option[0] in redact(tmp_path / "in.mp4", tmp_path / "out.mp4", *option, status=2)
+
+
+def test_outline_hides_the_shape_where_it_is_seen_and_the_box_elsewhere(tmp_path):
+    upright, beam, corner = (125, 20, 20, 100), (85, 60, 100, 20), (86, 22, 12, 12)
+    # A cross, which the model misses in one frame.
+    colours = [MISSED if n == 6 else FOUND for n in range(12)]
+    source = save(tmp_path / "in.mp4", [draw(beam, colour, draw(upright, colour)) for colour in colours])
+    redact(source, tmp_path / "boxes.mp4", model="segment")
+    redact(source, tmp_path / "outlines.mp4", "--outline", "--look-ahead", "0", model="segment")
+    boxes, outlines = grey_videos(tmp_path / "boxes.mp4", tmp_path / "outlines.mp4")
+    assert all(is_black(part(frame, corner)) for frame in boxes)
+    assert all(is_black(part(frame, upright)) and is_black(part(frame, beam)) for frame in outlines)
+    assert [n for n, frame in enumerate(outlines) if part(frame, corner).min() < 100] == [6]
+    assert all(frame[:, :20].min() > 100 for frame in outlines)
+    assert "--outline has nothing to follow" in redact(source, tmp_path / "none.mp4", "--outline", status=2)

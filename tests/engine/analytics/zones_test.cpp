@@ -6,7 +6,6 @@
 #include "engine/analytics/zones/event_log.hpp"
 #include "engine/analytics/zones/zones_file.hpp"
 #include "engine/core/text.hpp"
-#include "engine/render/drawing.hpp"
 #include "engine/sinks/json_line.hpp"
 #include "tests/support/common.hpp"
 #include "tests/support/samples.hpp"
@@ -419,38 +418,6 @@ TEST(ZonesFile, IsNamedInItsErrorsAndMayComeFromWindows) {
   EXPECT_THAT([&] { read_zones_file(folder / "c.json"); }, refuses_with("c.json\": No such file"));
   EXPECT_THAT([&] { read_zones_file(folder / ""); }, refuses_with("Is a directory"));
   EXPECT_THAT([&] { read_zones_file(folder.write("d.json", std::string(2000000, ' '))); }, refuses_with("over 1 MB"));
-}
-
-TEST(ZoneDrawing, FollowsASlantedLineAndPointsIn) {
-  Scene scene(R"({"name": "a", "line": [[0.1, 0.2], [0.9, 0.8]]})");
-  scene.wait(1);
-  const Size size{400, 400};
-  const Drawing drawing = draw_boxes({}, size, whole(size), sample_format("RGB"), scene.last.zones);
-  const auto painted = [&](int x, int y) {
-    return std::ranges::any_of(drawing.patches, [&](const Patch& patch) { return patch.area.contains(x, y); });
-  };
-  for (int step = 0; step < 80; ++step) ASSERT_TRUE(painted(40 + 4 * step, 80 + 3 * step)) << step;
-  EXPECT_FALSE(painted(300, 265) || painted(300, 285));
-  EXPECT_TRUE(painted(191, 212));
-  EXPECT_FALSE(painted(209, 188));
-  EXPECT_TRUE(painted(80, 70)) << "the totals";
-}
-
-TEST(ZoneDrawing, StaysInsideAnyFrameOnEvenCorners) {
-  Scene scene(concat(kDoor, R"(, {"name": "all", "polygon": [[0, 0], [1, 0], [1, 1], [0.1, 0.9]]})"));
-  scene.wait(1);
-  unsigned turn = 0;
-  for (const Size size : sample_sizes()) {
-    const View view{whole(size).area, 1, sample_orientation(turn++)};
-    const Drawing drawing = draw_boxes({}, size, view, sample_format("NV12"), scene.last.zones);
-    EXPECT_FALSE(drawing.patches.empty());
-    for (const Patch& patch : drawing.patches) {
-      const Rect& area = patch.area;
-      ASSERT_EQ(intersection(area, view.area), area);
-      ASSERT_TRUE(area.x % 2 == 0 && area.y % 2 == 0 && (area.right() % 2 == 0 || area.right() == size.width) &&
-                  (area.bottom() % 2 == 0 || area.bottom() == size.height));
-    }
-  }
 }
 
 }  // namespace

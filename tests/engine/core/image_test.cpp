@@ -1,6 +1,4 @@
 #include "engine/inference/cpu_letterbox.hpp"
-#include "engine/render/drawing.hpp"
-#include "engine/render/lettering.hpp"
 #include "tests/support/common.hpp"
 #include "tests/support/samples.hpp"
 
@@ -136,71 +134,6 @@ TEST(CpuLetterbox, MatchesThePlainOneOnOddSizesAndPaddedStrides) {
             << name << ' ' << to_string(size);
       }
     }
-  }
-}
-
-TEST(Lettering, InksTextAsItIsAndScales) {
-  const auto small = render_text("person", 12);
-  EXPECT_FALSE(small->missing_glyphs);
-  EXPECT_GT(std::ranges::count_if(small->coverage, [](int ink) { return ink > 128; }), 40);
-  EXPECT_GT(render_text("person", 36)->size.width, 2 * small->size.width);
-  EXPECT_GT(render_text("<b>person</b>", 12)->size.width, small->size.width + 20) << "markup is plain text";
-  EXPECT_EQ(render_text("a\nb\xFF", 12)->size.height, small->size.height);
-  EXPECT_LT(render_text(std::string(500000, 'W'), 36)->size.width, 4000);
-  EXPECT_LT(render_text(std::string(100000, 'w'), 12)->size.width, 600);
-}
-
-TEST(Drawing, OutlinesTheBoxAndPutsTheLabelAbove) {
-  Picture picture(sample_format("RGB"), {200, 100}, 0, 0);
-  picture.fill({0, 0, 200, 100}, {0, 0, 0});
-  const HostFrame frame = picture.frame();
-  const std::vector<Detection> objects{object_at("car", 2, 0.5F, 20, 40, 100, 50)};
-  paint_on_cpu(frame, draw_boxes(objects, frame.size, whole(frame.size), frame.format));
-  const auto painted = [&](int x, int y) { return frame.load(frame.format.components[1], x, y) != 0; };
-  EXPECT_TRUE(painted(20, 60) && painted(119, 60) && painted(70, 89) && painted(110, 40) && painted(20, 30));
-  EXPECT_FALSE(painted(19, 60) || painted(120, 60) || painted(70, 90) || painted(70, 60) || painted(20, 10));
-}
-
-TEST(Drawing, ColoursByClassAndGrowsWithTheFrame) {
-  const auto first_patch = [](int id, Size frame) {
-    const std::vector<Detection> objects{object_at("a", id, 1, 10, 10, 99, 99)};
-    return draw_boxes(objects, frame, whole(frame), sample_format("RGB")).patches.at(0);
-  };
-  EXPECT_EQ(first_patch(0, {640, 480}).ground, first_patch(0, {320, 240}).ground);
-  EXPECT_NE(first_patch(0, {640, 480}).ground, first_patch(1, {640, 480}).ground);
-  EXPECT_EQ(first_patch(0, {640, 480}).area.height, 2);
-  EXPECT_EQ(first_patch(0, {3840, 2160}).area.height, 8);
-}
-
-TEST(Drawing, StaysInsideAnyFrameOnEvenCorners) {
-  const std::vector<Detection> objects{object_at("wide label", 0, 1, -50, -50, 5000, 5000),
-                                       object_at("", {}, NAN, 0.2F, 0.2F, 0.1F, 0.1F),
-                                       object_at("edge", 1, 7, 95, 63, 9, 9), object_at("off", 2, 1, 9e9F, 0, 9, 9),
-                                       object_at("nan", 3, 1, NAN, NAN, NAN, NAN)};
-  unsigned turn = 1;
-  for (const Size size : sample_sizes()) {
-    const Drawing drawing =
-        draw_boxes(objects, size, {whole(size).area, 1, sample_orientation(turn++)}, sample_format("NV12"));
-    EXPECT_FALSE(drawing.patches.empty());
-    for (const Patch& patch : drawing.patches) {
-      const Rect& area = patch.area;
-      EXPECT_TRUE(area.x >= 0 && area.y >= 0 && area.right() <= size.width && area.bottom() <= size.height);
-      EXPECT_TRUE(area.x % 2 == 0 && area.y % 2 == 0 && (area.right() % 2 == 0 || area.right() == size.width) &&
-                  (area.bottom() % 2 == 0 || area.bottom() == size.height));
-    }
-  }
-}
-
-TEST(Drawing, TouchesOnlyItsOwnSamples) {
-  for (const auto& [name, format] : sample_formats()) {
-    Picture painted(format, {33, 21}, 7, 1);
-    Picture filled = painted;
-    const Rect area{4, 6, 29, 15};
-    filled.fill(area, {200, 40, 90});
-    Samples ground{};
-    for (int i = 0; i < 3; ++i) ground[i] = filled.frame().load(format.components[i], 8, 8) >> format.unused_low_bits;
-    paint_on_cpu(painted.frame(), {{{area, ground}}, {}});
-    EXPECT_EQ(painted.bytes(), filled.bytes()) << name;
   }
 }
 

@@ -3,6 +3,7 @@
 #include "engine/labels/class_choice.hpp"
 #include "engine/render/redaction/hold.hpp"
 #include "engine/render/redaction/patches.hpp"
+#include "tests/engine/render/scenes.hpp"
 #include "tests/support/common.hpp"
 #include "tests/support/samples.hpp"
 
@@ -18,37 +19,7 @@ constexpr std::array kStyles{RedactionStyle::blur, RedactionStyle::pixelate, Red
 
 void hide(Picture& picture, const std::vector<Rect>& areas, RedactionStyle style) {
   const HostFrame frame = picture.frame();
-  redact_on_cpu(frame, redaction_patches(areas, style, frame.size, frame.format));
-}
-
-TileColours plain_averages(const HostFrame& frame, const Patch& patch) {
-  TileColours colours{};
-  for (int tile = 0; tile < patch.mosaic.tiles(); ++tile) {
-    for (int i = 0; i < 3; ++i) {
-      const Rect samples = samples_of(tile_area(patch.area, patch.mosaic, tile), frame.format.components[i]);
-      std::uint64_t sum = 0;
-      for (int at = 0; at < samples.width * samples.height; ++at) {
-        sum += frame.load(frame.format.components[i], samples.x + at % samples.width, samples.y + at / samples.width);
-      }
-      colours[tile][i] = mean_of(sum, samples, frame.format);
-    }
-  }
-  return colours;
-}
-
-// As the kernel does it.
-void paint_cell_by_cell(const HostFrame& frame, const std::vector<Patch>& patches) {
-  std::vector<TileColours> colours(patches.size());
-  std::ranges::transform(patches, colours.begin(), [&](const Patch& patch) { return plain_averages(frame, patch); });
-  for (std::size_t i = 0; i < patches.size(); ++i) {
-    const Patch& patch = patches[i];
-    for (int y = patch.area.y; y < patch.area.bottom(); y += 2) {
-      for (int x = patch.area.x; x < patch.area.right(); x += 2) {
-        if (patch.mosaic.tiles() == 0) paint_cell<Space::host>(frame, patch, {}, x, y);
-        if (patch.mosaic.tiles() > 0) paint_mosaic_cell(frame, patch.area, patch.mosaic, colours[i], x, y);
-      }
-    }
-  }
+  paint_on_cpu(frame, redaction_drawing({areas}, style, frame.size, frame.format));
 }
 
 TEST(Masks, AreWhatTheKernelsArithmeticGives) {
@@ -59,7 +30,7 @@ TEST(Masks, AreWhatTheKernelsArithmeticGives) {
         Picture fast(format, size, 3, 1);
         Picture plain(format, size, 3, 1);
         hide(fast, areas, style);
-        paint_cell_by_cell(plain.frame(), redaction_patches(areas, style, size, format));
+        paint_as_the_kernels_do(plain.frame(), redaction_drawing({areas}, style, size, format));
         EXPECT_TRUE(fast.bytes() == plain.bytes()) << name << ' ' << to_string(size);
         EXPECT_FALSE(style == RedactionStyle::fill && fast.bytes() == Picture(format, size, 3, 1).bytes());
       }
@@ -71,7 +42,7 @@ TEST(Masks, HaveFewTilesAndNoSmallOnesWhateverTheirSize) {
   for (int width = 1; width <= kLargestFrameSide; width += 1 + width / 20) {
     for (int height = 1; height <= kLargestFrameSide; height += 1 + height / 5) {
       const Rect area{0, 0, width, height};
-      const Mosaic mosaic = redaction_patches(std::array{area}, RedactionStyle::pixelate, area.size(), {}).at(0).mosaic;
+      const Mosaic mosaic = redaction_drawing({{area}}, RedactionStyle::pixelate, area.size(), {}).patches.at(0).mosaic;
       ASSERT_LE(std::max(mosaic.columns, mosaic.rows), 8);
       ASSERT_LE(std::min(mosaic.columns, mosaic.rows), 4);
       for (int column = 0; column < mosaic.columns; ++column) {
@@ -168,6 +139,20 @@ TEST_F(Memory, KeepsTheHeadOfABoxThatShrinksToTheLegs) {
 TEST_F(Memory, KeepsAMaskForSomeoneWhoPassesBehindAnother) {
   see({{100, 100, 100, 300}, {110, 120, 80, 260}});
   EXPECT_THAT(see({{100, 100, 100, 300}}), SizeIs(2));
+}
+
+TEST_F(Memory, GivesAnOutlinedObjectItsBoxOnceItIsMissed) {
+  const Box box = Box::from_xywh(100, 100, 100, 300);
+  const std::array outlined{OutlinedObject{box, box.grown(20, 20)}};
+  for (int frame = 0; frame < 2; ++frame) {
+    memory.advance(100ms);
+    EXPECT_THAT(memory.update({}, {1000, 1000}, rules, outlined), IsEmpty());
+  }
+  // A padded box would still cover the head, but this outline does not.
+  const Box headless = Box::from_xywh(100, 145, 100, 255);
+  EXPECT_THAT(memory.update({}, {1000, 1000}, rules, std::array{OutlinedObject{headless, headless.grown(20, 20)}}),
+              covers({100, 100, 100, 45}));
+  EXPECT_THAT(see({}), covers({80, 100, 140, 345}));
 }
 
 TEST_F(Memory, OutlastsOneFrameAtAnyRateButNotASeek) {

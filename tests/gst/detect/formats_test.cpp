@@ -62,11 +62,11 @@ TEST_P(Formats, AreReadAndDrawnOnAtOddSizes) {
     EXPECT_EQ(frame.format().info.finfo->name, format);
     EXPECT_THAT(frame.detections(),
                 Optional(ElementsAre(is_object("red", square(25), kTolerance), is_object("blue", corner, kTolerance))));
-    // The top of the first label's plate, which has class 0's green.
+    // The left end of the first label's plate, which has class 0's green.
     const auto pixel = frame.rgb();
-    const std::size_t at = (std::size_t{14} * 255 + 62) * 4;
+    const std::size_t at = (static_cast<std::size_t>(square(25).y - 8) * 255 + square(25).x + 1) * 4;
     EXPECT_THAT((std::array<double, 3>{1.0 * pixel[at], 1.0 * pixel[at + 1], 1.0 * pixel[at + 2]}),
-                testing::Pointwise(testing::DoubleNear(25), {37, 245, 70}));
+                testing::Pointwise(testing::DoubleNear(25), {25, 211, 162}));
   }
 }
 

@@ -48,8 +48,8 @@ TEST_P(Redaction, GivesTheCpusPixelsInEachMode) {
     const Received frame = next(pipeline, blobs);
     const VideoFormat format = frame.format();
     const BufferPtr expected = draw_frame(kNv12, blobs);
-    redact_on_cpu(MappedFrame<Space::host>(expected.get(), format, Access::modify).frame(),
-                  redaction_patches(std::array{kWhole}, style, kWhole.size(), format.pixels));
+    paint_on_cpu(MappedFrame<Space::host>(expected.get(), format, Access::modify).frame(),
+                 redaction_drawing({{kWhole}}, style, kWhole.size(), format.pixels));
     const CapsPtr caps(gst_caps_from_string(kNv12));
     const Received twin{MiniPtr<GstSample>(gst_sample_new(expected.get(), caps.get(), nullptr, nullptr))};
     EXPECT_TRUE(frame.rgb() == twin.rgb()) << mode;
