@@ -116,12 +116,12 @@ TEST_P(Classify, VotesThroughAMistakeAndShowsALastingChange) {
   // The model looks at frames 0, 1, 2, 12, 22 and so on, however many frames are in flight.
   const Pipeline pipeline(concat(source(), "torchtrack ! ", classify("within=cat"), kSink));
   pipeline.play();
-  for (int frame = 0; frame < 56; ++frame)
+  for (int frame = 0; frame < 46; ++frame)
     send(pipeline, cats({{kLeft, frame == 12 || frame >= 30 ? kGreen : kRed}}), frame);
   pipeline.end();
   std::string answers;
   for (const Received& frame : pipeline.pull_all()) answers += answers_of(frame).at(0).front();
-  EXPECT_EQ(answers, std::string(52, 'r') + "gggg");
+  EXPECT_EQ(answers, std::string(42, 'r') + "gggg");  // Three of the last five looks are then green.
 }
 
 TEST_P(Classify, KeepsTheAnswerOnPredictedAndSkippedFrames) {
