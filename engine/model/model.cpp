@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "engine/backends/libtorch/backend.hpp"
+#include "engine/backends/libtorch/run_failure.hpp"
 #include "engine/core/log.hpp"
 #include "engine/core/text.hpp"
 #include "engine/model/planning.hpp"
 #include "engine/model/program_loader.hpp"
+#include "engine/tasks/wrong_element.hpp"
 
 namespace gsttorch {
 namespace {
@@ -42,10 +44,31 @@ std::optional<LoadedProgram> load_reference(ProgramLoader& loader) {
 }
 #endif
 
+// A reader of text, or a classifier of one size, cannot even run on a detector's pictures.
+bool loads_as_classifier(const std::filesystem::path& file) {
+  try {
+    ProgramLoader(file, Device{}, {.output = OutputKind::attribute}).load_reference();
+    return true;
+  } catch (const Error& error) {
+    Log(LogTopic::model).debug("It does not load as a classifier either: ", error.what());
+    return false;
+  }
+}
+
 Model load_fastest(const std::filesystem::path& file, const Device& device, const ModelOptions& options) {
   const Device libtorch_device = gpu_model_obstacle().empty() ? device : Device{};
   ProgramLoader loader(file, libtorch_device, options);
-  const auto load_unplanned = [&] { return load_as_program(loader, libtorch_device, options); };
+  const auto load_unplanned = [&] {
+    try {
+      return load_as_program(loader, libtorch_device, options);
+    } catch (const RunFailure&) {
+      if (options.output != OutputKind::objects || loader.is_told_size() || !loads_as_classifier(file)) throw;
+      throw WrongElement(
+          "torchclassify",
+          "The model is a classifier, a reader of text or an embedding model, and finds no boxes. Use it "
+          "with torchclassify.");
+    }
+  };
 #if GSTTORCH_CUDA
   if (device.gpu && options.optimize && options.precision.value_or(Precision::fp16) == Precision::fp16) {
     if (std::optional<LoadedProgram> reference = load_reference(loader))

@@ -29,6 +29,8 @@ class ProgramLoader {
   // The precision that a package was compiled at, or else the one that the user asks for.
   std::optional<Precision> fixed_precision() const;
   bool can_be_planned() const;
+  // Whether the file or the user has given the size of the input.
+  bool is_told_size() const { return description_.input || options_.input_size; }
 
   LoadedProgram load(Precision precision, bool optimize) { return load_at_a_size({device_, precision, optimize}); }
   // The unchanged model at fp32 on the CPU, from which a plan for any device is made.

@@ -47,7 +47,9 @@ std::string other_kind_of_model(const ProbeOutputs& probe) {
   if (!probe.in_file_order.empty() && std::ranges::all_of(probe.in_file_order, is_hidden_state))
     return "an embedding model";
   if (probe.outputs.size() > 1) return {};
-  if (is_table(first) && first.shape[2] > 6 && Matrix(probe, 0).sums_to_one(0)) return "a reader of text";
+  const bool takes_lines = probe.input.height <= 64 && probe.input.width > 2 * probe.input.height;
+  if (is_table(first) && (takes_lines || (first.shape[2] > 6 && Matrix(probe, 0).sums_to_one(0))))
+    return "a reader of text";
   const Shape& shape = first.shape;
   const bool is_map =
       shape.size() > 2 && shape.back() == probe.input.width && shape[shape.size() - 2] == probe.input.height;

@@ -169,6 +169,21 @@ TEST_P(Classify, SaysWhatToUseForAWithinThatNothingReports) {
   EXPECT_THAT(error_of(source() + classify("within=red")), HasSubstr("Put torchdetect before"));
 }
 
+TEST_P(Classify, TakesAnotherWithinWhilePlayingUnlessItIsWrong) {
+  const Pipeline pipeline(concat(kSource, detect(), " ! ", classify("within=red"), kSink));
+  pipeline.play();
+  int frame = 0;
+  const auto answers_with = [&](const char* within) {
+    pipeline.set("classify", "within", within);
+    send(pipeline, draw_frame(kNv12, {{kLeft, kRed}, {kRight, kBlue}}), frame++);
+    return answers_of(pipeline.pull());
+  };
+  EXPECT_THAT(answers_with("red"), ElementsAre("red", "none"));
+  EXPECT_THAT(answers_with("blue"), ElementsAre("none", "blue"));
+  EXPECT_THAT(answers_with("cow"), ElementsAre("none", "blue"));
+  EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), testing::Contains(HasSubstr("The classes stay")));
+}
+
 TEST_P(Classify, RefusesToOverwriteAnotherClassifiersAnswer) {
   EXPECT_THAT(error_of(concat(kSource, detect(), " ! ", classify("within=red"), " ! ", classify("within=red", "next"))),
               HasSubstr("Set attribute="));

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from reference import json_lines, kept_file, reference_python
+from reference import json_lines, kept_file, reference_python, refusal
 
 ORANGE = np.array([200, 100, 50])
 IMAGENET = (ORANGE - [123.675, 116.28, 103.53]) / [58.395, 57.12, 57.375]
@@ -116,3 +116,7 @@ def test_an_ambiguous_file_gets_one_error_that_says_what_to_set(cases, model, pr
     errors = [line for line in run.stderr.splitlines() if line.startswith("ERROR: from element")]
     assert len(errors) == 1
     assert remedy in errors[0]
+
+
+def test_a_reader_of_logits_in_a_detector_names_its_element(cases):
+    assert "Use it with torchclassify" in refusal(cases / "steps-first.onnx")
