@@ -82,8 +82,8 @@ class ClassifyTask final : public Task {
   void require_suitable(const ClassifyOptions& options) const {
     const auto refuse = [](const auto&... parts) { throw Error(Error::Kind::bad_setting, concat(parts...)); };
     const int count = readout_.layout.classes;
-    const bool is_named = has_labels_ || options.has_labels_file;
-    if (readout_.kind == OutputKind::text && !is_named) {
+    const bool knows_labels = has_labels_ || options.has_labels_file;
+    if (readout_.kind == OutputKind::text && !knows_labels) {
       refuse("The model reads text in ", count, " symbols, and its file does not list them. Set labels= to its ",
              "alphabet, with one symbol on each line.");
     }
@@ -91,7 +91,7 @@ class ClassifyTask final : public Task {
       refuse("The model's ", count, " values are read as an embedding, which has no labels. Set output=class if they ",
              "are scores of classes, or else unset labels.");
     }
-    if (readout_.kind == OutputKind::label && readout_.may_be_embedding && !is_named && !options.multi_label) {
+    if (readout_.kind == OutputKind::label && readout_.may_be_embedding && !knows_labels && !options.multi_label) {
       refuse("The model's ", count, " values may be scores of classes or an embedding. Set output=class or labels= ",
              "for the first, or output=embedding for the second.");
     }

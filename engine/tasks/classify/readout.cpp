@@ -25,7 +25,7 @@ UnsuitableModel unsuitable(const ProbeRun& run, std::string_view problem) {
                                 to_string(run.input), " picture", problem));
 }
 
-bool is_named(const NamedOutput& output, std::initializer_list<std::string_view> words) {
+bool name_mentions(const NamedOutput& output, std::initializer_list<std::string_view> words) {
   const std::string name = lower_case(output.name);
   return std::ranges::any_of(words, [&](std::string_view word) { return mentions(name, word); });
 }
@@ -41,7 +41,8 @@ bool is_score_table(const NamedOutput& output) {
 }
 
 bool may_hold_boxes(const NamedOutput& output) {
-  return is_named(output, {"box"}) || (output.shape.size() > 1 && !is_score_vector(output) && output.shape.back() == 4);
+  return name_mentions(output, {"box"}) ||
+         (output.shape.size() > 1 && !is_score_vector(output) && output.shape.back() == 4);
 }
 
 bool rows_add_up(const std::vector<float>& values, const ScoreRows& layout, bool are_logarithms) {
@@ -82,8 +83,8 @@ Readout::Scores kind_of_scores(const ProbeRun& run, int output, const ScoreRows&
 std::optional<OutputKind> evident_kind(const NamedOutput& output) {
   if (output.values.size() > 1 && are_probabilities_or_their_logarithms(output, as_one_row(output)))
     return OutputKind::label;
-  if (is_named(output, {"embed", "pooler", "feat", "descriptor"})) return OutputKind::embedding;
-  if (is_named(output, {"logit", "prob", "score"})) return OutputKind::label;
+  if (name_mentions(output, {"embed", "pooler", "feat", "descriptor"})) return OutputKind::embedding;
+  if (name_mentions(output, {"logit", "prob", "score"})) return OutputKind::label;
   return std::nullopt;
 }
 
@@ -149,7 +150,7 @@ Readout read_steps(const ProbeRun& run, const OrderedOutputs& outputs, OutputKin
   const ScoreRows layout = steps_of(**table, run.input);
   const auto index = static_cast<int>(table - outputs.begin());
   if (wanted != OutputKind::text) {
-    if (is_named(**table, {"hidden_state"}))
+    if (name_mentions(**table, {"hidden_state"}))
       throw unsuitable(run,
                        ", one vector for each patch. Export it with a pooled output, or set decoder= to pool them.");
     constexpr int kHighestLine = 64;

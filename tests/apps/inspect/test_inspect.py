@@ -96,7 +96,7 @@ def test_a_file_that_is_no_model_gets_its_remedy(user, content, kind, advice):
 
 @pytest.mark.parametrize(
     ("name", "advice"),
-    [("classifier", "it is a classifier.*Export a detector"), ("rows-400-times", "its family: .*--layout end2end")],
+    [("classifier", "it is a classifier.*finds no boxes"), ("rows-400-times", "its family: .*--layout end2end")],
 )
 def test_a_model_with_other_outputs_gets_its_remedy(user, name, advice):
     assert re.search(advice, user.refusal(toy_model(name), "--size", "128")[1])
