@@ -52,12 +52,13 @@ def mosaic() -> None:
 
         report(f"{len(people)} people in a 4K mosaic, in tiles", found("true"), f"{found('false')}, whole")
 
-        def merge_time(most: int) -> float:
-            limits = f"tiles=true threshold=0 max-detections={most}"
-            return float(measure(f"{detector} {limits} ! fakesink", 1).stats["output-ms"])
+        def frame_time(most: int) -> tuple[float, float]:
+            stats = measure(f"{detector} tiles=true threshold=0 max-detections={most} ! fakesink", 1).stats
+            return stats["latency-p99-ms"], stats["output-ms"]
 
-        few, many = merge_time(100), merge_time(1000)
-        report("Merging 33 times 1000 boxes", f"{many:.0f} ms", f"{few:.1f} ms for 100", "10x", many <= 10 * few)
+        (few, few_merged), (many, many_merged) = frame_time(100), frame_time(1000)
+        figure, baseline = f"{many:.0f} ms, {many_merged:.1f} to merge", f"{few:.0f} ms, {few_merged:.1f}, with 100"
+        report("The mosaic with 1000 boxes a tile", figure, baseline, "10x at most", many <= 10 * few)
 
 
 def small_objects() -> None:

@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "engine/core/overlapping_pairs.hpp"
@@ -25,10 +26,12 @@ constexpr float kLeastTrust = 0.25F;
 // A model's box may stop short of the edge that cuts it, by these shares of the window and of the box.
 constexpr float kSeamShare = 0.01F;
 constexpr float kSeamShareOfBox = 0.03F;
+constexpr std::size_t kPiecesPerObject = 5;  // Four tiles and the whole frame.
+constexpr std::size_t kLeastPieces = 1000;
 
 // One view's detection of an object.
 struct ViewPiece {
-  Detection* object = nullptr;
+  const Detection* object = nullptr;
   int view = 0;
   Box window;
   Box reach;            // The window and a narrow strip around it, so that even windows that only touch overlap.
@@ -39,7 +42,7 @@ struct ViewPiece {
   Footprint exact() const { return {object->box, object->rotated}; }
 };
 
-ViewPiece piece_of(Detection& object, int view, const Box& window, const Box& picture) {
+ViewPiece piece_of(const Detection& object, int view, const Box& window, const Box& picture) {
   const float strip = std::max(2.0F, kSeamShare * std::max(window.width(), window.height()));
   ViewPiece piece{&object, view, window, window.grown(strip, strip), {object.box, object.rotated}};
   const auto extend = [&](float Box::* edge, float length) {
@@ -77,7 +80,7 @@ struct MergeOutcome {
   // Each view may have given two boxes for one object.
   bool is_twin_of(const MergeOutcome& other) const {
     const float limit = is_joined != other.is_joined ? kSameIou : kTwinIou;
-    return merged.views != other.merged.views && footprint().iou(other.footprint()) > limit;
+    return footprint().iou(other.footprint()) > limit && merged.views != other.merged.views;
   }
 };
 
@@ -85,15 +88,17 @@ struct MergeOutcome {
 void mark_repeats(std::span<MergeOutcome> results) {
   std::vector<Box> boxes(results.size());
   std::ranges::transform(results, boxes.begin(), [](const MergeOutcome& result) { return result.merged.object.box; });
-  std::vector<std::pair<int, int>> pairs;
-  for_overlapping_pairs(boxes, [&](int first, int second) { pairs.emplace_back(first, second); });
-  std::ranges::sort(pairs);
-  for (const auto& [first, second] : pairs) {
-    MergeOutcome& better = results[first];
-    MergeOutcome& worse = results[second];
-    if (better.is_repeat || worse.is_repeat) continue;
-    better.is_repeat = better.is_part_of(worse);
-    worse.is_repeat = !better.is_repeat && (worse.is_part_of(better) || worse.is_twin_of(better));
+  std::vector<std::tuple<int, int, int>> repeats;  // The better and the worse of a pair, and the one to drop.
+  for_overlapping_pairs(boxes, [&](int better, int worse) {
+    if (results[better].is_part_of(results[worse])) {
+      repeats.emplace_back(better, worse, better);
+    } else if (results[worse].is_part_of(results[better]) || results[worse].is_twin_of(results[better])) {
+      repeats.emplace_back(better, worse, worse);
+    }
+  });
+  std::ranges::sort(repeats);
+  for (const auto& [better, worse, repeat] : repeats) {
+    if (!results[better].is_repeat && !results[worse].is_repeat) results[repeat].is_repeat = true;
   }
 }
 
@@ -191,7 +196,7 @@ class ClassMerger {
     for (const int member : added.members) group_of_[member] = std::min(first, second);
   }
 
-  MergeOutcome result_of(Group group) {
+  MergeOutcome result_of(Group group) const {
     const ViewPiece& base = pieces_[group.whole.value_or(group.members.front())];
     std::vector<ObjectPiece> parts{{base.object, base.window}};
     Box seen = base.object->box;
@@ -207,7 +212,7 @@ class ClassMerger {
       seen = hull_of(seen, piece.object->box);
       reach = hull_of(reach, piece.footprint.box);
     }
-    return {.merged = {parts.size() > 1 ? joined(parts) : std::move(*base.object), std::move(group.views)},
+    return {.merged = {parts.size() > 1 ? joined(parts) : *base.object, std::move(group.views)},
             .is_joined = base.is_cut,
             .is_cut = base.is_cut && reach != seen,
             .reach = base.reach};
@@ -219,21 +224,31 @@ class ClassMerger {
   std::vector<int> group_of_;  // For each piece.
 };
 
-}  // namespace
-
-std::vector<MergedObject> merge_views(std::vector<ViewObjects> views, const Box& picture, ViewKind kind) {
+// The most confident pieces come first.
+std::vector<MergedObject> merge_pieces(std::span<const ViewPiece> pieces, ViewKind kind) {
   std::map<std::optional<int>, std::vector<ViewPiece>> classes;
-  for (int view = 0; view < std::ssize(views); ++view) {
-    for (Detection& object : views[view].objects)
-      classes[object.class_id].push_back(piece_of(object, view, views[view].window, picture));
-  }
+  for (const ViewPiece& piece : pieces) classes[piece.object->class_id].push_back(piece);
   std::vector<MergedObject> merged;
-  for (auto& [id, pieces] : classes) {
-    std::ranges::stable_sort(pieces, std::greater(), &ViewPiece::confidence);
-    ClassMerger(std::move(pieces), kind).merge_into(merged);
-  }
+  for (auto& [id, of_class] : classes) ClassMerger(std::move(of_class), kind).merge_into(merged);
   std::ranges::stable_sort(merged, std::greater(), [](const MergedObject& each) { return each.object.confidence; });
   return merged;
+}
+
+}  // namespace
+
+std::vector<MergedObject> merge_views(std::span<const ViewObjects> views, const Box& picture, ViewKind kind,
+                                      std::size_t wanted) {
+  std::vector<ViewPiece> pieces;
+  for (int view = 0; view < std::ssize(views); ++view) {
+    for (const Detection& object : views[view].objects)
+      pieces.push_back(piece_of(object, view, views[view].window, picture));
+  }
+  std::ranges::stable_sort(pieces, std::greater(), &ViewPiece::confidence);
+  // At a low threshold, most pieces are far too faint to be among the wanted objects.
+  for (std::size_t taken = kPiecesPerObject * wanted + kLeastPieces;; taken *= 2) {
+    std::vector<MergedObject> merged = merge_pieces(std::span(pieces).first(std::min(taken, pieces.size())), kind);
+    if (taken >= pieces.size() || merged.size() > 2 * wanted) return merged;
+  }
 }
 
 }  // namespace gsttorch

@@ -1,7 +1,9 @@
 // Makes one list of the objects that a model found in several overlapping views of a frame.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "engine/core/detection.hpp"
@@ -25,7 +27,8 @@ enum class ViewKind : std::uint8_t {
 
 // An object that some view saw whole keeps that view's geometry, and any other is joined from its pieces. Objects that
 // one view tells apart stay apart. `picture` holds all the windows, and its edges cut nothing. The most confident
-// objects come first.
-std::vector<MergedObject> merge_views(std::vector<ViewObjects> views, const Box& picture, ViewKind kind);
+// objects come first. If there are more than `wanted`, so are the results, but the faintest may be missing.
+std::vector<MergedObject> merge_views(std::span<const ViewObjects> views, const Box& picture, ViewKind kind,
+                                      std::size_t wanted);
 
 }  // namespace gsttorch

@@ -52,15 +52,18 @@ std::vector<Detection> objects_of(std::vector<MergedObject> merged) {
   return objects;
 }
 
-std::vector<Detection> merge_tiles(std::vector<ViewObjects> views, const Rect& area) {
+std::size_t most_kept(const DetectorFrame& frame) {
+  return frame.keeps_surplus ? kMaxDetections : frame.max_detections;
+}
+
+std::vector<Detection> merge_tiles(std::vector<ViewObjects> views, const Rect& area, const DetectorFrame& frame) {
   if (views.size() == 1) return std::move(views.front().objects);
-  return objects_of(merge_views(std::move(views), box_around(area), ViewKind::tile));
+  return objects_of(merge_views(views, box_around(area), ViewKind::tile, most_kept(frame)));
 }
 
 // `ranked` has the most confident object first.
 FrameAnalysis capped(std::vector<Detection> ranked, const DetectorFrame& frame, CoverageEntry entry) {
-  const std::ptrdiff_t kept =
-      std::min<std::ptrdiff_t>(std::ssize(ranked), frame.keeps_surplus ? kMaxDetections : frame.max_detections);
+  const auto kept = static_cast<std::ptrdiff_t>(std::min(ranked.size(), most_kept(frame)));
   const std::ptrdiff_t reported = std::min<std::ptrdiff_t>(kept, frame.max_detections);
   entry.truncated = entry.truncated || kept < std::ssize(ranked);
   FrameAnalysis found{.coverage = {std::move(entry)}};
@@ -104,7 +107,7 @@ FrameAnalysis merge_frame(const DetectorFrame& frame, std::vector<FrameAnalysis>
   CoverageEntry entry{.kind = CoverageEntry::Kind::inferred, .region = box_around(frame.area.area)};
   SubjectViews picture = std::move(by_subject(frame.plan, std::move(results), entry).front());
   entry.skipped_areas = std::move(picture.skipped);
-  FrameAnalysis found = capped(merge_tiles(std::move(picture.views), frame.area.area), frame, std::move(entry));
+  FrameAnalysis found = capped(merge_tiles(std::move(picture.views), frame.area.area, frame), frame, std::move(entry));
   found.source = ObjectSource::inferred;
   return found;
 }
@@ -131,14 +134,14 @@ bool add_children(FrameAnalysis& analysis, const DetectorFrame& frame, const Cro
     begun.insert(id);
     parent->second->crop_skipped = parent->second->crop_skipped || !subjects[i].skipped.empty();
     std::ranges::copy(subjects[i].skipped, std::back_inserter(entry.skipped_areas));
-    crops.push_back({box_around(area), merge_tiles(std::move(subjects[i].views), area)});
+    crops.push_back({box_around(area), merge_tiles(std::move(subjects[i].views), area, frame)});
     parents.push_back(parent->second);
   }
   note_unseen_parents(analysis, rules, begun, entry);
   const bool has_no_parents = entry.skipped_areas.empty() && analysis.source != ObjectSource::none;
   if (!begun.empty() || has_no_parents) entry.kind = CoverageEntry::Kind::inferred;
 
-  std::vector<MergedObject> children = merge_views(std::move(crops), entry.region, ViewKind::crop);
+  std::vector<MergedObject> children = merge_views(crops, entry.region, ViewKind::crop, most_kept(frame));
   choose_parents(children, parents, frame.area.orientation);
   FrameAnalysis found = capped(objects_of(std::move(children)), frame, std::move(entry));
   const bool lists_all = !found.is_truncated() && found.unreported.empty();

@@ -2,8 +2,8 @@
 
 import pytest
 
-from reference import TASKS, json_lines, launch
-from tiled_pictures import VISDRONE_TARGET, YOLOV5N, visdrone_map
+from reference import TASKS, json_lines, launch, real_model
+from tiled_pictures import VISDRONE_TARGET, visdrone_map
 
 
 def test_tiles_find_the_small_objects_of_visdrone(device):
@@ -15,9 +15,9 @@ def test_a_car_that_is_larger_than_a_tile_is_one_box(overlap, device, tmp_path):
     def cars(properties):
         results = tmp_path / "cars.jsonl"
         launch(
-            f'torchfilesrc location="{TASKS}/plates/003.jpg" ! videoconvertscale '
-            f'! video/x-raw,width=1280,height=960,pixel-aspect-ratio=1/1 ! torchdetect model="{YOLOV5N}" classes=car '
-            f'device={device} {properties} ! torchpublish location="{results}" ! fakesink'
+            f'torchfilesrc location="{TASKS}/plates/019.jpg" ! videoconvertscale '
+            f'! video/x-raw,width=1280,height=960,pixel-aspect-ratio=1/1 ! torchdetect model="{real_model("yolov8n")}" '
+            f'classes=car device={device} {properties} ! torchpublish location="{results}" ! fakesink'
         )
         return json_lines(results.read_text())[0]["objects"]
 

@@ -43,9 +43,10 @@ ViewObjects seen_through(const Box& window, const std::vector<Box>& truth) {
   return view;
 }
 
-std::vector<Detection> merged(std::vector<ViewObjects> views, const Box& picture, ViewKind kind = ViewKind::tile) {
+std::vector<Detection> merged(const std::vector<ViewObjects>& views, const Box& picture,
+                              ViewKind kind = ViewKind::tile) {
   std::vector<Detection> objects;
-  for (MergedObject& each : merge_views(std::move(views), picture, kind)) objects.push_back(std::move(each.object));
+  for (MergedObject& each : merge_views(views, picture, kind, 100)) objects.push_back(std::move(each.object));
   return objects;
 }
 
@@ -53,7 +54,7 @@ std::vector<Detection> in_tiles(const std::vector<Box>& truth, float overlap, bo
   std::vector<ViewObjects> views{seen_through(whole_box(kFrame), whole_frame_sees ? truth : std::vector<Box>())};
   for (const View& tile : tiles_of(whole(kFrame), {640, 640}, overlap))
     views.push_back(seen_through(box_around(tile.area), truth));
-  return merged(std::move(views), whole_box(kFrame));
+  return merged(views, whole_box(kFrame));
 }
 
 TEST(TileMerge, GivesEachObjectOnceWhereverTheSeamsLie) {
@@ -109,6 +110,14 @@ TEST(TileMerge, DropsAPieceThatShowsLittleOfItsObjectButNoOtherClass) {
 TEST(TileMerge, DoesNotTradeAConfidentPieceForAFaintBox) {
   EXPECT_THAT(merged({{kBoth, {person({500, 100, 1100, 300}, 0.02F)}}, {kLeft, {person({500, 100, 640, 300})}}}, kBoth),
               ElementsAre(is_person({500, 100, 140, 200}), is_person({500, 100, 600, 200})));
+}
+
+TEST(TileMerge, ReachesTheWantedObjectsHoweverOftenTheBestAreRepeated) {
+  std::vector<Box> truth(30);
+  for (int i = 0; i < 30; ++i) truth[i] = box_around({20 * i + 20, 100, 10, 10});
+  std::vector<ViewObjects> views(100, seen_through(kBoth, truth));
+  views.back().objects.push_back(person({0, 0, 10, 10}, 0.1F));
+  EXPECT_THAT(merge_views(views, kBoth, ViewKind::tile, 30), SizeIs(31));
 }
 
 // The part of a disc that lies in the window, with a cell for every four pixels.
@@ -187,7 +196,7 @@ std::vector<std::pair<float, int>> left_edges_and_parents(std::vector<Detection>
     parents.push_back(&each);
     crops.push_back(seen_through(each.box, faces));
   }
-  std::vector<MergedObject> children = merge_views(std::move(crops), kBoth, ViewKind::crop);
+  std::vector<MergedObject> children = merge_views(crops, kBoth, ViewKind::crop, 100);
   choose_parents(children, parents, {});
   std::vector<std::pair<float, int>> found(children.size());
   std::ranges::transform(children, found.begin(), [](const MergedObject& child) {
