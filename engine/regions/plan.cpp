@@ -12,6 +12,7 @@ RegionPlan RegionPlanner::plan(const View& area, std::span<const Detection> obje
     CropPlanner::Rules crop_rules = *rules.crops;
     crop_rules.style.input = input;
     CropPlan crops = crops_.plan(objects, area, crop_rules);
+    plan.is_capped = !crops.skipped.empty();
     plan.views = std::move(crops.views);
     plan.subjects.reserve(plan.views.size());
     for (std::size_t i = 0; i < plan.views.size(); ++i)

@@ -34,6 +34,7 @@ struct RegionPlan {
   std::vector<Subject> subjects;
   std::vector<View> views;  // In the order in which they should run.
   std::vector<Role> roles;  // One for each view.
+  bool is_capped = false;   // Some objects are past max-crops.
 };
 
 // It belongs to one stream.

@@ -19,7 +19,8 @@ DetectProcessor::DetectProcessor(const FilterElement& element, const Settings<De
       within_guard_(element),
       current_(settings.snapshot()),
       classes_(current_.classes),
-      rules_(std::make_shared<const RegionRules>(current_.region_rules(Region(current_.region)))),
+      within_(current_.within),
+      rules_(std::make_shared<const RegionRules>(current_.region_rules(Region(current_.region), ClassChoice(within_)))),
       painter_(element.self()) {}
 
 void DetectProcessor::begin_frame(Stream& stream) {
@@ -74,7 +75,15 @@ void DetectProcessor::apply_regions(const DetectSettings& before) {
   } catch (const Error& error) {
     post_warning(element_.self(), concat(error.what(), " The region stays as it was."));
   }
-  rules_ = std::make_shared<const RegionRules>(current_.region_rules(region));
+  try {
+    if (current_.within != before.within) {
+      if (!ClassChoice(current_.within).is_all()) within_guard_.check(current_.within, earlier_);
+      within_ = current_.within;
+    }
+  } catch (const Error& error) {
+    post_warning(element_.self(), concat(error.what(), " The classes stay as they were."));
+  }
+  rules_ = std::make_shared<const RegionRules>(current_.region_rules(region, ClassChoice(within_)));
 }
 
 // A redacting element may be linked or switched on at any time. Until the next query finds it, that element hides
@@ -101,15 +110,19 @@ Clock::duration DetectProcessor::planned_hold(const GstVideoInfo& info) const {
 
 bool DetectProcessor::can_infer(GstBuffer* buffer, const VideoFormat& format) {
   if (!rules_->crops) return true;
-  FrameAnalysis analysis = read_analysis(buffer, format.size_of(buffer));
-  within_guard_.check(current_.within, analysis);
-  earlier_ = std::move(analysis.objects);
-  return analysis.source != ObjectSource::none;
+  earlier_ = read_analysis(buffer, format.size_of(buffer));
+  within_guard_.check(within_, earlier_);
+  return earlier_.source != ObjectSource::none;
 }
 
 std::span<const View> DetectProcessor::regions(GstBuffer* buffer, const VideoFormat& format) {
   frame_.area = rules_->region.part_of(format.view_of(buffer));
-  frame_.plan = planner_.plan(frame_.area, std::exchange(earlier_, {}), *rules_, input_);
+  frame_.plan = planner_.plan(frame_.area, earlier_.objects, *rules_, input_);
+  if (frame_.plan.is_capped && !std::exchange(warned_of_crops_, true)) {
+    post_warning(element_.self(),
+                 "A frame has more objects than max-crops, so they take turns, and the others are marked as skipped. "
+                 "Raise max-crops to look within all of them.");
+  }
   return frame_.plan.views;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "engine/regions/results.hpp"
 #include "gst/base/box_painter.hpp"
@@ -60,10 +61,12 @@ class DetectProcessor final : public FrameProcessor {
   std::uint64_t seen_settings_ = 0;
   DetectSettings current_;
   ClassChoice classes_;  // The last choice that the model accepted.
+  std::string within_;   // Likewise for the detectors upstream.
   std::shared_ptr<const RegionRules> rules_;
   Size input_;
-  DetectorFrame frame_;             // The frame that is being submitted.
-  std::vector<Detection> earlier_;  // Its objects from upstream, if `within` is set.
+  DetectorFrame frame_;    // The frame that is being submitted.
+  FrameAnalysis earlier_;  // What upstream gave the last frame that was due, if `within` is set.
+  bool warned_of_crops_ = false;
   RedactionNeeds redaction_;
   int frames_until_redaction_query_ = 0;
 

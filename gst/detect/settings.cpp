@@ -106,10 +106,9 @@ DetectOptions DetectSettings::options(ClassChoice chosen, bool keep_surplus) con
   return {limits, std::move(chosen), keep_surplus, !threshold.has_value(), iou_threshold.has_value()};
 }
 
-RegionRules DetectSettings::region_rules(const Region& parsed) const {
+RegionRules DetectSettings::region_rules(const Region& parsed, ClassChoice parents) const {
   RegionRules rules{parsed, tiles, tile_overlap};
-  if (ClassChoice parents(within); !parents.is_all())
-    rules.crops = {std::move(parents), {.align = align, .margin = crop_margin}, max_crops};
+  if (!parents.is_all()) rules.crops = {std::move(parents), {.align = align, .margin = crop_margin}, max_crops};
   return rules;
 }
 

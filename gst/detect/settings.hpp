@@ -34,7 +34,8 @@ struct DetectSettings : InferenceSettings {
   bool loads_like(DetectSettings other) const;
 
   DetectOptions options(ClassChoice chosen, bool keep_surplus = false) const;
-  RegionRules region_rules(const Region& parsed) const;
+  // The arguments are the last values of `region` and `within` that were valid.
+  RegionRules region_rules(const Region& parsed, ClassChoice parents) const;
 };
 
 }  // namespace gsttorch

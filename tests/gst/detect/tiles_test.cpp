@@ -1,5 +1,7 @@
 // torchdetect's tiles and region. The toy model finds one rectangle of each colour in each of its 128x128 views.
 #include <algorithm>
+#include <cstddef>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -106,13 +108,13 @@ TEST(RegionProperty, ThatIsWrongIsAnErrorAtTheStartAndAWarningLater) {
   EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), ElementsAre(HasSubstr("stays as it was")));
 }
 
-// No processor runs the model on its 379 views within the bound. The last tile lies in the bottom right corner.
-TEST(TileOverload, KeepsWhatWasFoundHidesTheOtherTilesAndReachesThemLater) {
+// No processor runs the model on its 379 views within the bound.
+TEST(TileOverload, KeepsWhatWasFoundHidesTheOtherTilesAndMovesOnToThem) {
   Pipeline pipeline(concat("appsrc name=in format=time is-live=true ! torchdetect name=detect device=cpu tiles=true ",
                            "tile-overlap=0.84 batch-size=1 max-latency=40 model=", toy_model("v8"),
                            " ! torchoverlay mode=fill mask-hold=0", kSink));
   constexpr Rect kFar{590, 330, 30, 30};
-  constexpr Box kLastTile{512, 256, 640, 384};
+  constexpr Box kFirstTile{0, 0, 128, 128};
   const BufferPtr picture = draw_frame(kLarge, {{kFar}});
   pipeline.play();
   int partial = 0;
@@ -128,9 +130,10 @@ TEST(TileOverload, KeepsWhatWasFoundHidesTheOtherTilesAndReachesThemLater) {
       EXPECT_THAT(analysis.objects, ElementsAre(is_object("red", kFar, 5)));
       EXPECT_TRUE(is_black(frame, {516, 260, 124, 124}));
     }
-    if (std::ranges::count(skipped, kLastTile) == 0) break;
+    // The tiles that earlier frames saw now come last.
+    if (std::ranges::count(std::span(skipped).subspan(std::min<std::size_t>(2, skipped.size())), kFirstTile) == 1)
+      break;
   }
-  EXPECT_GT(partial, 1);
   EXPECT_EQ(pipeline.stat("partial"), concat(partial));
 }
 

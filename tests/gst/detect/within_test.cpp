@@ -153,8 +153,11 @@ TEST_P(Within, CostsNoBatchWithoutParentsAndCanChangeWhilePlaying) {
   EXPECT_EQ(std::stod(pipeline.stat("mean-batch")), 0);
   pipeline.set("detect", "within", "");
   EXPECT_THAT(objects_in({{kBall}}), ElementsAre(is_object("red", kBall, kTolerance)));
-  pipeline.set("detect", "within", "2");
-  EXPECT_THAT(objects_in(scene()), ElementsAre(is_body(), is_child("red", kFace, 0)));
+  for (const char* classes : {"2", "bleu"}) {
+    pipeline.set("detect", "within", classes);
+    EXPECT_THAT(objects_in(scene()), ElementsAre(is_body(), is_child("red", kFace, 0)));
+  }
+  EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), ElementsAre(HasSubstr("stay as they were")));
 }
 
 TEST_P(Within, ThatNothingUpstreamReportsIsOneError) {
