@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -96,7 +97,7 @@ class Sketch {
       const Detection& object = *drawn.object;
       const bool is_faint =
           (object.mask && style_.parts.masks) || (object.keypoints.size() > 5 && style_.parts.keypoints);
-      const float line = is_faint ? std::max(1.0F, std::floor(line_for(drawn) / 2)) : line_for(drawn);
+      const float line = is_faint ? std::ceil(line_for(drawn) / 2) : line_for(drawn);
       const auto outline = [&](float outset) {
         if (!drawn.rotated) return rounded_rect(box_around(drawn.box).grown(outset, outset), 1.5F * line + outset);
         RotatedBox box = *drawn.rotated;
@@ -105,7 +106,7 @@ class Sketch {
         return rounded_rect(box, line + outset);
       };
       if (canvas_.is_grey()) canvas_.add(outline(1), {kNearBlack, 0, line + 2, 0.6F});
-      canvas_.add(outline(0), {drawn.colour, 0, line, is_faint ? 0.8F : 1});
+      canvas_.add(outline(0), {drawn.colour, 0, line, is_faint ? 0.85F : 1});
     }
   }
 
@@ -186,7 +187,9 @@ class Sketch {
       return label.emplace(words, detail == LabelDetail::full ? pens_.letter : pens_.small_letter);
     };
     const auto measure = [&](std::size_t index, LabelDetail detail) { return label_of(index, detail).size(); };
-    for (const auto& [index, detail, area] : layout.place(requests, measure)) {
+    const std::vector<PlacedLabel> placed = layout.place(requests, measure);
+    for (const auto& [index, detail, area] : placed) add_pointer(area, requests[index], objects_[index].colour);
+    for (const auto& [index, detail, area] : placed) {
       label_of(index, detail).draw(canvas_, area.x, area.y, objects_[index].colour);
     }
   }
@@ -200,6 +203,23 @@ class Sketch {
 
   void add_line(Position upright_from, Position upright_to, float radius, const Brush& brush) {
     canvas_.add(capsule(canvas_.to_stored(upright_from), canvas_.to_stored(upright_to), radius), brush);
+  }
+
+  // A label that reaches past its box may touch others too. A tip on its plate shows which one it names.
+  void add_pointer(const Rect& label, const LabelRequest& request, const Triple& colour) {
+    const Rect& box = request.box;
+    if (label.overlaps(box) || (label.x >= box.x && label.right() <= box.right())) return;
+    const bool is_above = label.bottom() <= box.y;
+    const int half = label.height / 2;
+    Position base{static_cast<float>(label.x < box.x ? label.right() : label.x), static_cast<float>(label.y + half)};
+    if (is_above || label.y >= box.bottom()) {
+      int x = box.x + box.width / 2;
+      if (request.tips) x = is_above ? request.tips->top_x : request.tips->bottom_x;
+      base = {static_cast<float>(std::max(label.x + half, std::min(x, label.right() - half))),
+              static_cast<float>(is_above ? label.bottom() : label.y)};
+    }
+    const float side = std::round(0.4F * static_cast<float>(label.height));
+    canvas_.add(rounded_rect({canvas_.to_stored(base), side, side, std::numbers::pi_v<float> / 4}, side / 8), {colour});
   }
 
   std::vector<Position> upright_points(const Zone& zone) const {

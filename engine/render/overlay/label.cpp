@@ -24,7 +24,7 @@ void Label::draw(Canvas& canvas, int x, int y, const Triple& colour) const {
   const bool is_light = 0.299F * colour[0] + 0.587F * colour[1] + 0.114F * colour[2] > 120;
   for (const Section& section : sections_) {
     canvas.add_plate(plate, {x, y, section.width, size_.height}, kRoundness * static_cast<float>(size_.height),
-                     section.is_dark ? Brush{kNearBlack, 0.86F} : Brush{colour});
+                     section.is_dark ? Brush{mixed(kNearBlack, colour, 0.12F)} : Brush{colour});
     int pen = x + padding_;
     for (const auto& word : section.words) {
       canvas.add_text(word, pen, y, is_light && !section.is_dark ? kNearBlack : kWhite);

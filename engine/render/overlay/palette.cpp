@@ -17,7 +17,7 @@ namespace {
 // All are bright enough to stand out from a photograph, and neighbours differ most.
 constexpr auto kDefaultColours = std::to_array<std::uint32_t>(
     {0x19D3A2, 0xFF5C8A, 0x3DA5FF, 0xFFC233, 0xB07CFF, 0xFF8A3D, 0x35DDF0, 0xA6E22E, 0xF56BE0, 0xFF6B5E, 0x7F8CFF,
-     0xF2E85C, 0x4CD964, 0xFFA3C2, 0x8FD3FF, 0xE0A96D, 0xD2B0FF, 0x8CF0C8, 0xFFB59E});
+     0xF2E85C, 0xE87FA8, 0xC9D65A, 0x8FD3FF, 0xE0A96D, 0xD2B0FF, 0x6BB8D6, 0xFFB59E});
 
 std::optional<Triple> from_rgb_function(std::string_view text) {
   constexpr std::string_view kStart = "rgb(";
@@ -115,7 +115,8 @@ Triple Palette::colour_of(const Detection& object, const Detection* parent) cons
   std::uint64_t number = class_number(object) + (object.parent && in_turn_.empty() ? kChildShift : 0);
   if (by_track_) number = (parent != nullptr && parent->track_id() ? parent : &object)->track_id().value_or(number);
   if (!in_turn_.empty()) return in_turn_[number % in_turn_.size()];
-  const std::uint32_t rgb = kDefaultColours[number % kDefaultColours.size()];
+  // Class 0 is people in most models, and they appear beside everything, so no other class repeats their colour.
+  const std::uint32_t rgb = kDefaultColours.at(number == 0 ? 0 : 1 + (number - 1) % (kDefaultColours.size() - 1));
   return {static_cast<float>(rgb >> 16), static_cast<float>((rgb >> 8) & 0xFF), static_cast<float>(rgb & 0xFF)};
 }
 

@@ -23,7 +23,7 @@ std::vector<Trails::Point> Trails::extend(std::uint64_t track, Position place, f
   // Behind a compositor, several trackers use the same ids. After a seek, an id may come back somewhere else.
   constexpr int kMaxNamesakes = 16;
   constexpr float kLongestStep = 4;  // In the object's sizes.
-  constexpr double kSmoothingSeconds = 0.12;
+  constexpr double kSmoothingSeconds = 0.2;
   const Point newest{place, now_};
   Trail* trail = nullptr;
   float nearest = kLongestStep * size;
