@@ -63,7 +63,7 @@ double milliseconds_of(const Work& work) {
 void measure(std::string_view kind, int people) {
   constexpr int kWarmFrames = 50;  // Trails then have their full length.
   const int frames = 1 + 1000 / people;
-  const PixelFormat& format = test::sample_format("NV12");
+  const PixelFormat format = test::sample_format("NV12");
   test::Picture picture(format, kFrame, 0, 1);
   OverlayComposer composer;
   double compose = 0;

@@ -84,8 +84,8 @@ struct OverlaySettings {
                             kWhilePlaying),
          &OverlaySettings::size},
         {g_param_spec_string("colors", "Colors",
-                             "\"class\", \"track\", colours to take in turn, or CLASS=COLOUR, comma-separated", "class",
-                             kWhilePlaying),
+                             "How to colour objects: class, track, a list of colours, or a list of CLASS=COLOUR",
+                             "class", kWhilePlaying),
          &OverlaySettings::colours},
         {g_param_spec_string("label-format", "Label format",
                              "The text of a label, with {label}, {class_id}, {track_id}, {confidence}, {percent}, "

@@ -229,7 +229,7 @@ TEST_F(Kernel, MaskingMatchesTheCpuByteForByte) {
   for (const auto& [name, format] : sample_formats()) {
     for (const Size size : sample_sizes()) {
       // The large crowd outgrows the painter's first array of colours.
-      const HiddenAreas areas = areas_of(sample_crowd(size, size.width > 600 ? 300 : 9), size);
+      const HiddenAreas areas = hidden_areas_of(sample_crowd(size, size.width > 600 ? 300 : 9), size);
       for (const HiddenAreas& hidden : {areas, HiddenAreas{{whole(size).area}}}) {
         for (const RedactionStyle style : {RedactionStyle::blur, RedactionStyle::pixelate, RedactionStyle::fill}) {
           Picture picture(format, size, 3, 1);

@@ -13,7 +13,7 @@ class Blackened {
   Blackened(const Detection& object, Size size, const RedactionRules& rules)
       : size_(size), picture_(sample_format("GRAY8"), size, 0, 0) {
     std::ranges::fill(picture_.bytes(), 255);
-    paint_on_cpu(picture_.frame(), redaction_drawing(areas_of({object}, size, rules), RedactionStyle::fill, size,
+    paint_on_cpu(picture_.frame(), redaction_drawing(hidden_areas_of({object}, size, rules), RedactionStyle::fill, size,
                                                      sample_format("GRAY8")));
   }
 
@@ -90,7 +90,7 @@ TEST(Outlines, AreWhatTheKernelsArithmeticGives) {
     for (const RedactionStyle style : {RedactionStyle::blur, RedactionStyle::pixelate, RedactionStyle::fill}) {
       const Size size{131, 75};
       const Drawing drawing =
-          redaction_drawing(areas_of(sample_crowd(size, 4 + count++ % 7), size), style, size, format);
+          redaction_drawing(hidden_areas_of(sample_crowd(size, 4 + count++ % 7), size), style, size, format);
       Picture fast(format, size, 3, 1);
       Picture plain = fast;
       paint_on_cpu(fast.frame(), drawing);

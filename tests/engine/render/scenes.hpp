@@ -66,8 +66,8 @@ inline Drawing overlay_of(const std::vector<Detection>& objects, Size size, cons
 }
 
 // Each object's outline or, if it has none, its bare box.
-inline HiddenAreas areas_of(const std::vector<Detection>& objects, Size size,
-                            const RedactionRules& rules = {.margin = 0.1F}) {
+inline HiddenAreas hidden_areas_of(const std::vector<Detection>& objects, Size size,
+                                   const RedactionRules& rules = {.margin = 0.1F}) {
   HiddenAreas areas;
   for (const Detection& object : objects) {
     if (const std::optional<Outline> outline = outline_of(object, size, rules, areas.depths)) {
