@@ -2,6 +2,7 @@
 pixel_loops = static_library('gsttorch-app-pixels',
   'pixels/frame_converter.cpp',
   'pixels/image.cpp',
+  'pixels/readable_frame.cpp',
   'pixels/tone_map.cpp',
   dependencies: libraries['gstreamer-video-1.0'],
   include_directories: root,

@@ -8,25 +8,17 @@
 
 namespace gsttorch::app {
 
-FramePixels::FramePixels(const VideoFrame& frame) {
-  GstVideoInfo info;
-  if (gst_video_info_from_caps(&info, frame.caps) == FALSE ||
-      gst_video_frame_map(&frame_, &info, frame.buffer, GST_MAP_READ) == FALSE) {
-    throw Error(Error::Kind::bad_frame, "One of its frames cannot be read.");
-  }
-  // Without a crop, rows past those of the caps are a decoder's padding, whose bytes are undefined.
-  const GstVideoInfo& shown = gst_buffer_get_video_crop_meta(frame.buffer) != nullptr ? frame_.info : info;
-  size_ = {shown.width, GST_VIDEO_INFO_FIELD_HEIGHT(&shown)};
-}
-
-FramePixels::~FramePixels() {
-  gst_video_frame_unmap(&frame_);
+// Without a crop, rows past those of the caps are a decoder's padding, whose bytes are undefined.
+Size FramePixels::size() const {
+  const GstVideoInfo& shown =
+      gst_buffer_get_video_crop_meta(frame_.buffer) != nullptr ? readable_.stored_info() : frame_.info;
+  return {shown.width, GST_VIDEO_INFO_FIELD_HEIGHT(&shown)};
 }
 
 // The first plane holds the luma, or all of a packed frame. It is the same whichever decoder made it.
 FrameMark FramePixels::mark() const {
   constexpr std::size_t kOddFactor = 0x9E3779B97F4A7C15;
-  FrameMark mark{GST_BUFFER_PTS(frame_.buffer), size_};
+  FrameMark mark{GST_BUFFER_PTS(frame_.buffer), size()};
   const auto* plane = static_cast<const char*>(GST_VIDEO_FRAME_PLANE_DATA(&frame_, 0));
   const std::size_t bytes = static_cast<std::size_t>(mark.size.width) * GST_VIDEO_FRAME_COMP_PSTRIDE(&frame_, 0);
   for (std::ptrdiff_t y = 0; y < mark.size.height; ++y) {

@@ -5,7 +5,7 @@
 
 #include <cstddef>
 
-#include "apps/media/frame_sink.hpp"
+#include "apps/media/pixels/readable_frame.hpp"
 #include "engine/render/redaction/camera_motion.hpp"
 
 namespace gsttorch::app {
@@ -19,21 +19,17 @@ struct FrameMark {
   std::size_t hash = 0;
 };
 
-// Maps a frame for reading, or throws an Error.
 class FramePixels {
  public:
-  explicit FramePixels(const VideoFrame& frame);
-  ~FramePixels();
-  FramePixels(const FramePixels&) = delete;
-  FramePixels& operator=(const FramePixels&) = delete;
+  explicit FramePixels(const VideoFrame& frame) : readable_(frame) {}
 
-  Size size() const { return size_; }
+  Size size() const;
   FrameMark mark() const;
   Thumbnail thumbnail() const;
 
  private:
-  GstVideoFrame frame_;  // Filled in by the constructor.
-  Size size_;
+  ReadableFrame readable_;
+  const GstVideoFrame& frame_ = readable_.pixels();
 };
 
 }  // namespace gsttorch::app

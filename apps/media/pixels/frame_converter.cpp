@@ -4,52 +4,12 @@
 #include <array>
 #include <cmath>
 
+#include "apps/media/pixels/readable_frame.hpp"
 #include "apps/media/pixels/tone_map.hpp"
 #include "engine/core/error.hpp"
 
 namespace gsttorch::app {
 namespace {
-
-// Mapping a frame in CUDA memory for reading downloads it.
-class ReadableFrame {
- public:
-  explicit ReadableFrame(const VideoFrame& frame) {
-    GstVideoInfo info{};
-    if (frame.caps == nullptr || gst_video_info_from_caps(&info, frame.caps) == FALSE ||
-        gst_video_frame_map(&mapped_, &info, frame.buffer, GST_MAP_READ) == FALSE) {
-      throw Error(Error::Kind::bad_frame, "A decoded frame cannot be read. Run with GST_DEBUG=2 to see why.");
-    }
-    pixels_ = mapped_;
-    pixels_.flags = GST_VIDEO_FRAME_FLAG_NONE;
-    pixels_.info.interlace_mode = GST_VIDEO_INTERLACE_MODE_PROGRESSIVE;
-    pixels_.info.fps_n = 0;
-    pixels_.info.fps_d = 1;
-    // The video meta may count a decoder's padding.
-    pixels_.info.width = info.width;
-    pixels_.info.height = GST_VIDEO_INFO_FIELD_HEIGHT(&info);
-    if (is_one_field())
-      gst_util_fraction_multiply(info.par_n, info.par_d, 1, 2, &pixels_.info.par_n, &pixels_.info.par_d);
-    GstVideoColorimetry& colours = pixels_.info.colorimetry;
-    if (!GST_VIDEO_INFO_IS_RGB(&info) && colours.matrix <= GST_VIDEO_COLOR_MATRIX_RGB) {
-      colours.matrix = GST_VIDEO_COLOR_MATRIX_BT601;
-    }
-  }
-  ~ReadableFrame() { gst_video_frame_unmap(&mapped_); }
-  ReadableFrame(const ReadableFrame&) = delete;
-  ReadableFrame& operator=(const ReadableFrame&) = delete;
-
-  // It is described as progressive.
-  const GstVideoFrame& pixels() const { return pixels_; }
-  bool has_two_fields() const { return GST_VIDEO_FRAME_IS_INTERLACED(&mapped_) && !is_one_field(); }
-  bool has_top_field_first() const { return GST_VIDEO_FRAME_IS_TFF(&mapped_); }
-
- private:
-  bool is_one_field() const { return mapped_.info.interlace_mode == GST_VIDEO_INTERLACE_MODE_ALTERNATE; }
-
-  // The constructor fills in both.
-  GstVideoFrame mapped_;
-  GstVideoFrame pixels_;
-};
 
 GstVideoInfo reformatted(const GstVideoInfo& source, GstVideoFormat format) {
   GstVideoInfo info = video_info(format, {source.width, source.height});
