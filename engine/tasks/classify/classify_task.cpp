@@ -52,6 +52,7 @@ class ClassifyTask final : public Task {
     auto config = std::make_shared<ClassifyConfig>();
     config->vocabulary = std::make_shared<const Vocabulary>(Vocabulary{labels, ClassChoice().mask(labels)});
     config->kind = names.kind;
+    if (readout_.kind == OutputKind::embedding) config->embedding_size = readout_.layout.classes;
     config->names = {chosen.attribute.empty() ? names.attribute : chosen.attribute};
     config->has_independent_scores =
         readout_.kind == OutputKind::label && readout_.layout.classes > 1 &&

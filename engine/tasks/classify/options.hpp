@@ -21,6 +21,7 @@ struct ClassifyConfig : TaskConfig {
   // class, whose label is one of kAbsentOrPresent.
   std::vector<std::string> names;
   bool has_independent_scores = false;
+  int embedding_size = 0;
 };
 
 inline constexpr std::array kAbsentOrPresent{"no", "yes"};

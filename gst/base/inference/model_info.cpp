@@ -2,10 +2,12 @@
 
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "engine/core/resize_modes.hpp"
+#include "engine/tasks/classify/options.hpp"
 #include "gst/base/owned.hpp"
 
 namespace gsttorch {
@@ -49,6 +51,21 @@ void store_channel_values(GstStructure* fields, const char* name, const Triple& 
   ArrayField array;
   for (int channel = 0; channel < (grey ? 1 : 3); ++channel) array.add(static_cast<double>(values[channel]));
   array.store(fields, name);
+}
+
+void store_results(GstStructure* fields, const LoadedModel& loaded) {
+  const Task& task = *loaded.stream.model().task;
+  ArrayField attributes;
+  int embedding_size = 0;
+  if (task.info().output != OutputKind::objects) {
+    const auto config =
+        std::static_pointer_cast<const ClassifyConfig>(task.configure(loaded.spec.options, loaded.stream.labels()));
+    for (const std::string& name : config->names) attributes.add(name);
+    embedding_size = config->embedding_size;
+  }
+  attributes.store(fields, "attributes");
+  gst_structure_set(fields, "keypoints", G_TYPE_INT, task.info().keypoints, "embedding-size", G_TYPE_INT,
+                    embedding_size, nullptr);
 }
 
 const char* source_name(bool from_property, bool from_file, const char* otherwise) {
@@ -104,6 +121,7 @@ GstStructure* make_model_info(const LoadedModel& loaded) {
   for (const std::string& path : file.side_files)
     side_files.add(TextPtr(g_filename_to_uri(path.c_str(), nullptr, nullptr)).get());
   side_files.store(fields, "side-files");
+  store_results(fields, loaded);
   store_classes(fields, *loaded.stream.vocabulary());
   store_channel_values(fields, "mean", values.mean, preprocessing.grey);
   store_channel_values(fields, "std", values.deviation, preprocessing.grey);
