@@ -4,7 +4,6 @@
 #include <chrono>
 #include <future>
 #include <mutex>
-#include <string_view>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -54,7 +53,10 @@ class InputRun {
       work();
     } catch (const ElementError& error) {
       if (error.comes_from(source_)) return fail(problem_.empty() ? source_problem(input_, error) : problem_);
-      note(error, !has_started_ && error.kind() != Error::Kind::output);
+      const std::string subject = model_subject_of(error.sender()).value_or("");
+      note(
+          Error(error.kind(), concat(subject, subject.empty() ? "" : ": ", without_name(error.what())), error.detail()),
+          !has_started_ && error.kind() != Error::Kind::output);
     } catch (const Error& error) {
       note(error, false);
     } catch (const std::exception& error) {
@@ -128,7 +130,7 @@ class InputRun {
   void show_warning(GstMessage* message, bool is_from_source) const {
     if (is_from_source) {
       if (input_.is_live()) warn(concat(input_.shown, ": ", camera_message(input_, text_of(message))));
-    } else if (std::string_view(G_OBJECT_TYPE_NAME(GST_MESSAGE_SRC(message))) != "GstTorchDetect") {
+    } else if (!model_subject_of(GST_MESSAGE_SRC(message))) {
       warn_once(without_name(text_of(message)));
     }
   }

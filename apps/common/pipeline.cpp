@@ -7,6 +7,8 @@
 namespace gsttorch::app {
 namespace {
 
+constexpr const char* kModelSubjectKey = "gst-torch-model-subject";
+
 struct ParsedMessage {
   std::unique_ptr<GError, decltype(&g_error_free)> cause{nullptr, g_error_free};
   TextPtr detail;
@@ -81,6 +83,15 @@ GstElement* add_to_bin(GstElement* bin, ElementPtr element) {
   gst_bin_add(GST_BIN(bin), added);
   gst_object_unref(added);
   return added;
+}
+
+void set_model_subject(GstElement* element, const std::string& subject) {
+  g_object_set_data_full(G_OBJECT(element), kModelSubjectKey, g_strdup(subject.c_str()), g_free);
+}
+
+std::optional<std::string> model_subject_of(GstObject* sender) {
+  const void* subject = sender == nullptr ? nullptr : g_object_get_data(G_OBJECT(sender), kModelSubjectKey);
+  return subject == nullptr ? std::nullopt : std::optional<std::string>(static_cast<const char*>(subject));
 }
 
 std::string text_of(GstMessage* message) {

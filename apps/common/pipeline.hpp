@@ -9,6 +9,7 @@
 #include <initializer_list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -29,6 +30,12 @@ void set_property(GstElement* element, const std::string& name, const std::strin
 // The bin owns the element that this returns.
 GstElement* add_to_bin(GstElement* bin, ElementPtr element);
 
+// Marks an element as one that runs a model. In a run of several models, `subject` names it in messages, and is
+// otherwise empty.
+void set_model_subject(GstElement* element, const std::string& subject);
+// Nothing if the message's sender runs no model.
+std::optional<std::string> model_subject_of(GstObject* sender);
+
 // The text of an error, warning or info message.
 std::string text_of(GstMessage* message);
 
@@ -38,6 +45,7 @@ class ElementError : public Error {
   ElementError(const Error& error, GstObject* sender);
   // Whether that element, or one inside it, posted the message.
   bool comes_from(GstElement* element) const;
+  GstObject* sender() const { return sender_.get(); }
 
  private:
   std::shared_ptr<GstObject> sender_;

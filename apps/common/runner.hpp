@@ -40,7 +40,7 @@ class InputJob {
   // Adds the rest of the pipeline. `source` gives decoded frames, which may be in CUDA memory. The job outlives the
   // pipeline.
   virtual void build(Pipeline& pipeline, GstElement* source) = 0;
-  // Sees each message on the bus, except for errors. The runner prints the warnings, but for those of torchdetect,
+  // Sees each message on the bus, except for errors. The runner prints the warnings, but for those of a model,
   // which are for Model::report_warning().
   virtual void handle_message(GstMessage* /*message*/) {}
   // Comes after the pipeline has stopped. It is not called if the pipeline could not start, or would not stop.

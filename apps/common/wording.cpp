@@ -12,7 +12,10 @@
 namespace gsttorch::app {
 namespace {
 
-constexpr auto kCameraFlags = std::to_array<std::string_view>({"ca-file", "fingerprint", "timeout", "transport"});
+// Those of torchcamerasrc and of torchoverlay.
+constexpr auto kOtherFlags = std::to_array<std::string_view>(
+    {"ca-file", "fingerprint", "timeout", "transport", "colors", "draw", "label-format"});
+constexpr std::array kModelElementTypes{"GstTorchDetect", "GstTorchClassify"};
 
 // It skips text in double quotes, and a word for the shell, which writes its own quote as '\''. Otherwise it takes the
 // NAME= that starts a word, and what ends that word if it has no value. Python's NAME=True is no property.
@@ -20,11 +23,12 @@ constexpr const char* kSetting = R"re((?:"(?:[^"\\]|\\.)*+"|(?<!\w)(?:'[^']*'|\\
                                  R"re(|(?<!\S)([a-z-]+)=(?!True)([,.]*(?:\s|$))?)re";
 
 bool has_flag(const std::string& property) {
-  if (std::ranges::count(kCameraFlags, property) > 0) return true;
-  const GType type = g_type_from_name("GstTorchDetect");
-  auto* detector = type == G_TYPE_INVALID ? nullptr : static_cast<GObjectClass*>(g_type_class_peek(type));
-  return detector != nullptr && property != "model" &&
-         g_object_class_find_property(detector, property.c_str()) != nullptr;
+  if (std::ranges::count(kOtherFlags, property) > 0) return true;
+  return property != "model" && std::ranges::any_of(kModelElementTypes, [&](const char* name) {
+           const GType type = g_type_from_name(name);
+           auto* element = type == G_TYPE_INVALID ? nullptr : static_cast<GObjectClass*>(g_type_class_peek(type));
+           return element != nullptr && g_object_class_find_property(element, property.c_str()) != nullptr;
+         });
 }
 
 gboolean append_as_flag(const GMatchInfo* match, GString* reworded, gpointer /*data*/) {

@@ -5,7 +5,7 @@
 
 namespace gsttorch::app {
 
-// Rewrites a message of torchdetect or torchcamerasrc: "Set device=cpu" becomes "Set --device cpu". It leaves alone
+// Rewrites a message of an element: "Set device=cpu" becomes "Set --device cpu". It leaves alone
 // what is in quotes or within a word, since that is the user's own path, address or class name.
 std::string in_command_words(const std::string& message);
 

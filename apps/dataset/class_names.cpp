@@ -11,14 +11,15 @@
 namespace gsttorch::app {
 
 std::vector<std::string> dataset_class_names(const std::vector<std::string>& of_model,
-                                             const std::vector<LabelledInput>& inputs) {
+                                             const std::vector<LabelledInput>& inputs, const LabelScheme& scheme) {
   std::vector<std::string> names = of_model;
   if (names.empty()) names.emplace_back();
   for (const LabelledInput& input : inputs) {
     read_labelled_frames(input.lines, [&](const LabelledFrame& frame) {
       for (const LabelledObject& object : frame.objects) {
-        if (std::cmp_greater_equal(object.class_id, names.size())) names.resize(std::size_t{1} + object.class_id);
-        names.at(object.class_id) = object.label;
+        const int id = scheme.class_id(object);
+        if (std::cmp_greater_equal(id, names.size())) names.resize(std::size_t{1} + id);
+        names.at(id) = object.label;
       }
     });
   }

@@ -46,7 +46,14 @@ void write_categories(PartialFile& file, const DatasetDescription& dataset) {
   CocoList categories(file, "categories");
   std::int64_t class_id = 0;
   for (const std::string& name : dataset.classes) {
-    categories.add({{"id", category_id(class_id++)}, {"name", name}, {"supercategory", ""}});
+    KeypointSet keypoints = dataset.scheme.keypoints_of(class_id);
+    CocoJson category{{"id", category_id(class_id++)}, {"name", name}, {"supercategory", ""}};
+    for (auto& [from, to] : keypoints.limbs) {  // COCO counts them from 1.
+      ++from;
+      ++to;
+    }
+    if (!keypoints.names.empty()) category.update({{"keypoints", keypoints.names}, {"skeleton", keypoints.limbs}});
+    categories.add(category);
   }
   categories.close();
 }
@@ -64,22 +71,55 @@ void write_images(PartialFile& file, const DatasetDescription& dataset) {
   images.close();
 }
 
+// A rotated box becomes a polygon, as in the COCO form of DOTA.
+void add_segmentation(CocoJson& annotation, const LabelledFrame& frame, const LabelledObject& object) {
+  std::vector<Polygon> parts = frame.outlines(object);
+  if (object.rotated) parts = {corners_within(*object.rotated, frame.size)};
+  double area = 0;
+  for (const Polygon& part : parts) {
+    CocoJson& numbers = annotation["segmentation"].emplace_back(CocoJson::array());
+    for (const auto [x, y] : part) numbers.insert(numbers.end(), {to_hundredths(x), to_hundredths(y)});
+    area += std::abs(signed_area(part));
+  }
+  if (!parts.empty()) annotation["area"] = to_hundredths(area);
+}
+
+void add_keypoints(CocoJson& annotation, const LabelledFrame& frame, const LabelledObject& object) {
+  constexpr int kVisible = 2;
+  CocoJson numbers = CocoJson::array();
+  int labelled = 0;
+  for (const Keypoint& point : object.keypoints) {
+    if (frame.is_labelled(point)) {
+      numbers.insert(numbers.end(), {to_hundredths(point.position.x), to_hundredths(point.position.y), kVisible});
+      ++labelled;
+    } else {
+      numbers.insert(numbers.end(), {0, 0, 0});
+    }
+  }
+  if (!numbers.empty()) annotation.update({{"keypoints", numbers}, {"num_keypoints", labelled}});
+}
+
 void write_annotations(PartialFile& file, const DatasetDescription& dataset) {
   CocoList annotations(file, "annotations");
   std::int64_t image_id = 0;
   const auto add_frame = [&](const LabelledFrame& frame) {
     ++image_id;
     for (const LabelledObject& object : frame.objects) {
-      annotations.add({{"id", annotations.next_id()},
-                       {"image_id", image_id},
-                       {"category_id", category_id(object.class_id)},
-                       {"bbox",
-                        {to_hundredths(object.x), to_hundredths(object.y), to_hundredths(object.width),
-                         to_hundredths(object.height)}},
-                       {"area", to_hundredths(object.width * object.height)},
-                       {"iscrowd", 0},
-                       {"segmentation", CocoJson::array()},
-                       {"score", object.confidence}});
+      if (object.mask && object.mask->counts.size() < 2) continue;  // pycocotools fails on an empty outline.
+      CocoJson annotation{{"id", annotations.next_id()},
+                          {"image_id", image_id},
+                          {"category_id", category_id(dataset.scheme.class_id(object))},
+                          {"bbox",
+                           {to_hundredths(object.x), to_hundredths(object.y), to_hundredths(object.width),
+                            to_hundredths(object.height)}},
+                          {"area", to_hundredths(object.width * object.height)},
+                          {"iscrowd", 0},
+                          {"segmentation", CocoJson::array()},
+                          {"score", object.confidence}};
+      add_segmentation(annotation, frame, object);
+      add_keypoints(annotation, frame, object);
+      for (const Answer& answer : object.answers) annotation["attributes"][answer.attribute] = answer.text;
+      annotations.add(annotation);
     }
   };
   for (const LabelledInput& input : dataset.inputs) read_labelled_frames(input.lines, add_frame);

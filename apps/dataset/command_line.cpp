@@ -21,6 +21,12 @@ std::shared_ptr<Extension> add_dataset_options(CLI::App& parser) {
       ->check(CLI::Range(1, 99).description(""))
       ->needs(yolo)
       ->group(kGroup);
+  parser.add_option("--yolo-task", options.yolo_task, "What YOLO's labels are to train")
+      ->type_name("TASK")
+      ->check(CLI::IsMember({"detect", "segment", "pose", "obb"}))
+      ->default_str("the model's own task")
+      ->needs(yolo)
+      ->group(kGroup);
   return extension;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "apps/dataset/layout.hpp"
+#include "apps/dataset/scheme.hpp"
 
 namespace gsttorch::app {
 
@@ -18,6 +19,7 @@ struct DatasetDescription {
   std::vector<LabelledInput> inputs;
   bool has_other_pictures = false;  // The folder of pictures also holds some that are no part of the set.
   std::vector<std::string> classes;
+  LabelScheme scheme;
   std::string origin;  // One line that says that the labels are a model's.
   std::filesystem::path folder;
 };

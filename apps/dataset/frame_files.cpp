@@ -26,8 +26,9 @@ Rect crop_area(const LabelledObject& object, Size picture) {
 
 }  // namespace
 
-FrameFiles::FrameFiles(const DatasetOptions& options, PictureNames names, std::filesystem::path folder)
-    : options_(options), names_(std::move(names)), folder_(std::move(folder)) {}
+FrameFiles::FrameFiles(const DatasetOptions& options, const LabelScheme& scheme, PictureNames names,
+                       std::filesystem::path folder)
+    : options_(options), scheme_(scheme), names_(std::move(names)), folder_(std::move(folder)) {}
 
 void FrameFiles::write(const Frame& frame) {
   const std::optional<LabelledFrame> labelled = labelled_frame(frame.line());
@@ -40,7 +41,7 @@ void FrameFiles::write(const Frame& frame) {
   // Ultralytics takes a picture without a label file for one with no objects. So the labels come first, and belong to
   // their input as its pictures do, whichever inputs a later run is given.
   if (options_.yolo) {
-    write_whole_file(dataset / kLabelsFolder / names_.labels_name(labelled->number), yolo_labels(*labelled),
+    write_whole_file(dataset / kLabelsFolder / names_.labels_name(labelled->number), yolo_labels(*labelled, scheme_),
                      PartialFile::Sync::later);
   }
   write_picture(dataset / kImagesFolder / names_.file_name(labelled->number), upright.plane());

@@ -6,6 +6,7 @@
 #include "apps/dataset/labelled_frame.hpp"
 #include "apps/dataset/layout.hpp"
 #include "apps/dataset/options.hpp"
+#include "apps/dataset/scheme.hpp"
 #include "apps/detect/extension.hpp"
 #include "apps/media/pixels/frame_converter.hpp"
 
@@ -15,7 +16,8 @@ namespace gsttorch::app {
 // a JPEG that has data after its end.
 class FrameFiles final : public FrameOutput {
  public:
-  FrameFiles(const DatasetOptions& options, PictureNames names, std::filesystem::path folder);
+  FrameFiles(const DatasetOptions& options, const LabelScheme& scheme, PictureNames names,
+             std::filesystem::path folder);
 
   void write(const Frame& frame) override;
 
@@ -24,6 +26,7 @@ class FrameFiles final : public FrameOutput {
   void write_crops(const LabelledFrame& frame, const Plane& pixels) const;
 
   DatasetOptions options_;
+  const LabelScheme& scheme_;
   PictureNames names_;
   std::filesystem::path folder_;
   FrameConverter converter_;

@@ -9,12 +9,15 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/core/geometry.hpp"
+#include "apps/dataset/polygons.hpp"
+#include "apps/detect/answers.hpp"
+#include "engine/core/detection.hpp"
 #include "engine/core/orientation.hpp"
+#include "engine/core/run_length.hpp"
 
 namespace gsttorch::app {
 
-// Its box is in pixels of the upright picture, and inside it.
+// Its geometry is in pixels of the upright picture, except for the mask. Its box lies inside the picture.
 struct LabelledObject {
   std::uint64_t id = 0;
   int class_id = 0;
@@ -24,6 +27,11 @@ struct LabelledObject {
   double y = 0;
   double width = 0;
   double height = 0;
+  bool has_parent = false;
+  std::optional<RunLengths> mask;
+  std::vector<Keypoint> keypoints;
+  std::optional<RotatedBox> rotated;
+  std::vector<Answer> answers;
 };
 
 struct LabelledFrame {
@@ -31,6 +39,11 @@ struct LabelledFrame {
   Orientation orientation;  // Of the stored frame.
   Size size;                // Upright.
   std::vector<LabelledObject> objects;
+
+  // The parts of an object's mask. There are none if it has no mask, or an empty one.
+  std::vector<Polygon> outlines(const LabelledObject& object) const;
+  // A keypoint that the model doubts, or that lies outside the picture, gets no label.
+  bool is_labelled(const Keypoint& point) const;
 };
 
 // A frame that the model skipped gives nothing, and a box that the tracker predicted is left out.

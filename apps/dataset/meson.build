@@ -4,6 +4,8 @@ sources = files(
   'frame_files.cpp',
   'labelled_frame.cpp',
   'layout.cpp',
+  'polygons.cpp',
+  'scheme.cpp',
   'training_data.cpp',
   'yolo.cpp',
 )

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 namespace gsttorch::app {
 
 struct DatasetOptions {
@@ -7,6 +9,7 @@ struct DatasetOptions {
   bool coco = false;
   bool yolo = false;
   int val_percent = 0;
+  std::string yolo_task;  // Empty for the model's own.
 
   bool has_labels() const { return coco || yolo; }
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <fstream>
 #include <optional>
 #include <system_error>
 #include <utility>
@@ -26,7 +27,20 @@ bool TrainingData::is_wanted(const DetectRun& /*run*/) {
 }
 
 std::string TrainingData::settings() const {
-  return concat("crops=", options_.crops, " images=", options_.has_labels(), " yolo=", options_.yolo);
+  const bool has_shapes = options_.yolo && scheme_.yolo_task() != LabelScheme::YoloTask::detect;
+  return concat("crops=", options_.crops, " images=", options_.has_labels(), " yolo=", options_.yolo,
+                has_shapes ? scheme_.yolo_task_name() : "");
+}
+
+void TrainingData::start(const DetectRun& run) {
+  if (run.detectors.empty()) {
+    const char* flag = options_.crops ? "--crops" : options_.yolo ? "--yolo" : "--coco";
+    throw Error(Error::Kind::bad_setting,
+                concat(flag, " saves objects, and ", run.model_name,
+                       " is a classifier, which finds none. Leave the flag out, or give a detector as MODEL."));
+  }
+  run_ = run;
+  scheme_ = LabelScheme(run.detectors, options_.yolo_task);
 }
 
 std::vector<std::string> TrainingData::concluding_names() const {
@@ -36,23 +50,29 @@ std::vector<std::string> TrainingData::concluding_names() const {
 
 std::unique_ptr<FrameOutput> TrainingData::open(const Input& input, const std::string& stem,
                                                 const std::filesystem::path& folder) {
-  return std::make_unique<FrameFiles>(options_, PictureNames(input, stem), folder);
+  return std::make_unique<FrameFiles>(options_, scheme_, PictureNames(input, stem), folder);
 }
 
-// Whether an earlier run's input has all the files that this run writes, and classes that mean the same.
+// Whether an earlier run's input has all the files that this run writes, and labels that mean the same.
 bool TrainingData::fits(const LabelledInput& earlier) const {
-  const auto has = [&](const char* folder, const std::string& name) {
+  const auto has_picture = [&](const std::string& name) {
     std::error_code ignored;
-    return std::filesystem::exists(run_.out / kDatasetFolder / folder / name, ignored);
+    return std::filesystem::exists(run_.out / kDatasetFolder / kImagesFolder / name, ignored);
   };
   const auto is_our_class = [&](const LabelledObject& object) {
-    return run_.classes.empty() ||
-           (std::cmp_less(object.class_id, run_.classes.size()) && run_.classes.at(object.class_id) == object.label);
+    const int id = scheme_.class_id(object);
+    return scheme_.has_same_shape(object) &&
+           (run_.classes.empty() || (std::cmp_less(id, run_.classes.size()) && run_.classes.at(id) == object.label));
+  };
+  const auto has_our_rows = [&](const std::string& name) {
+    std::ifstream file(run_.out / kDatasetFolder / kLabelsFolder / name);
+    std::string row;
+    return std::getline(file, row) ? scheme_.fits_yolo_row(split(trim(row), ' ').size()) : file.is_open();
   };
   bool all_fit = true;
   read_labelled_frames(earlier.lines, [&](const LabelledFrame& frame) {
-    all_fit = all_fit && has(kImagesFolder, earlier.names.file_name(frame.number)) &&
-              (!options_.yolo || has(kLabelsFolder, earlier.names.labels_name(frame.number))) &&
+    all_fit = all_fit && has_picture(earlier.names.file_name(frame.number)) &&
+              (!options_.yolo || has_our_rows(earlier.names.labels_name(frame.number))) &&
               std::ranges::all_of(frame.objects, is_our_class);
   });
   return all_fit;
@@ -61,7 +81,8 @@ bool TrainingData::fits(const LabelledInput& earlier) const {
 // The pictures of earlier runs stay in the folder, so the set covers them too.
 void TrainingData::conclude(const std::vector<InputResults>& results, const std::filesystem::path& folder) {
   if (!options_.has_labels()) return;
-  DatasetDescription dataset{.origin = concat("These pictures are model-labelled, by ", printable(run_.model_name),
+  DatasetDescription dataset{.scheme = scheme_,
+                             .origin = concat("These pictures are model-labelled, by ", printable(run_.model_name),
                                               " in gst-torch " GSTTORCH_VERSION "."),
                              .folder = folder / kDatasetFolder};
   for (const InputResults& result : results)
@@ -80,10 +101,11 @@ void TrainingData::conclude(const std::vector<InputResults>& results, const std:
   dataset.has_other_pictures = left_out > 0;
   if (left_out > 0) {
     warn(concat("The training set leaves out ", counted(left_out, "input"),
-                " of earlier runs, with other classes or missing files. Give those inputs too, to label them anew."));
+                " of earlier runs, with other classes, other shapes or missing files. Give those inputs too, to label "
+                "them anew."));
   }
   std::ranges::sort(dataset.inputs, {}, &LabelledInput::lines);
-  dataset.classes = dataset_class_names(run_.classes, dataset.inputs);
+  dataset.classes = dataset_class_names(run_.classes, dataset.inputs, scheme_);
   if (options_.coco) write_coco(dataset);
   if (options_.yolo) write_yolo_description(dataset, options_.val_percent);
 }

@@ -15,7 +15,7 @@ class TrainingData final : public Extension {
   bool is_wanted(const DetectRun& run) override;
   std::string settings() const override;
   std::vector<std::string> concluding_names() const override;
-  void start(const DetectRun& run) override { run_ = run; }
+  void start(const DetectRun& run) override;
   std::unique_ptr<FrameOutput> open(const Input& input, const std::string& stem,
                                     const std::filesystem::path& folder) override;
   void note_earlier(const std::vector<EarlierResults>& others) override { others_ = others; }
@@ -26,6 +26,7 @@ class TrainingData final : public Extension {
 
   DatasetOptions options_;
   DetectRun run_;
+  LabelScheme scheme_;
   std::vector<EarlierResults> others_;
 };
 

@@ -40,15 +40,46 @@ std::string all_pictures(const DatasetDescription& dataset) {
   return "train.txt";
 }
 
+// Two numbers, as shares of the picture's width and height.
+std::string as_shares(double x, double y, Size picture) {
+  return concat(std::fixed, std::setprecision(6), ' ', x / picture.width, ' ', y / picture.height);
+}
+
+std::string as_shares(const Polygon& polygon, Size picture) {
+  std::string text;
+  for (const auto [x, y] : polygon) text += as_shares(x, y, picture);
+  return text;
+}
+
+// What follows the class. It is empty for a mask without a pixel.
+std::string yolo_geometry(const LabelledFrame& frame, const LabelledObject& object, LabelScheme::YoloTask task) {
+  if (task == LabelScheme::YoloTask::segment) return as_shares(joined(frame.outlines(object)), frame.size);
+  if (task == LabelScheme::YoloTask::obb) {
+    return object.rotated ? as_shares(corners_within(*object.rotated, frame.size), frame.size) : "";
+  }
+  std::string text = as_shares(object.x + object.width / 2, object.y + object.height / 2, frame.size) +
+                     as_shares(object.width, object.height, frame.size);
+  if (task != LabelScheme::YoloTask::pose) return text;
+  for (const Keypoint& point : object.keypoints) {
+    text += frame.is_labelled(point) ? as_shares(point.position.x, point.position.y, frame.size) + " 2" : " 0 0 0";
+  }
+  return text;
+}
+
+std::string describe_keypoints(const KeypointSet& keypoints) {
+  const std::string shape = concat("kpt_shape: [", keypoints.names.size(), ", 3]\n");
+  if (!keypoints.mirrored.empty()) return concat(shape, "flip_idx: [", join(keypoints.mirrored, ", "), "]\n");
+  return shape +
+         "# To train on mirrored pictures too, add flip_idx: a list of what each keypoint becomes in a mirror.\n";
+}
+
 }  // namespace
 
-std::string yolo_labels(const LabelledFrame& frame) {
-  const auto [width, height] = frame.size;
+std::string yolo_labels(const LabelledFrame& frame, const LabelScheme& scheme) {
   std::string text;
   for (const LabelledObject& object : frame.objects) {
-    text +=
-        concat(object.class_id, std::fixed, std::setprecision(6), ' ', (object.x + object.width / 2) / width, ' ',
-               (object.y + object.height / 2) / height, ' ', object.width / width, ' ', object.height / height, '\n');
+    const std::string geometry = yolo_geometry(frame, object, scheme.yolo_task());
+    if (!geometry.empty()) text += concat(scheme.class_id(object), geometry, '\n');
   }
   return text;
 }
@@ -64,6 +95,8 @@ void write_yolo_description(const DatasetDescription& dataset, int val_percent) 
     const std::string all = all_pictures(dataset);
     yaml += concat("train: ", all, "\nval: ", all, " # The training pictures. --val holds some out.\n");
   }
+  if (dataset.scheme.yolo_task() == LabelScheme::YoloTask::pose)
+    yaml += describe_keypoints(dataset.scheme.keypoints_of(0));
   yaml += "names:\n";
   // Quotes keep a name such as "no" or "1.0" a text.
   for (std::size_t id = 0; id < dataset.classes.size(); ++id)

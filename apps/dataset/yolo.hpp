@@ -9,7 +9,7 @@
 namespace gsttorch::app {
 
 // The content of one picture's label file. It is empty if the picture has no objects.
-std::string yolo_labels(const LabelledFrame& frame);
+std::string yolo_labels(const LabelledFrame& frame, const LabelScheme& scheme);
 
 // Writes data.yaml and classes.txt. If `val_percent` is above 0, it also lists the pictures for training and
 // validation.

@@ -39,14 +39,23 @@ void check_zones(const std::string& zones) {
   pipeline.set_state(GST_STATE_PAUSED);
 }
 
+void check_drawing(const Properties& drawing) try {
+  Pipeline pipeline;
+  pipeline.add("torchoverlay", drawing);
+  pipeline.set_state(GST_STATE_PAUSED);
+} catch (const Error& error) {
+  throw Error(error.kind(), in_command_words(error.what()), error.detail());
+}
+
 class DetectCommand {
  public:
   explicit DetectCommand(const DetectOptions& options)
-      : options_(options), run_{.out = options.out, .zones = options.zones} {
+      : options_(options), run_{.out = options.out, .zones = options.zones, .tracks = options.tracks()} {
     for (const std::shared_ptr<Extension>& extension : options.extensions) {
       if (extension->is_wanted(run_)) extensions_.push_back(extension);
     }
     if (!options.zones.empty()) check_zones(options.zones);
+    if (!options.drawing.empty()) check_drawing(options.drawing);
     list_ = find_inputs(options.inputs, options.out);
   }
 
@@ -61,42 +70,63 @@ class DetectCommand {
                                });
     if (encodes_video) require_video_encoder("Or pass --no-video.");
 
-    const Model model(options_.model);
-    if (model.has_family_threshold()) say(concat("Using --threshold ", model.threshold(), " for this kind of model."));
-    run_.model = model.file();
-    const std::filesystem::path source = options_.model.source;
-    std::error_code ignored;
-    run_.model_name = std::filesystem::is_regular_file(source, ignored) ? source.filename() : source;
-    run_.classes = model.info().labels;
+    const ModelChain models(options_.models.all());
+    describe_models(models);
     for (const std::shared_ptr<Extension>& extension : extensions_) extension->start(run_);
     if (!options_.out.empty()) {
-      outputs_.emplace(options_.out, inputs, wishes(model));
+      outputs_.emplace(options_.out, inputs, wishes(models));
       skip_finished(runner);
     }
 
     RunOptions run_options = options_.jobs > 0 ? RunOptions{.lanes = options_.jobs}
-                                               : default_run_options(model.info().batch_size, encodes_video);
+                                               : default_run_options(models.first().info().batch_size, encodes_video);
     run_options.camera = options_.camera;
-    const std::vector<Outcome> outcomes = play(runner, run_options, model);
+    const std::vector<Outcome> outcomes = play(runner, run_options, models);
     const int status = report(outcomes);
     if (outputs_) outputs_->conclude(outcomes, extensions_);
     return status;
   }
 
  private:
-  std::vector<Outcome> play(Runner& runner, const RunOptions& run_options, const Model& model) try {
-    const DetectContext context{options_, list_.inputs, model, extensions_, outputs_ ? &*outputs_ : nullptr, tally_};
+  void describe_models(const ModelChain& chain) {
+    for (const Model& model : chain.models()) {
+      const char* separator = &model == &chain.first() ? "" : &model == &chain.models().back() ? " and " : ", ";
+      run_.model_name += separator + model.name();
+      if (model.has_family_threshold()) {
+        say(concat("Using --threshold ", model.threshold(), " for ",
+                   chain.models().size() == 1 ? "this kind of model" : model.name(), '.'));
+      }
+      if (!model.is_classifier()) {
+        run_.detectors.push_back({model.name(), model.info(), !model.within().empty()});
+        run_.classes.insert(run_.classes.end(), model.info().labels.begin(), model.info().labels.end());
+      }
+      for (const std::string& name : model.info().attributes) {
+        if (!model.gives_embeddings() && std::ranges::count(run_.attributes, name) == 0)
+          run_.attributes.push_back(name);
+      }
+    }
+    if (run_.tracks && run_.detectors.empty()) {
+      throw Error(
+          Error::Kind::bad_setting,
+          concat(options_.zones.empty() ? "--track" : "--zones", " needs objects, and ", chain.first().name(),
+                 " is a classifier, which finds none. Give a detector as MODEL, and the classifier after --then."));
+    }
+  }
+
+  std::vector<Outcome> play(Runner& runner, const RunOptions& run_options, const ModelChain& models) try {
+    const DetectContext context{options_, list_.inputs, models, extensions_, outputs_ ? &*outputs_ : nullptr, tally_};
     return runner.run(run_options, [&](std::size_t index) { return make_detect_job(context, index); });
   } catch (const Error& error) {
     throw Error(error.kind(), in_command_words(error.what()), error.detail());
   }
 
-  OutputPlan::Wishes wishes(const Model& model) const {
+  OutputPlan::Wishes wishes(const ModelChain& models) const {
     constexpr std::size_t kMostZonesBytes = std::size_t{16} << 20;
     OutputPlan::Wishes wishes{.annotates = options_.annotates()};
     std::error_code error;
-    std::string settings = concat(model.identity(), '\n', options_.tracks(), '\n',
+    std::string settings = concat(models.identity(), '\n', options_.tracks(), '\n',
                                   options_.zones.empty() ? "" : read_start(options_.zones, kMostZonesBytes, error));
+    for (const auto& [name, value] : options_.drawing) settings += concat('\n', name, '=', value);
     for (const std::shared_ptr<Extension>& extension : extensions_) {
       if (const std::string own = extension->settings(); !own.empty()) settings += '\n' + own;
       for (const std::string& name : extension->concluding_names()) wishes.concluding_names.push_back(name);
@@ -144,7 +174,7 @@ class DetectCommand {
 
   int report(const std::vector<Outcome>& outcomes) const {
     if (interrupting_signal() == SIGPIPE) return kSignalBase + SIGPIPE;
-    tally_.print(options_.tracks());
+    tally_.print(!run_.detectors.empty(), options_.tracks());
     if (!options_.zones.empty() && !outputs_ && tally_.frames() > 0) {
       say("Add --out FOLDER to get these counts as spreadsheets and a report.");
     }

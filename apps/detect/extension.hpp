@@ -13,15 +13,25 @@
 #include "apps/common/inputs.hpp"
 #include "apps/common/pipeline.hpp"
 #include "apps/detect/frame.hpp"
+#include "apps/model/model_info.hpp"
 
 namespace gsttorch::app {
 
+struct RunDetector {
+  std::string name;  // As it was typed, less a file's folders.
+  ModelInfo info;
+  bool is_within = false;
+};
+
 struct DetectRun {
-  std::filesystem::path out;         // Empty without --out.
-  std::filesystem::path zones;       // Empty without --zones.
-  std::filesystem::path model;       // The model's file.
-  std::vector<std::string> classes;  // The model's class names, by id.
-  std::string model_name;            // MODEL as it was typed, less a file's folders.
+  std::filesystem::path out;    // Empty without --out.
+  std::filesystem::path zones;  // Empty without --zones.
+  bool tracks = false;
+  // The rest is known once the models have loaded.
+  std::vector<RunDetector> detectors;
+  std::vector<std::string> classes;     // The class names of each detector in turn, by id.
+  std::vector<std::string> attributes;  // The names of those that are a class or a text.
+  std::string model_name;               // The models' names, as in "a.onnx and b.onnx".
 };
 
 // Takes one input's frames, in order. Its calls never overlap, but those for other inputs run at the same time. The
@@ -63,7 +73,7 @@ class Extension {
   // input's outputs get these names.
   virtual std::vector<std::string> reserved_names() const { return {}; }
 
-  // Comes before the model loads, so `classes` is still empty. Throws an Error if the flags do not fit together.
+  // Comes before the models load. Throws an Error if the flags do not fit together.
   // Returns whether the extension has work in this run. If not, it gets none of the calls below.
   virtual bool is_wanted(const DetectRun& run) = 0;
 
@@ -73,7 +83,7 @@ class Extension {
   // start.
   virtual std::vector<std::string> concluding_names() const { return {}; }
 
-  // Comes once, after the model has loaded.
+  // Comes once, after the models have loaded.
   virtual void start(const DetectRun& /*run*/) {}
 
   // Several threads call the next two, once for each input that runs. Either element may be null.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <deque>
 #include <filesystem>
@@ -46,6 +47,17 @@ class LinesFile {
   FileDescriptor file_;
 };
 
+// The tracker follows all objects, and uses their embeddings. Other classifiers come after it, so that they can vote.
+bool runs_before_tracker(const Model& model) {
+  return !model.is_classifier() || model.gives_embeddings();
+}
+
+// They are large, and --reid wants them only for the tracker.
+bool prints_embeddings(const ModelChain& chain) {
+  return std::ranges::any_of(
+      chain.models(), [](const Model& model) { return model.gives_embeddings() && model.role() != ModelRole::reid; });
+}
+
 class DetectJob final : public InputJob {
  public:
   DetectJob(const DetectContext& context, std::size_t index)
@@ -75,16 +87,25 @@ class DetectJob final : public InputJob {
       return added;
     };
     const DetectOptions& options = context_.options;
-    // Extensions need clean pixels, so only torchoverlay draws.
-    set_property(append(context_.model.make_detector()), "overlay", "false");
+    const auto append_models = [&](bool before_tracker) {
+      for (const Model& model : context_.models.models()) {
+        if (runs_before_tracker(model) != before_tracker) continue;
+        GstElement* element = append(model.make_element());
+        // Extensions and later models need clean pixels, so only torchoverlay draws.
+        if (!model.is_classifier()) set_property(element, "overlay", "false");
+      }
+    };
+    append_models(true);
     GstElement* tracker = options.tracks() ? append(make_element("torchtrack")) : nullptr;
+    append_models(false);
     GstElement* zones =
         options.zones.empty() ? nullptr : append(make_element("torchzones", {{"config", options.zones}}));
     for (const std::shared_ptr<Extension>& extension : context_.extensions) extension->configure(tracker, zones);
     GstElement* publisher =
         append(make_element("torchpublish", {{"location", "bus://"}, {"stream-name", as_utf8(input_.shown)}}));
+    if (prints_embeddings(context_.models)) set_property(publisher, "embeddings", "true");
     if (media_) {
-      append(make_element("torchoverlay"));
+      append(make_element("torchoverlay", options.drawing));
       append(make_frame_sink([this](const VideoFrame& frame) { media_->write(frame); }));
     } else {
       append(make_element("fakesink", {{"async", "false"}, {"enable-last-sample", "false"}}));
@@ -102,7 +123,7 @@ class DetectJob final : public InputJob {
   }
 
   void handle_message(GstMessage* message) override {
-    if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_WARNING) context_.model.report_warning(message);
+    if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_WARNING) context_.models.report_warning(message);
   }
 
   void finish(const Outcome& outcome) override {

@@ -7,7 +7,7 @@
 #include "apps/detect/options.hpp"
 #include "apps/detect/output_plan.hpp"
 #include "apps/detect/tally.hpp"
-#include "apps/model/model.hpp"
+#include "apps/model/chain.hpp"
 
 namespace gsttorch::app {
 
@@ -15,7 +15,7 @@ namespace gsttorch::app {
 struct DetectContext {
   const DetectOptions& options;
   const std::vector<Input>& inputs;
-  const Model& model;
+  const ModelChain& models;
   const std::vector<std::shared_ptr<Extension>>& extensions;  // Those that are wanted.
   OutputPlan* outputs;                                        // Null without --out.
   RunTally& tally;

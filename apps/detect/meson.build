@@ -1,4 +1,5 @@
 sources = files(
+  'answers.cpp',
   'client_output.cpp',
   'detect.cpp',
   'job.cpp',

@@ -21,11 +21,14 @@ class LineCounter final : public nlohmann::json_sax<nlohmann::json> {
   bool key(string_t& name) override {
     if (depth_ == kLine) line_key_ = name;
     if (depth_ == kObject) object_key_ = name;
+    if (depth_ == answer_depth() - 1) attribute_ = name;
+    is_answer_ = depth_ == answer_depth() && (name == "label" || name == "text");
     return true;
   }
 
   bool string(string_t& value) override {
     if (is_at("label")) label_ = value;
+    if (is_answer_ && !is_predicted_ && !value.empty()) tally_.answers.add(attribute_, value, 1);
     return true;
   }
 
@@ -68,12 +71,20 @@ class LineCounter final : public nlohmann::json_sax<nlohmann::json> {
 
   bool is_at(std::string_view key) const { return depth_ == kObject && object_key_ == key && line_key_ == "objects"; }
 
+  // Where the keys of an answer lie, within the attributes of a line or an object. Elsewhere it is 0.
+  int answer_depth() const {
+    if (line_key_ == "attributes") return kLine + 2;
+    return line_key_ == "objects" && object_key_ == "attributes" ? kObject + 2 : 0;
+  }
+
   InputTally& tally_;
   const std::int64_t known_track_;
   int depth_ = 0;
   std::string line_key_;
   std::string object_key_;
   std::string label_;
+  std::string attribute_;
+  bool is_answer_ = false;
   std::int64_t track_ = -1;
   bool is_predicted_ = false;
   bool is_closing_ = false;
@@ -98,6 +109,12 @@ void print_table(std::vector<TableRow> rows) {
 
 }  // namespace
 
+void AnswerCounts::add(const std::string& attribute, const std::string& answer, std::uint64_t count) {
+  constexpr std::size_t kMostAnswers = 5000;  // Nearly every text that is read is a new one.
+  std::map<std::string, std::uint64_t>& counts = attributes[attribute];
+  if (counts.size() < kMostAnswers || counts.contains(answer)) counts[answer] += count;
+}
+
 bool InputTally::add(std::string_view line) {
   LineCounter counter(*this);
   nlohmann::json::sax_parse(line.data(), line.data() + line.size(), &counter);
@@ -115,6 +132,9 @@ void RunTally::add(const InputTally& input) {
     total.detections += counts.detections;
     total.tracks += counts.tracks;
     ++total.inputs;
+  }
+  for (const auto& [attribute, counts] : input.answers.attributes) {
+    for (const auto& [answer, count] : counts) answers_.add(attribute, answer, count);
   }
   if (!last.contains("zones")) return;
   for (const nlohmann::json& zone : last["zones"]) {
@@ -136,10 +156,16 @@ std::uint64_t RunTally::frames() const {
   return frames_;
 }
 
-void RunTally::print(bool has_tracks) const {
-  constexpr std::size_t kMostClasses = 15;
+void RunTally::print(bool has_objects, bool has_tracks) const {
   const std::scoped_lock lock(mutex_);
   if (frames_ == 0) return;
+  if (has_objects) print_classes(has_tracks);
+  print_answers();
+  print_zones();
+}
+
+void RunTally::print_classes(bool has_tracks) const {
+  constexpr std::size_t kMostClasses = 15;
   std::vector<std::pair<std::string, ClassTally>> classes(classes_.begin(), classes_.end());
   std::ranges::stable_sort(classes, std::greater(), [](const auto& entry) { return entry.second.detections; });
   const std::size_t shown = classes.size() > kMostClasses + 1 ? kMostClasses : classes.size();
@@ -152,8 +178,26 @@ void RunTally::print(bool has_tracks) const {
   classes.empty() ? say("No objects were found.") : print_table(rows);
   if (shown < classes.size()) say(concat("and ", classes.size() - shown, " rarer classes"));
   say("");
+}
+
+void RunTally::print_answers() const {
+  constexpr std::size_t kMostShown = 10;
+  for (const auto& [attribute, counts] : answers_.attributes) {
+    std::vector<std::pair<std::string, std::uint64_t>> answers(counts.begin(), counts.end());
+    std::ranges::stable_sort(answers, std::greater(), [](const auto& entry) { return entry.second; });
+    answers.resize(std::min(answers.size(), kMostShown));
+    std::vector<TableRow> rows{{"Attribute " + attribute, "Answers"}};
+    rows.reserve(answers.size() + 1);
+    for (const auto& [answer, count] : answers) rows.push_back({answer, concat(count)});
+    print_table(rows);
+    if (answers.size() < counts.size()) say("and rarer answers");
+    say("");
+  }
+}
+
+void RunTally::print_zones() const {
   if (zones_.empty()) return;
-  rows = {{"Zone", "In", "Out"}};
+  std::vector<TableRow> rows{{"Zone", "In", "Out"}};
   for (const ZoneTally& zone : zones_) {
     rows.push_back({zone.name, concat(zone.in), concat(zone.out)});
     for (const auto& [label, counts] : zone.classes)

@@ -17,12 +17,20 @@ struct ClassTally {
   std::uint64_t inputs = 0;
 };
 
+// How often each answer came, by the attribute's name.
+struct AnswerCounts {
+  void add(const std::string& attribute, const std::string& answer, std::uint64_t count);
+
+  std::map<std::string, std::map<std::string, std::uint64_t>> attributes;
+};
+
 struct InputTally {
   // Returns false for a closing line, which is no frame.
   bool add(std::string_view line);
 
   std::uint64_t frames = 0;
   std::map<std::string, ClassTally> classes;
+  AnswerCounts answers;
   std::int64_t newest_track = -1;  // Track ids rise, so no set of them grows while a camera runs.
   std::string last_line;           // It holds the zones' totals.
 };
@@ -33,7 +41,7 @@ class RunTally {
   void add(const InputTally& input);
 
   std::uint64_t frames() const;
-  void print(bool has_tracks) const;
+  void print(bool has_objects, bool has_tracks) const;
 
  private:
   struct ZoneTally {
@@ -43,9 +51,14 @@ class RunTally {
     std::map<std::string, std::pair<std::uint64_t, std::uint64_t>> classes;  // In and out.
   };
 
+  void print_classes(bool has_tracks) const;
+  void print_answers() const;
+  void print_zones() const;
+
   mutable std::mutex mutex_;
   std::uint64_t frames_ = 0;
   std::map<std::string, ClassTally> classes_;
+  AnswerCounts answers_;
   std::vector<ZoneTally> zones_;
 };
 

@@ -10,7 +10,7 @@ Subcommand add_inspect(CLI::App& parser) {
   CLI::App* inspect = parser.add_subcommand("inspect", "Say what a model is, and how it would run here");
   inspect->add_flag("--json", options->json, "Print one JSON object instead of text");
   inspect->add_flag("--no-speed", options->no_speed, "Do not measure the speed, which takes a few seconds");
-  add_model_options(*inspect, options->model);
+  add_model_options(*inspect, options->models, {.classifiers = true});
   inspect->footer(R"(Examples:
   # See a model's classes, input and speed
   gst-torch inspect yolo11n.onnx

@@ -23,11 +23,11 @@ void print_report(const std::string& text) {
 }
 
 void inspect_model(const InspectOptions& options) {
-  const Model model(options.model);
-  if (!options.json) print_report(model_as_text(options.model, model));
+  const Model model(options.models.first);
+  if (!options.json) print_report(model_as_text(options.models.first, model));
   const std::optional<Speed> speed = options.no_speed ? std::nullopt : measure_speed(model);
   if (options.json) {
-    print_report(model_as_json(options.model, model, speed));
+    print_report(model_as_json(options.models.first, model, speed));
   } else if (speed) {
     print_report(speed_as_text(model, *speed));
   }

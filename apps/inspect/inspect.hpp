@@ -7,7 +7,7 @@
 namespace gsttorch::app {
 
 struct InspectOptions {
-  ModelArguments model;
+  ModelList models;
   bool json = false;
   bool no_speed = false;
 };

@@ -35,7 +35,7 @@ std::string json_line(const Json& report) {
 
 std::string model_as_json(const ModelArguments& arguments, const Model& model, const std::optional<Speed>& speed) {
   const ModelInfo& info = model.info();
-  const bool has_classes = info.counts_classes || info.labels_source != "none";
+  const bool has_classes = !model.gives_embeddings() && (info.counts_classes || info.labels_source != "none");
   return json_line({
       {"version", kReportVersion},
       {"runs", true},
@@ -46,12 +46,17 @@ std::string model_as_json(const ModelArguments& arguments, const Model& model, c
       {"decoder", text_or_null(model.decoder())},
       {"exporter", text_or_null(info.exporter)},
       {"task", info.task},
+      {"element", model.is_classifier() ? "torchclassify" : "torchdetect"},
       {"layout", info.layout},
       {"classes", has_classes ? Json(info.labels) : Json()},
+      {"keypoints", info.keypoints},
+      {"attributes", info.attributes},
+      {"embedding_size", model.gives_embeddings() ? Json(info.embedding_size) : Json()},
       {"input",
        {{"width", info.width},
         {"height", info.height},
         {"resize", info.resize},
+        {"crop_share", four_decimals(info.crop_share)},
         {"interpolation", info.interpolation},
         {"channels", info.channels},
         {"mean", four_decimals(info.mean)},
@@ -62,7 +67,7 @@ std::string model_as_json(const ModelArguments& arguments, const Model& model, c
         {"classes", info.labels_source},
         {"size", info.size_source},
         {"preprocessing", info.preprocessing_source}}},
-      {"threshold", four_decimals(model.threshold())},
+      {"threshold", model.is_classifier() ? Json() : Json(four_decimals(model.threshold()))},
       {"device", info.device},
       {"model_device", info.model_device},
       {"device_reason", text_or_null(info.device_reason)},

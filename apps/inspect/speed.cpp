@@ -25,7 +25,7 @@ BufferPtr make_gradient(std::size_t bytes) {
   return BufferPtr(gst_buffer_new_memdup(pixels.data(), bytes));
 }
 
-// Feeds a detector with one synthetic frame of the model's own size.
+// Feeds the model's element with one synthetic frame of the model's own size.
 class TestBench {
  public:
   TestBench(const Model& model, Properties overrides) : model_(model) {
@@ -36,9 +36,9 @@ class TestBench {
     source_ = pipeline_.add("appsrc", {{"format", "time"}, {"max-bytes", "0"}});
     g_object_set(source_, "caps", caps.get(), nullptr);
     overrides.emplace_back("inference-interval", "1");
-    GstElement* detector = pipeline_.add(model.make_detector(overrides));
+    GstElement* element = pipeline_.add(model.make_element(overrides));
     sink_ = pipeline_.add("appsink", {{"sync", "false"}});
-    Pipeline::link({source_, detector, sink_});
+    Pipeline::link({source_, element, sink_});
     pipeline_.set_state(GST_STATE_PLAYING);
   }
 

@@ -1,4 +1,4 @@
-// Measures the detector alone: preprocessing, the network and the selection of boxes, with no decoding.
+// Measures the model alone: preprocessing, the network and the reading of its outputs, with no decoding of video.
 #pragma once
 
 #include <optional>

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <cstddef>
 #include <filesystem>
 #include <iomanip>
+#include <span>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -45,7 +47,16 @@ std::string describe_format(const Model& model) {
 }
 
 std::string describe_task(const ModelInfo& info) {
-  return info.task == "detect" ? info.task : info.task + ", of which only the boxes are used";
+  if (info.task == "classify") return "classify: one class for each picture, or for each object with --then";
+  if (info.task == "text") return "text: it reads one line in each picture, or in each object with --then";
+  if (info.task == "embed")
+    return concat("embed: ", info.embedding_size,
+                  " numbers for each picture, or for each object with --then or --reid");
+  const std::string keypoints = info.keypoints > 0 ? concat(" and ", info.keypoints, " keypoints") : "";
+  if (info.task == "segment")
+    return concat("segment: a box", keypoints.empty() ? " and" : ",", " a mask", keypoints, " for each object");
+  if (info.task == "obb") return "obb: a rotated box for each object";
+  return keypoints.empty() ? info.task : concat(info.task, ": a box", keypoints, " for each object");
 }
 
 // A class without a name is labelled with its id.
@@ -56,7 +67,18 @@ bool names_any_class(const ModelInfo& info) {
   return false;
 }
 
+std::string alphabet_row(const ModelInfo& info) {
+  constexpr std::size_t kMostShown = 100;
+  const std::span shown = std::span(info.labels).first(std::min(info.labels.size(), kMostShown));
+  return report_row("Alphabet",
+                    concat(info.labels.size(), " symbols with the blank", origin(info.labels_source, "--labels", ""))) +
+         report_row("",
+                    join(shown.subspan(shown.empty() ? 0 : 1), "") + (shown.size() < info.labels.size() ? "..." : ""));
+}
+
 std::string class_rows(const ModelInfo& info) {
+  if (info.task == "embed") return {};
+  if (info.task == "text") return alphabet_row(info);
   if (info.labels_source != "property" && !names_any_class(info)) {
     const std::string count = info.counts_classes ? concat(info.labels.size()) : "An unknown number";
     return report_row("Classes", count + ", without names. --labels FILE names them");
@@ -75,7 +97,8 @@ std::string class_rows(const ModelInfo& info) {
 }
 
 std::string describe_preprocessing(const ModelInfo& info) {
-  return concat(info.resize, info.resize == "stretch" ? "" : concat(" with grey ", info.padding),
+  return concat(info.resize, info.resize.starts_with("letterbox") ? concat(" with grey ", info.padding) : "",
+                info.resize == "crop" ? concat(" to the middle ", 100 * info.crop_share, '%') : "",
                 info.interpolation == "bilinear" ? "" : ", " + info.interpolation, ", ", info.channels, ", mean ",
                 join(info.mean, ","), ", std ", join(info.deviation, ","),
                 origin(info.preprocessing_source, "your flags, where you gave them", "usual for " + info.layout));
@@ -115,12 +138,14 @@ std::string model_as_text(const ModelArguments& arguments, const Model& model) {
   }
   if (!model.decoder().empty()) text += report_row("Decoder", model.decoder());
   text += report_row("Task", describe_task(info));
-  text += report_row("Layout", info.layout + origin(info.layout_source, "--layout", "its outputs look like that"));
+  if (!model.is_classifier())
+    text += report_row("Layout", info.layout + origin(info.layout_source, "--layout", "its outputs look like that"));
   text += class_rows(info);
   text += report_row("Input", concat(info.width, 'x', info.height,
                                      origin(info.size_source, "--input-size", "set --input-size if it is wrong")));
   text += report_row("Preprocessing", describe_preprocessing(info));
-  text += report_row("Threshold", concat(model.threshold(), threshold_origin(arguments, info)));
+  if (!model.is_classifier())
+    text += report_row("Threshold", concat(model.threshold(), threshold_origin(arguments, info)));
   text += report_row("Device", describe_device(arguments, info));
   text += report_row("Precision", info.precision);
   text += report_row("Planned", describe_plan(info));

@@ -1,6 +1,7 @@
 // The MODEL argument and the model's flags, which all subcommands share.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,23 +15,49 @@ class App;
 
 namespace gsttorch::app {
 
+// A later model's role has the name of the flag that gives it.
+enum class ModelRole : std::uint8_t {
+  first,
+  then,  // It looks within objects.
+  also,  // It looks at the whole frame.
+  reid,  // It gives the tracker each object's looks.
+};
+
+const char* flag_of(ModelRole role);
+
 struct ModelArguments {
+  ModelRole role = ModelRole::first;
   std::string source;                // MODEL, as it was typed.
   std::string weights;               // A state dict for torchvision:NAME.
   std::vector<std::string> prompts;  // Each is a list with commas, for an open-vocabulary model.
   bool trust = false;
   bool export_again = false;
-  Properties given;     // The properties of torchdetect that the user set.
-  Properties defaults;  // The subcommand's own, for those that the user did not set. It may change them after parsing.
+  Properties given;  // The properties of torchdetect or torchclassify that the user set.
 
   // The user's value of a property, or nothing if the user did not set it.
   std::optional<std::string> given_value(std::string_view property) const;
-  // The defaults that apply, and then the user's values.
-  Properties properties() const;
+  // The source, less a file's folders.
+  std::string short_name() const;
 };
 
-// Adds MODEL as the next positional argument, and a flag for each property of torchdetect. The short flags are -t, -c,
-// -d, -l, -b and -s. `arguments` must outlive the parser. Set its `defaults` first, so that the help shows them.
-void add_model_options(CLI::App& subcommand, ModelArguments& arguments);
+// The models of a command line. The flags after a model's name are its own.
+struct ModelList {
+  ModelArguments first;
+  std::vector<ModelArguments> later;
+
+  ModelArguments& last() { return later.empty() ? first : later.back(); }
+  // All in their order. A model without --device gets the first one that is given.
+  std::vector<ModelArguments> all() const;
+};
+
+// What a subcommand has a use for.
+struct ModelUse {
+  bool classifiers = false;
+  bool later_models = false;
+};
+
+// Adds MODEL as the next positional argument, and a flag for each property of the elements. The short flags are -t, -c,
+// -d, -l, -b and -s. `models` must outlive the parser.
+void add_model_options(CLI::App& subcommand, ModelList& models, ModelUse use);
 
 }  // namespace gsttorch::app

@@ -1,6 +1,7 @@
 sources = files(
   'arguments.cpp',
   'cache.cpp',
+  'chain.cpp',
   'export_job.cpp',
   'exporter.cpp',
   'model.cpp',

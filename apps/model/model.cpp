@@ -31,6 +31,17 @@ std::string family_threshold(const ModelInfo& info) {
   return layout == "rtdetr" || layout == "rfdetr" || layout == "torchvision" ? "0.5" : "";
 }
 
+// torchdetect has refused the model, and says that it is one for torchclassify.
+class NoDetector : public Error {
+ public:
+  explicit NoDetector(const Error& error) : Error(error) {}
+};
+
+bool is_only_for(ModelElement element, const std::string& property) {
+  const ModelElement other = element == ModelElement::detector ? ModelElement::classifier : ModelElement::detector;
+  return find_settable_property(other, property) == nullptr;
+}
+
 [[noreturn]] void throw_load_error(GstMessage* message) {
   const ElementError error = error_of(message);
   const GstStructure* details = nullptr;
@@ -39,13 +50,26 @@ std::string family_threshold(const ModelInfo& info) {
   for (std::size_t i = 0; kind != nullptr && i < kFileKindNames.size(); ++i) {
     if (std::string_view(kind) == kFileKindNames.at(i)) throw NotAModel(static_cast<FileKind>(i), error.what());
   }
-  throw Error(error.kind(), in_command_words(error.what()), error.detail());
+  const Error reworded(error.kind(), in_command_words(error.what()), error.detail());
+  if (details != nullptr && g_strcmp0(gst_structure_get_string(details, "element"), "torchclassify") == 0) {
+    throw NoDetector(reworded);
+  }
+  throw Error(reworded);
 }
 
 }  // namespace
 
-Model::Model(const ModelArguments& arguments)
-    : decoder_(arguments.given_value("decoder").value_or("")), properties_(arguments.properties()) {
+Model::Model(const ModelArguments& arguments, std::string subject, std::string within)
+    : name_(arguments.short_name()),
+      role_(arguments.role),
+      subject_(std::move(subject)),
+      within_(std::move(within)),
+      decoder_(arguments.given_value("decoder").value_or("")),
+      properties_(arguments.given) {
+  if (role_ == ModelRole::reid) properties_.emplace_back("output", "embedding");
+  if (!within_.empty()) properties_.emplace_back("within", within_);
+  const auto is_for_classifier = [](const auto& entry) { return is_only_for(ModelElement::classifier, entry.first); };
+  if (std::ranges::any_of(properties_, is_for_classifier)) element_ = ModelElement::classifier;
   const ModelSource source = parse_model_source(arguments.source);
   if (!arguments.weights.empty() && source.kind != ModelSource::Kind::torchvision) {
     throw Error(Error::Kind::bad_setting, "--weights is only for torchvision:NAME. Any other MODEL has its own.");
@@ -68,10 +92,16 @@ Model::Model(const ModelArguments& arguments)
                        "an open-vocabulary MODEL such as google/owlvit-base-patch32."));
   }
   if (job) load_exported(*job, arguments.export_again);
+  if (is_classifier()) return;
   if (const std::string suited = family_threshold(info_); !suited.empty() && !arguments.given_value("threshold")) {
     properties_.emplace_back("threshold", suited);
     has_family_threshold_ = true;
   }
+}
+
+void Model::configure(const Properties& properties) {
+  properties_.insert(properties_.end(), properties.begin(), properties.end());
+  load();
 }
 
 // The element checks its settings before it opens the file. So a file that is no model shows that they are good, and
@@ -95,37 +125,57 @@ std::optional<NotAModel> Model::try_loading(const std::filesystem::path& file) {
     load();
   } catch (const NotAModel& refusal) {
     return refusal;
+  } catch (const NoDetector&) {
+    element_ = ModelElement::classifier;
+    load();
   }
   return std::nullopt;
 }
 
+void Model::require_known_properties() const {
+  const auto first_only_for = [&](ModelElement element) {
+    return std::ranges::find_if(properties_, [&](const auto& entry) { return is_only_for(element, entry.first); });
+  };
+  const auto misfit = first_only_for(ModelElement::detector);
+  if (!is_classifier() || misfit == properties_.end()) return;
+  const auto cause = first_only_for(ModelElement::classifier);
+  const std::string reason = role_ == ModelRole::reid     ? "this model gives embeddings"
+                             : cause != properties_.end() ? concat("--", cause->first, " is for a classifier")
+                                                          : "this model is a classifier";
+  throw Error(Error::Kind::bad_setting, concat("--", misfit->first, " is for a detector, and ", reason,
+                                               ". A flag is for the last model that is named before it."));
+}
+
 void Model::load() {
+  require_known_properties();
   const auto start = std::chrono::steady_clock::now();
   auto pipeline = std::make_unique<Pipeline>();
-  GstElement* detector = pipeline->add(make_detector({{"stats-interval", "0"}}));
+  GstElement* element = pipeline->add(make_element({{"stats-interval", "0"}}));
   const ObjectPtr<GstBus> bus(gst_element_get_bus(pipeline->get()));
   if (gst_element_set_state(pipeline->get(), GST_STATE_PAUSED) == GST_STATE_CHANGE_FAILURE) {
     if (const MessagePtr error{gst_bus_pop_filtered(bus.get(), GST_MESSAGE_ERROR)}) throw_load_error(error.get());
     throw Error(Error::Kind::bad_file, "The model does not load. Run with GST_DEBUG=2 to see why.");
   }
   load_time_ = std::chrono::steady_clock::now() - start;
-  info_ = read_model_info(detector);
+  info_ = read_model_info(element);
   while (const MessagePtr warning{gst_bus_pop_filtered(bus.get(), GST_MESSAGE_WARNING)}) report_warning(warning.get());
-  // If device=auto has failed on the GPU, later detectors must not each try it again.
+  // If device=auto has failed on the GPU, later elements must not each try it again.
   if (info_.device == "cpu") properties_.emplace_back("device", "cpu");
   holder_ = std::move(pipeline);
 }
 
-ElementPtr Model::make_detector(const Properties& overrides) const {
+ElementPtr Model::make_element(const Properties& overrides) const {
   Properties all = properties_;
   all.emplace_back("model", file_);
   all.insert(all.end(), overrides.begin(), overrides.end());
-  return make_element("torchdetect", all);
+  ElementPtr element = app::make_element(factory_of(element_), all);
+  set_model_subject(element.get(), subject_);
+  return element;
 }
 
 float Model::threshold() const {
   float value = 0;
-  g_object_get(make_detector().get(), "threshold", &value, nullptr);
+  g_object_get(make_element().get(), "threshold", &value, nullptr);
   return value;
 }
 
@@ -136,23 +186,22 @@ std::string Model::identity() const {
   for (const std::filesystem::path& file : info_.side_files) hash.add_file(file);
   for (const std::string& label : info_.labels) hash.add_text(label);
   hash.add_text(join(info_.classes, ","));
-  const ElementPtr detector = make_detector();
-  for (GParamSpec* property : settable_properties()) {
+  const ElementPtr element = make_element();
+  for (GParamSpec* property : settable_properties(element_)) {
     if (std::ranges::count(kNotInIdentity, property->name) > 0) continue;
-    hash.add_text(concat(property->name, '=', current_value(detector.get(), property)));
+    hash.add_text(concat(property->name, '=', current_value(element.get(), property)));
   }
   return hash.finish();
 }
 
 bool Model::report_warning(GstMessage* message) const {
-  GstObject* source = GST_MESSAGE_SRC(message);
-  if (source == nullptr || std::string_view(G_OBJECT_TYPE_NAME(source)) != "GstTorchDetect") return false;
+  if (model_subject_of(GST_MESSAGE_SRC(message)) != subject_) return false;
   const std::string text = in_command_words(text_of(message));
   const std::scoped_lock lock(mutex_);
-  // A detector in a pipeline puts its stream's name first.
+  // An element in a pipeline puts its stream's name first.
   if (std::ranges::none_of(warnings_, [&](const std::string& earlier) { return text.ends_with(earlier); })) {
     warnings_.push_back(text);
-    warn(text);
+    warn(subject_.empty() ? text : concat(subject_, ": ", text));
   }
   return true;
 }

@@ -1,4 +1,4 @@
-// The model of a run. It stays loaded while this object lives, so all pipelines share it, and share its batches.
+// One model of a run. It stays loaded while this object lives, so all pipelines share it, and share its batches.
 #pragma once
 
 #include <chrono>
@@ -13,6 +13,7 @@
 #include "apps/common/wording.hpp"
 #include "apps/model/arguments.hpp"
 #include "apps/model/model_info.hpp"
+#include "apps/model/properties.hpp"
 #include "engine/model/file_kind.hpp"
 
 namespace gsttorch::app {
@@ -23,11 +24,23 @@ struct ExportJob;
 class Model {
  public:
   // Finds the model, exports it if that is needed, loads it and prints its warnings. It throws one Error in the
-  // command's words if that fails, or if a signal interrupts the export.
-  explicit Model(const ModelArguments& arguments);
+  // command's words if that fails, or if a signal interrupts the export. `subject` starts its warnings.
+  explicit Model(const ModelArguments& arguments, std::string subject = {}, std::string within = {});
 
-  // A torchdetect with the model and its options. `overrides` are set last.
-  ElementPtr make_detector(const Properties& overrides = {}) const;
+  // Sets further properties, or throws an Error. Call it before other threads use the model.
+  void configure(const Properties& properties);
+
+  // A torchdetect or a torchclassify with the model and its options. `overrides` are set last.
+  ElementPtr make_element(const Properties& overrides = {}) const;
+
+  // As it was typed, less a file's folders.
+  const std::string& name() const { return name_; }
+  ModelRole role() const { return role_; }
+  // The classes that it looks within. It is empty if the model looks at the whole frame.
+  const std::string& within() const { return within_; }
+  // This includes readers of text and embedding models.
+  bool is_classifier() const { return element_ == ModelElement::classifier; }
+  bool gives_embeddings() const { return info_.task == "embed"; }
 
   const ModelInfo& info() const { return info_; }
   // The file that runs. It lies in the cache if MODEL had to be exported.
@@ -38,7 +51,7 @@ class Model {
   const std::string& exported_from() const { return exported_from_; }
   std::chrono::duration<double> load_time() const { return load_time_; }
 
-  // The threshold of its detectors: the user's, or else the one that suits the model.
+  // A detector's threshold: the user's, or else the one that suits the model.
   float threshold() const;
   // That threshold is neither the user's nor torchdetect's own default.
   bool has_family_threshold() const { return has_family_threshold_; }
@@ -48,8 +61,8 @@ class Model {
   // file, so keep the result.
   std::string identity() const;
 
-  // Pass each warning on a bus here. If it comes from a torchdetect, this prints it in the command's words, once in a
-  // run, and returns true. Each new detector repeats the warnings of the load.
+  // Pass each warning on a bus here. If it comes from this model's element, this prints it in the command's words, once
+  // in a run, and returns true. Each new element repeats the warnings of the load.
   bool report_warning(GstMessage* message) const;
   std::vector<std::string> warnings() const;
 
@@ -59,7 +72,13 @@ class Model {
   // Returns the element's refusal if the file is not a model. It throws any other failure.
   std::optional<NotAModel> try_loading(const std::filesystem::path& file);
   void load();
+  void require_known_properties() const;
 
+  std::string name_;
+  ModelRole role_;
+  std::string subject_;
+  std::string within_;
+  ModelElement element_ = ModelElement::detector;
   std::filesystem::path file_;
   std::filesystem::path decoder_;
   std::string exported_from_;
@@ -67,7 +86,7 @@ class Model {
   ModelInfo info_;
   bool has_family_threshold_ = false;
   std::chrono::duration<double> load_time_{};
-  std::unique_ptr<Pipeline> holder_;  // Its paused detector gets no frames, and only keeps the model loaded.
+  std::unique_ptr<Pipeline> holder_;  // Its paused element gets no frames, and only keeps the model loaded.
   mutable std::mutex mutex_;
   mutable std::vector<std::string> warnings_;
 };

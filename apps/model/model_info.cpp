@@ -39,7 +39,7 @@ class PropertyFields {
     const GValue* found = fields_ ? gst_structure_get_value(fields_.get(), name) : nullptr;
     if (found != nullptr) return found;
     throw Error(Error::Kind::bad_setting,
-                concat("torchdetect does not give the model's ", name,
+                concat("The element does not give the model's ", name,
                        ", so the plugin is of another release than the command. Install gst-torch again."));
   }
 
@@ -53,9 +53,9 @@ std::filesystem::path path_in_uri(const GValue* uri) {
 
 }  // namespace
 
-ModelInfo read_model_info(GstElement* detector) {
-  const PropertyFields model(detector, "model-info");
-  const PropertyFields stats(detector, "stats");
+ModelInfo read_model_info(GstElement* element) {
+  const PropertyFields model(element, "model-info");
+  const PropertyFields stats(element, "stats");
   return {.format = model.text("format"),
           .exporter = model.text("exporter"),
           .task = model.text("task"),
@@ -63,12 +63,16 @@ ModelInfo read_model_info(GstElement* detector) {
           .labels = model.array<std::string>("labels", g_value_get_string),
           .classes = model.array<int>("classes", g_value_get_int),
           .counts_classes = model.flag("counts-classes"),
+          .keypoints = model.whole_number("keypoints"),
+          .embedding_size = model.whole_number("embedding-size"),
+          .attributes = model.array<std::string>("attributes", g_value_get_string),
           .default_threshold =
               model.has("default-threshold") ? std::optional(model.number("default-threshold")) : std::nullopt,
           .side_files = model.array<std::filesystem::path>("side-files", path_in_uri),
           .width = model.whole_number("width"),
           .height = model.whole_number("height"),
           .resize = model.text("resize"),
+          .crop_share = model.number("crop-share"),
           .interpolation = model.text("interpolation"),
           .channels = model.text("channels"),
           .mean = model.array<double>("mean", g_value_get_double),

@@ -1,4 +1,4 @@
-// What torchdetect says of the model that it has loaded.
+// What an element says of the model that it has loaded.
 #pragma once
 
 #include <gst/gst.h>
@@ -21,12 +21,17 @@ struct ModelInfo {
   std::vector<int> classes;         // The ids that are reported, in order. They are fewer with --classes.
   bool counts_classes = true;       // False if nothing says how many classes there are. `labels` is then 0 to 4095.
 
+  int keypoints = 0;  // For each object.
+  int embedding_size = 0;
+  std::vector<std::string> attributes;  // The names of those that a classifier gives.
+
   std::optional<double> default_threshold;  // If the file states one.
   std::vector<std::filesystem::path> side_files;
 
   int width = 0;
   int height = 0;
   std::string resize;
+  double crop_share = 1;
   std::string interpolation;
   std::string channels;
   std::vector<double> mean;
@@ -48,6 +53,6 @@ struct ModelInfo {
 };
 
 // The element must have started.
-ModelInfo read_model_info(GstElement* detector);
+ModelInfo read_model_info(GstElement* element);
 
 }  // namespace gsttorch::app

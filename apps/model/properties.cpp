@@ -12,11 +12,11 @@ namespace {
 
 using ValueGuard = std::unique_ptr<GValue, decltype(&g_value_unset)>;
 
-std::vector<GParamSpec*> list_settable_properties() {
-  const ElementPtr detector = make_element("torchdetect");
+std::vector<GParamSpec*> list_settable_properties(ModelElement kind) {
+  const ElementPtr element = make_element(factory_of(kind));
   guint count = 0;
   const std::unique_ptr<GParamSpec*, decltype(&g_free)> all(
-      g_object_class_list_properties(G_OBJECT_GET_CLASS(detector.get()), &count), g_free);
+      g_object_class_list_properties(G_OBJECT_GET_CLASS(element.get()), &count), g_free);
   std::vector<GParamSpec*> settable;
   for (GParamSpec* property : std::span(all.get(), count)) {
     const bool is_own = property->owner_type != GST_TYPE_OBJECT && std::string_view(property->name) != "model";
@@ -44,16 +44,19 @@ std::string serialised(const GValue* value) {
 
 }  // namespace
 
-const std::vector<GParamSpec*>& settable_properties() {
-  static const std::vector<GParamSpec*> all = list_settable_properties();
-  return all;
+const char* factory_of(ModelElement element) {
+  return element == ModelElement::detector ? "torchdetect" : "torchclassify";
 }
 
-GParamSpec* find_settable_property(std::string_view name) {
-  std::string canonical(name);
-  std::ranges::replace(canonical, '_', '-');
-  const std::vector<GParamSpec*>& all = settable_properties();
-  const auto found = std::ranges::find(all, canonical, &GParamSpec::name);
+const std::vector<GParamSpec*>& settable_properties(ModelElement element) {
+  static const std::vector<GParamSpec*> of_detector = list_settable_properties(ModelElement::detector);
+  static const std::vector<GParamSpec*> of_classifier = list_settable_properties(ModelElement::classifier);
+  return element == ModelElement::detector ? of_detector : of_classifier;
+}
+
+GParamSpec* find_settable_property(ModelElement element, std::string_view name) {
+  const std::vector<GParamSpec*>& all = settable_properties(element);
+  const auto found = std::ranges::find(all, name, &GParamSpec::name);
   return found == all.end() ? nullptr : *found;
 }
 

@@ -18,6 +18,9 @@ constexpr const char* kRedactExamples = R"(Examples:
   # Paint the people and cars in one video black
   gst-torch redact yolo11n.onnx street.mov street.mp4 --mode fill --classes person,car
 
+  # Find even the small people in 4K video, and blur only their faces
+  gst-torch redact yolo11n.onnx street.mov street.mp4 --tiles --then faces.onnx
+
 The default threshold is low, and suits the model: 0.1 for YOLO, and 0.3 for the DETR families and torchvision.
 A model can miss people, so watch the result before you publish it.)";
 
@@ -36,7 +39,7 @@ CLI::Validator number_up_to(float most) {
 Subcommand add_redact(CLI::App& parser) {
   CLI::App* redact = parser.add_subcommand("redact", "Hide people or other objects in a video, a picture or a folder");
   const auto options = std::make_shared<RedactOptions>();
-  add_model_options(*redact, options->model);
+  add_model_options(*redact, options->models, {.later_models = true});
   redact->add_option("INPUT", options->input, "A video, a picture, a folder, or a glob in quotes")
       ->required()
       ->type_name("");

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,6 +12,7 @@
 
 #include "apps/common/console.hpp"
 #include "engine/core/text.hpp"
+#include "engine/labels/class_choice.hpp"
 #include "engine/render/redaction/mask_planner.hpp"
 
 namespace gsttorch::app {
@@ -60,12 +63,6 @@ bool has_only_chosen_classes(const ModelInfo& info) {
   return info.layout == "owlvit" || info.labels.size() == backgrounds + 1;
 }
 
-std::string describe_choice(const std::string& classes, const ModelInfo& info) {
-  if (!trim(classes).empty()) return classes;
-  if (!has_only_chosen_classes(info)) return "all classes";
-  return has_names(info.labels) ? join(info.labels, ",") : "the model's only class";
-}
-
 std::string classes_of_people(const Names& labels) {
   Names chosen = labels_among(labels, kAnyPerson);
   if (chosen.empty()) {
@@ -84,47 +81,116 @@ std::string threshold_for(const ModelInfo& info) {
   return mentions(info.layout, "detr") || info.layout == "torchvision" ? "0.3" : "0.1";
 }
 
-// Starts a detector, so that a mistake is reported once and before any input runs.
-void try_detector(const Model& model, const Properties& properties, const std::string& hint) {
-  try {
-    Pipeline trial;
-    trial.add(model.make_detector(properties));
-    trial.set_state(GST_STATE_PAUSED);
-  } catch (const Error& error) {
-    throw Error(error.kind(), in_command_words(error.what()) + hint, error.detail());
+// Whoever names a second model's classes wants the first model to find those.
+std::string default_classes(const Model& model, const ModelList& list) {
+  if (model.role() == ModelRole::then || has_only_chosen_classes(model.info())) return "";
+  const bool is_followed = model.role() == ModelRole::first && !list.later.empty();
+  const std::optional<std::string> within = is_followed ? list.later.front().given_value("within") : std::nullopt;
+  return within ? *within : classes_of_people(model.info().labels);
+}
+
+void set_up_for_redaction(Model& model, const ModelArguments& arguments, const ModelList& list) {
+  if (model.is_classifier()) {
+    throw Error(Error::Kind::bad_setting,
+                concat(model.name(), " is a classifier, which finds nothing to hide. Give a detector."));
   }
+  const Names labels = model.info().labels;
+  const std::optional<std::string> given = arguments.given_value("classes");
+  const std::string classes = given ? *given : default_classes(model, list);
+  try {
+    model.configure({{"classes", classes}});
+  } catch (const Error& error) {
+    throw Error(error.kind(), error.what() + (has_names(labels) ? ' ' + list_of_classes(labels) : ""), error.detail());
+  }
+  // All objects are hidden, whatever --max-detections and --max-crops say. Drawing would change the frame that the
+  // passes compare.
+  const std::string most = concat(MaskPlanner::kMaxObjects);
+  model.configure({{"threshold", arguments.given_value("threshold").value_or(threshold_for(model.info()))},
+                   {"max-detections", most},
+                   {"max-crops", most},
+                   {"overlay", "false"}});
+}
+
+// A frame that only some of the models have seen would pass for one that all have.
+void require_same_frames(const std::vector<ModelArguments>& all) {
+  const bool has_also = std::ranges::count(all, ModelRole::also, &ModelArguments::role) > 0;
+  for (const ModelArguments& arguments : all) {
+    if (arguments.given_value("inference-interval").value_or("1") == "1") continue;
+    if (!has_also && arguments.role == ModelRole::first) continue;
+    throw Error(Error::Kind::bad_setting,
+                has_also ? "With --also, each model must see every frame. Leave --inference-interval out."
+                         : "A second model must see all that the first finds. Put --inference-interval before --then.");
+  }
+}
+
+bool is_searched(const Detection& example, const Model& finder, const ModelChain& chain) {
+  bool is_later = false;
+  return std::ranges::any_of(chain.models(), [&](const Model& model) {
+    const bool searches = is_later && !model.within().empty() && ClassChoice(model.within()).includes(example);
+    is_later = is_later || &model == &finder;
+    return searches;
+  });
+}
+
+std::string describe_choice(const Names& hidden, const Model& model) {
+  constexpr std::size_t kMostNamed = 20;
+  const ModelInfo& info = model.info();
+  const bool is_all = hidden.size() == info.labels.size();
+  const std::string what = is_all && has_only_chosen_classes(info) && !has_names(hidden) ? "the model's only class"
+                           : is_all && hidden.size() > kMostNamed                        ? "all classes"
+                                                                                         : join(hidden, ",");
+  return concat("Hiding ", what, model.within().empty() ? "" : " within " + model.within(), " at --threshold ",
+                model.threshold(), '.');
 }
 
 }  // namespace
 
-ModelArguments without_classes(ModelArguments arguments) {
-  std::erase_if(arguments.given, [](const auto& property) { return property.first == "classes"; });
-  return arguments;
+ModelChain load_detectors(const ModelList& list) {
+  const std::vector<ModelArguments> given = list.all();
+  require_same_frames(given);
+  // The classes are set after the load, so that an error about one can list the model's classes.
+  std::vector<ModelArguments> without_classes = given;
+  for (ModelArguments& arguments : without_classes) {
+    std::erase_if(arguments.given, [](const auto& property) { return property.first == "classes"; });
+  }
+  return ModelChain(without_classes,
+                    [&](Model& model, std::size_t index) { set_up_for_redaction(model, given.at(index), list); });
 }
 
-void require_outlines(const Model& model) {
-  const std::string& task = model.info().task;
-  if (task == "segment" || task == "obb") return;
+HiddenClasses::HiddenClasses(const ModelChain& chain) {
+  Names all_hidden;
+  for (const Model& model : chain.models()) {
+    const auto vocabulary = std::make_shared<const Vocabulary>(Vocabulary{.labels = model.info().labels});
+    Names hidden;
+    for (const int id : model.info().classes) {
+      const Detection example{.label = vocabulary->labels.at(id), .class_id = id, .vocabulary = vocabulary};
+      if (is_searched(example, model, chain)) {
+        searched_.insert(example.label);
+      } else {
+        hidden.push_back(example.label);
+      }
+    }
+    if (!hidden.empty()) say(describe_choice(hidden, model));
+    all_hidden.insert(all_hidden.end(), hidden.begin(), hidden.end());
+  }
+  for (const std::string& label : all_hidden) {
+    if (searched_.erase(label) == 0) continue;
+    warn(concat("Two models have a class \"", label,
+                "\", so the objects of both are hidden. Rename one with --labels."));
+  }
+  const bool fits_list =
+      std::ranges::none_of(all_hidden, [](const std::string& label) { return mentions(label, ","); });
+  if (!searched_.empty() && fits_list) list_ = join(all_hidden, ",");
+}
+
+void require_outlines(const ModelChain& chain) {
+  const auto has_outlines = [](const Model& model) {
+    return model.info().task == "segment" || model.info().task == "obb";
+  };
+  if (std::ranges::any_of(chain.models(), has_outlines)) return;
   throw Error(Error::Kind::bad_setting,
               "The model gives no masks and no rotated boxes, so --outline has nothing to follow. Use a segmentation "
               "model, such as yolo11n-seg, or leave --outline out.");
-}
-
-Properties choose_detector(const Model& model, const ModelArguments& arguments) {
-  const Names& labels = model.info().labels;
-  const std::optional<std::string> given = arguments.given_value("classes");
-  const std::string classes = given ? *given : has_only_chosen_classes(model.info()) ? "" : classes_of_people(labels);
-  if (given) try_detector(model, {{"classes", classes}}, has_names(labels) ? ' ' + list_of_classes(labels) : "");
-
-  const std::string threshold = arguments.given_value("threshold").value_or(threshold_for(model.info()));
-  // All objects are hidden, whatever --max-detections says. Drawing would change the frame that the passes compare.
-  Properties properties{{"classes", classes},
-                        {"threshold", threshold},
-                        {"max-detections", concat(MaskPlanner::kMaxObjects)},
-                        {"overlay", "false"}};
-  try_detector(model, properties, "");
-  say(concat("Hiding ", describe_choice(classes, model.info()), " at --threshold ", threshold, '.'));
-  return properties;
 }
 
 }  // namespace gsttorch::app

@@ -68,12 +68,14 @@ void HidingPass::run_before(GstElement* overlay) {
 }
 
 // One overlay hides the planned areas, which are padded already. With outlines, another hides the frame's own objects.
-HidingPass::HidingPass(const std::string& path, const RedactOptions& options, MediaWriter& writer) {
+HidingPass::HidingPass(const std::string& path, const RedactOptions& options, const std::string& classes,
+                       MediaWriter& writer) {
   GstElement* last = pipeline_.add("torchoverlay", {{"mode", options.mode}, {"mask-padding", "0"}, {"mask-hold", "0"}});
   Pipeline::link({pipeline_.add("torchfilesrc", {{"location", path}}), pipeline_.add(make_decoded_filter()), last});
   run_before<&HidingPass::attach_masks>(last);
   if (const MaskRules& rules = options.rules; rules.outlines) {
     GstElement* outlines = pipeline_.add("torchoverlay", {{"mode", options.mode},
+                                                          {"classes", classes},
                                                           {"mask-shape", "outline"},
                                                           {"mask-margin", concat(rules.margin)},
                                                           {"mask-padding", concat(rules.padding)},

@@ -35,8 +35,8 @@ struct PlannedFrame {
 // One thread at a time may call it.
 class HidingPass {
  public:
-  // The writer must outlive this.
-  HidingPass(const std::string& path, const RedactOptions& options, MediaWriter& writer);
+  // `classes` are those to hide, or empty for all. The writer must outlive this.
+  HidingPass(const std::string& path, const RedactOptions& options, const std::string& classes, MediaWriter& writer);
   ~HidingPass();
   HidingPass(const HidingPass&) = delete;
   HidingPass& operator=(const HidingPass&) = delete;

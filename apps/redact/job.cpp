@@ -12,18 +12,34 @@
 namespace gsttorch::app {
 namespace {
 
-void read_sightings(GstBuffer* buffer, ExaminedFrame& frame) {
+// An object that a later model should have searched, and has not, is hidden whole.
+void read_unsearched(GstBuffer* buffer, ExaminedFrame& frame) {
+  gpointer state = nullptr;
+  while (GstMeta* meta = gst_buffer_iterate_meta_filtered(buffer, &state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE)) {
+    auto* region = reinterpret_cast<GstVideoRegionOfInterestMeta*>(meta);
+    const GstStructure* fields = gst_video_region_of_interest_meta_get_param(region, "detection");
+    if (fields == nullptr || gst_structure_has_field(fields, "skipped") == FALSE) continue;
+    const auto pixels = [](guint value) { return static_cast<float>(value); };
+    frame.objects.push_back(
+        {Box::from_xywh(pixels(region->x), pixels(region->y), pixels(region->w), pixels(region->h)), 1});
+  }
+}
+
+void read_sightings(GstBuffer* buffer, const HiddenClasses& hidden, ExaminedFrame& frame) {
   GstAnalyticsRelationMeta* relations = gst_buffer_get_analytics_relation_meta(buffer);
   if (relations == nullptr) return;
   frame.state = is_marked_truncated(buffer) ? ExaminedFrame::State::truncated : ExaminedFrame::State::inferred;
   gpointer state = nullptr;
   GstAnalyticsODMtd entry{};
   while (gst_analytics_relation_meta_iterate(relations, &state, gst_analytics_od_mtd_get_mtd_type(), &entry) != FALSE) {
+    const char* label = g_quark_to_string(gst_analytics_od_mtd_get_obj_type(&entry));
+    if (label != nullptr && !hidden.includes(label)) continue;
     Rect box;
     float confidence = 0;
     gst_analytics_od_mtd_get_location(&entry, &box.x, &box.y, &box.width, &box.height, &confidence);
     frame.objects.push_back({box_around(box), confidence});
   }
+  read_unsearched(buffer, frame);
 }
 
 }  // namespace
@@ -36,22 +52,27 @@ RedactJob::RedactJob(const Shared& shared, Input input, const std::filesystem::p
       on_written_(std::move(on_written)),
       planner_(shared.options.rules),
       writer_(make_media_writer({.output = output, .input = input_.location})),
-      hiding_(input_.location, shared.options, *writer_) {}
+      hiding_(input_.location, shared.options, shared.hidden.list(), *writer_) {}
 
 void RedactJob::build(Pipeline& pipeline, GstElement* source) {
-  Pipeline::link({source, pipeline.add(make_decoded_filter()),
-                  pipeline.add(shared_.model.make_detector(shared_.detector)),
-                  pipeline.add(make_frame_sink([this](const VideoFrame& frame) { examine(frame); }))});
+  GstElement* last = source;
+  const auto append = [&](ElementPtr element) {
+    GstElement* added = pipeline.add(std::move(element));
+    Pipeline::link({std::exchange(last, added), added});
+  };
+  append(make_decoded_filter());
+  for (const Model& model : shared_.models.models()) append(model.make_element());
+  append(make_frame_sink([this](const VideoFrame& frame) { examine(frame); }));
 }
 
 void RedactJob::handle_message(GstMessage* message) {
-  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_WARNING) shared_.model.report_warning(message);
+  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_WARNING) shared_.models.report_warning(message);
 }
 
 void RedactJob::examine(const VideoFrame& frame) {
   // The timestamps of torchfilesrc always rise, even where two recordings were joined.
   ExaminedFrame examined{.seconds = static_cast<double>(GST_BUFFER_PTS(frame.buffer)) / GST_SECOND};
-  read_sightings(frame.buffer, examined);
+  read_sightings(frame.buffer, shared_.hidden, examined);
   {
     const FramePixels pixels(frame);
     examined.size = pixels.size();

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "apps/common/runner.hpp"
-#include "apps/model/model.hpp"
+#include "apps/redact/detector_choice.hpp"
 #include "apps/redact/hiding_pass.hpp"
 #include "apps/redact/options.hpp"
 
@@ -19,8 +19,8 @@ class RedactJob final : public InputJob {
   // What all jobs of a run share.
   struct Shared {
     const RedactOptions& options;
-    const Model& model;
-    Properties detector;
+    const ModelChain& models;
+    HiddenClasses hidden;
   };
 
   // `on_written` is called once the output has its name.

@@ -9,7 +9,7 @@
 namespace gsttorch::app {
 
 struct RedactOptions {
-  ModelArguments model;
+  ModelList models;
   std::string input;
   std::string output;
   std::string mode = "blur";

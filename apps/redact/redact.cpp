@@ -22,10 +22,9 @@ namespace {
 // All that decides an output, besides its input.
 std::string settings_of(const RedactJob::Shared& shared) {
   const MaskRules& rules = shared.options.rules;
-  std::string settings = concat(GSTTORCH_VERSION, '\n', shared.model.identity(), '\n', shared.options.mode, ' ',
+  std::string settings = concat(GSTTORCH_VERSION, '\n', shared.models.identity(), '\n', shared.options.mode, ' ',
                                 rules.padding, ' ', rules.look_ahead, ' ', rules.max_gap);
   if (rules.outlines) settings += concat(" outline ", rules.margin);
-  for (const auto& [name, value] : shared.detector) settings += concat('\n', name, '=', value);
   return settings;
 }
 
@@ -41,9 +40,9 @@ int run_redact(const RedactOptions& options) {
   const bool has_video = std::ranges::any_of(inputs, is_playable_video);
   if (has_video) require_video_encoder();
   Runner runner(inputs);
-  const Model model(without_classes(options.model));
-  if (options.rules.outlines) require_outlines(model);
-  const RedactJob::Shared shared{options, model, choose_detector(model, options.model)};
+  const ModelChain models = load_detectors(options.models);
+  if (options.rules.outlines) require_outlines(models);
+  const RedactJob::Shared shared{options, models, HiddenClasses(models)};
   const std::string settings = settings_of(shared);
 
   std::vector<std::optional<Redacted>> results(inputs.size());
@@ -71,7 +70,8 @@ int run_redact(const RedactOptions& options) {
     };
     return std::make_unique<RedactJob>(shared, inputs[index], found.folder / found.entries[index].output, on_written);
   };
-  const std::vector<Outcome> outcomes = runner.run(default_run_options(model.info().batch_size, has_video), make_job);
+  const std::vector<Outcome> outcomes =
+      runner.run(default_run_options(models.first().info().batch_size, has_video), make_job);
 
   report_ignored(found.list);
   std::vector<Redacted> written;

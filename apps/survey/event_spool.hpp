@@ -28,6 +28,7 @@ class EventSpool {
   void replay(const Batch& batch, const std::function<void(const Event&)>& take);
 
  private:
+  Event read_event();
   void check() const;
 
   std::filesystem::path path_;

@@ -29,6 +29,7 @@ struct Peak {
 struct Counts {
   std::vector<ClassTallies> zones;
   std::optional<Timeline> timeline;
+  std::map<std::size_t, AttributeTallies> attributes;  // By the zone's index.
   std::vector<Peak> peaks;  // Each zone's busiest hour, or interval if that is longer or the input is shorter.
 };
 
@@ -56,6 +57,7 @@ struct Findings {
   std::vector<Zone> zones;
   int interval = 0;
   std::string model;
+  std::vector<std::string> attributes;
   std::vector<std::string> labels;
   // The indices of those that it counted in any input, or that it names.
   std::vector<std::map<std::string, std::size_t>> labels_of_zone;

@@ -1,7 +1,9 @@
 sources = files(
+  'attribute_sheet.cpp',
   'csv_file.cpp',
   'event_spool.cpp',
   'heat_map.cpp',
+  'report/answer_tables.cpp',
   'report/html.cpp',
   'report/plots.cpp',
   'report/report.cpp',

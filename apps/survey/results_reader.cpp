@@ -66,7 +66,8 @@ class ResultsReader {
                 .label = findings_.add_label(zone->second, entry.at("label").get<std::string>()),
                 .inward = entry.at("direction") == "in",
                 .speed_kmh = number_at(entry, "speed_kmh"),
-                .dwell_seconds = number_at(entry, "dwell_seconds")};
+                .dwell_seconds = number_at(entry, "dwell_seconds"),
+                .answers = answers_of(entry)};
     if (event.speed_kmh) event.speed_kmh = std::round(*event.speed_kmh * 10) / 10;
     spool_.add(recording_.events, event);
   }

@@ -123,12 +123,15 @@ void write_event(CsvFile& file, const Findings& findings, const Recording& recor
   file.add_row({text_cell(recording.shown), recording.scale.text_with_milliseconds(event.time),
                 fixed(event.time - recording.zero, 3), text_cell(zone.name), zone.is_line() ? "cross" : passage,
                 direction_name(event.inward), text_cell(findings.labels[event.label]), std::to_string(event.track_id),
-                fixed(event.speed_kmh, 1), fixed(event.dwell_seconds, 3), recording.scale.zone(event.time)});
+                fixed(event.speed_kmh, 1), fixed(event.dwell_seconds, 3), recording.scale.zone(event.time)},
+               answer_cells(findings.attributes, event.answers));
 }
 
 void add_to(Counts& counts, const Event& event) {
   counts.zones[event.zone][event.label].add(event);
-  if (counts.timeline && event.zone < kMostDetailedZones) counts.timeline->add(event);
+  if (event.zone >= kMostDetailedZones) return;
+  if (counts.timeline) counts.timeline->add(event);
+  for (const Answer& answer : event.answers) counts.attributes[event.zone][answer.attribute].add(event, answer.text);
 }
 
 // Positions in different videos have nothing in common, so only clock times make one timeline.
@@ -146,8 +149,10 @@ std::optional<Timeline> shared_timeline(const Findings& findings) {
 }  // namespace
 
 void write_spreadsheets(Findings& findings, EventSpool& spool, const std::filesystem::path& folder) {
-  CsvFile events(folder / kEventsFile, {"input", "time", "seconds", "zone", "type", "direction", "class", "track_id",
-                                        "speed_kmh", "dwell_seconds", "time_zone"});
+  CsvFile events(folder / kEventsFile,
+                 {"input", "time", "seconds", "zone", "type", "direction", "class", "track_id", "speed_kmh",
+                  "dwell_seconds", "time_zone"},
+                 answer_headings(findings.attributes));
   CsvFile counts(folder / kCountsFile,
                  {"input", "zone", "direction", "class", "start", "end", "count", "complete", "covered_seconds",
                   "timed", "mean_speed_kmh", "p85_speed_kmh", "mean_dwell_seconds", "max_dwell_seconds", "time_zone"});

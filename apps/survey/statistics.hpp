@@ -6,10 +6,13 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
+#include <vector>
+
+#include "apps/detect/answers.hpp"
 
 namespace gsttorch::app::survey {
 
-// Plain data, so that it can wait in a file.
 struct Event {
   double time = 0;  // On its input's scale.
   std::uint64_t track_id = 0;
@@ -18,6 +21,7 @@ struct Event {
   bool inward = false;
   std::optional<double> speed_kmh;
   std::optional<double> dwell_seconds;
+  std::vector<Answer> answers;
 };
 
 // Speeds, to a tenth of a km/h.
@@ -115,5 +119,29 @@ inline TwoWayTally sum_of(const ClassTallies& classes) {
   for (const auto& [label, tally] : classes) sum.add(tally);
   return sum;
 }
+
+struct InAndOut {
+  std::uint64_t in = 0;
+  std::uint64_t out = 0;
+
+  void add(const Event& event) { ++(event.inward ? in : out); }
+  InAndOut operator-(const InAndOut& other) const { return {in - other.in, out - other.out}; }
+};
+
+// One zone's events, by the answer to one attribute.
+struct AnswerTally {
+  static constexpr std::size_t kMostAnswers = 1000;  // Nearly every text that is read is a new one.
+
+  std::map<std::string, InAndOut> answers;
+  InAndOut answered;
+
+  void add(const Event& event, const std::string& answer) {
+    answered.add(event);
+    if (answers.size() < kMostAnswers || answers.contains(answer)) answers[answer].add(event);
+  }
+};
+
+// By the attribute's name.
+using AttributeTallies = std::map<std::string, AnswerTally>;
 
 }  // namespace gsttorch::app::survey

@@ -66,7 +66,7 @@ class Survey final : public Extension {
 
   void conclude(const std::vector<InputResults>& results, const std::filesystem::path& folder) override {
     const double ended = time_now();
-    Findings findings{.zones = zones_, .interval = interval_, .model = run_.model_name};
+    Findings findings{.zones = zones_, .interval = interval_, .model = run_.model_name, .attributes = run_.attributes};
     add_named_classes(findings);
     std::map<std::filesystem::path, int> uses_of_name;
     for (const InputResults& result : results) ++uses_of_name[result.input.name];

@@ -120,6 +120,20 @@ int report_mistake(const CLI::App& parser, std::string mistake) {
   return kBadUsage;
 }
 
+// A switch such as --tiles takes no value, but people who know the property write --tiles true.
+void join_truth_values(std::vector<std::string>& words) {
+  for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
+    const auto next = word + 1;
+    if (next == words.end() || !word->starts_with("--") || mentions(*word, "=")) continue;
+    if (const std::string value = lower_case(*next);
+        (value != "true" && value != "false") || access(next->c_str(), F_OK) == 0) {
+      continue;
+    }
+    *word += '=' + *next;
+    word = words.erase(next) - 1;
+  }
+}
+
 }  // namespace
 
 std::optional<int> parse_command_line(CLI::App& parser, int argc, char** argv) {
@@ -141,6 +155,7 @@ std::optional<int> parse_command_line(CLI::App& parser, int argc, char** argv) {
     // CLI11 would take a folder named "[2024]" for a list.
     if (word.starts_with('[') && word.ends_with(']') && access(word.c_str(), F_OK) == 0) word.insert(0, "./");
   }
+  join_truth_values(words);
   std::string refusal;
   try {
     parser.parse(std::vector<std::string>(words.rbegin(), words.rend()));  // CLI11 takes them in reverse.

@@ -26,10 +26,12 @@ std::size_t edits_between(std::string_view from, std::string_view to) {
 }
 
 // Words that people bring from other tools, with ours.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 16> kOtherWords{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 21> kOtherWords{{
     {"anonymise", "redact"},
     {"anonymize", "redact"},
     {"blur", "redact"},
+    {"classifier", "--then"},
+    {"classify", "--then"},
     {"conf", "--threshold"},
     {"conf-thres", "--threshold"},
     {"confidence", "--threshold"},
@@ -37,10 +39,13 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 16> kOtherWo
     {"hide", "redact"},
     {"imgsz", "--size"},
     {"info", "inspect"},
-    {"output", "--out"},
+    {"ocr", "--then"},
     {"predict", "detect"},
     {"project", "--out"},
+    {"roi", "--region"},
+    {"sahi", "--tiles"},
     {"save", "--out"},
+    {"slice", "--tiles"},
     {"track", "detect"},
     {"vid-stride", "--inference-interval"},
 }};

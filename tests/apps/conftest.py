@@ -1,19 +1,28 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from command_run import FFMPEG, command_path, make_walk, run_command
 from model_user import ModelUser
-from reference import made_once, run
+from reference import CHECKOUT, kept_file, made_once, run
 
 
 @pytest.fixture(scope="session")
 def toy(build):
     """A model that finds one red, one green and one blue rectangle, and names each by its colour."""
     return build / "tests/toy-models/v8.torchscript"
+
+
+@pytest.fixture(scope="session")
+def toys():
+    """The folder of tests/support/make_command_toys.py's models."""
+    pytest.importorskip("torch")
+    maker = CHECKOUT / "tests/support/make_command_toys.py"
+    return kept_file("command-toys", lambda folder: run(sys.executable, maker, folder), maker)
 
 
 @pytest.fixture(scope="session")

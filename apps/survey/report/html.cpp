@@ -48,6 +48,10 @@ std::string table_row(const std::vector<std::string>& cells, const char* cell_ta
   return row + "</tr>\n";
 }
 
+std::string table(const std::vector<std::string>& header, const std::string& rows) {
+  return "<table><thead>" + table_row(header, "th") + "</thead><tbody>\n" + rows + "</tbody></table>\n";
+}
+
 std::string svg_line(double x1, double y1, double x2, double y2, std::string_view attributes) {
   return concat("<line", coordinate("x1", x1), coordinate("y1", y1), coordinate("x2", x2), coordinate("y2", y2), ' ',
                 attributes, "/>");

@@ -18,6 +18,7 @@ std::string data_uri(const char* type, std::string_view bytes);
 
 // Each cell is HTML already.
 std::string table_row(const std::vector<std::string>& cells, const char* cell_tag = "td", const char* row_class = "");
+std::string table(const std::vector<std::string>& header, const std::string& rows);
 
 // These round their coordinates, and take further attributes as text.
 std::string svg_line(double x1, double y1, double x2, double y2, std::string_view attributes);

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "apps/survey/csv_file.hpp"
+#include "apps/survey/report/answer_tables.hpp"
 #include "apps/survey/report/html.hpp"
 #include "apps/survey/report/plots.hpp"
 #include "apps/survey/report/scene_figure.hpp"
@@ -40,10 +41,6 @@ std::string warning_about(const std::vector<std::string>& inputs, const char* wh
                 inputs.size() == 1 ? " input " : " inputs ", what, ": ",
                 join(std::span(inputs).first(std::min(inputs.size(), kMostNamed)), ", "),
                 inputs.size() > kMostNamed ? " and others" : "", ".</p>\n");
-}
-
-std::string table(const std::vector<std::string>& header, const std::string& rows) {
-  return "<table><thead>" + table_row(header, "th") + "</thead><tbody>\n" + rows + "</tbody></table>\n";
 }
 
 std::string period_text(Period period, TimeScale scale) {
@@ -108,7 +105,7 @@ class Report {
         facts += fact("Period", period_text(period, first_.scale) + ' ' + first_.scale.zone(period.start));
       facts += fact("Observed", duration_text(observed) + " in all");
     }
-    facts += fact("Counted by", "The model " + html_name(findings_.model) + ", with gst-torch " GSTTORCH_VERSION);
+    facts += fact("Counted by", html_name(findings_.model) + ", with gst-torch " GSTTORCH_VERSION);
     facts += fact("Written", clock_text(static_cast<double>(std::time(nullptr)), "%Y-%m-%d %H:%M"));
     return "<dl>" + facts + "</dl>\n" + holes();
   }
@@ -229,6 +226,10 @@ class Report {
                  " was ", period_text(period, recording.scale), ", with ", grouped(count), " in and out together.");
     }
     html += note(about) + class_table(counts.zones[index], zone, recording.picture);
+    if (const auto attributes = counts.attributes.find(index); attributes != counts.attributes.end()) {
+      const TwoWayTally sum = sum_of(counts.zones[index]);
+      html += answer_tables(attributes->second, {sum.in.count, sum.out.count}, zone.is_line());
+    }
     if (counts.timeline) html += plot_over_time(*counts.timeline, index, zone.is_line(), palette_);
     return html + plot_speeds(sum_of(counts.zones[index]), zone.is_line()) + "</section>\n";
   }

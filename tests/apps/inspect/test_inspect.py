@@ -64,9 +64,8 @@ def test_the_text_of_a_file_that_says_nothing(user):
 
 def test_a_warning_comes_once_though_three_detectors_share_one_load(user):
     user.environment |= {"GST_DEBUG": "torchmodel:4", "GST_DEBUG_FILE": str(user.home / "log")}
-    result = user.run("gst-torch", "inspect", toy_model("segment"), "--json", "--device", "cpu")
+    result = user.run("gst-torch", "inspect", toy_model("nms-at-unknown"), "--json", "--device", "cpu")
     report = json.loads(result.stdout)
-    assert report["task"] == "segment"
     assert len(report["warnings"]) == 1
     assert result.stderr == f"Warning: {report['warnings'][0]}\n"
     log = (user.home / "log").read_text()
@@ -94,9 +93,31 @@ def test_a_file_that_is_no_model_gets_its_remedy(user, content, kind, advice):
     assert re.search(advice, error)
 
 
+def test_a_model_with_other_outputs_gets_its_remedy(user):
+    assert re.search("its family: .*--layout end2end", user.refusal(toy_model("rows-400-times"), "--size", "128")[1])
+
+
+def test_a_classifier_that_says_nothing_of_itself_is_known_by_its_outputs(user):
+    (user.home / "names.txt").write_text("a\nb\nc\n")
+    report = user.inspect(toy_model("classifier"), "--size", "128", "--labels", "names.txt")
+    assert (report["task"], report["element"], report["threshold"]) == ("classify", "torchclassify", None)
+    assert (report["classes"], report["attributes"]) == (["a", "b", "c"], ["class"])
+
+
 @pytest.mark.parametrize(
-    ("name", "advice"),
-    [("classifier", "it is a classifier.*finds no boxes"), ("rows-400-times", "its family: .*--layout end2end")],
+    ("name", "row"),
+    [
+        ("pose", "Task +pose: a box and 17 keypoints for each object"),
+        pytest.param("segment", "Task +segment: a box and a mask", marks=LONG),
+        pytest.param("obb", "Task +obb: a rotated box", marks=LONG),
+        pytest.param("helmet", "Classes +2 .from the file.\n +0 no, 1 yes", marks=LONG),
+        ("reader", "Alphabet +4 symbols with the blank .from --labels.\n +=07\n"),
+        pytest.param("looks", "Task +embed: 3 numbers", marks=LONG),
+    ],
 )
-def test_a_model_with_other_outputs_gets_its_remedy(user, name, advice):
-    assert re.search(advice, user.refusal(toy_model(name), "--size", "128")[1])
+def test_the_text_says_what_each_task_gives(user, toys, name, row):
+    flags = ["--labels", toys / "alphabet.txt"] if name == "reader" else []
+    speed = [] if name == "helmet" else ["--no-speed"]
+    text = user.run("gst-torch", "inspect", toys / f"{name}.torchscript", *flags, *speed).stdout
+    assert re.search(row, text)
+    assert ("Threshold" in text, "Latency" in text) == (name in ("pose", "segment", "obb"), name == "helmet")

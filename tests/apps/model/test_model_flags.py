@@ -25,16 +25,17 @@ def writable_properties():
 @pytest.mark.parametrize(
     "spell", [lambda name, value: f"--{name}={value}", lambda name, value: f"--set={name}={value}"]
 )
-def test_every_property_reaches_the_element(user, spell):
+def test_every_property_reaches_the_element(user, photo, spell):
     (user.home / "names.txt").write_text("a\nb\nc\n")
     torch = pytest.importorskip("torch")
     torch.jit.trace(torch.nn.Identity(), torch.zeros(1)).save(user.home / "decoder")
     values = writable_properties() | {"labels": "names.txt", "classes": "b", "decoder": "decoder", "layout": "yolov8"}
+    values |= {"region": "0,0,1,1", "within": "red"}
     assert len(values) > 20
     assert "null" not in values.values(), "give the new property a value here"
     user.environment |= {"GST_DEBUG": "torchdetect:4", "GST_DEBUG_NO_COLOR": "1"}
     flags = [spell(name, value) for name, value in values.items()]
-    result = user.run("gst-torch", "inspect", *flags, toy_model("v8"), "--no-speed")
+    result = user.run("gst-torch", "detect", toy_model("v8"), photo, "--then", toy_model("v8"), *flags)
     assert result.returncode == 0, result.stderr
     assert [name for name in values if f" Set {name}=" not in result.stderr] == []
 

@@ -170,4 +170,4 @@ def test_outline_hides_the_shape_where_it_is_seen_and_the_box_elsewhere(tmp_path
     assert all(is_black(part(frame, upright)) and is_black(part(frame, beam)) for frame in outlines)
     assert [n for n, frame in enumerate(outlines) if part(frame, corner).min() < 100] == [6]
     assert all(frame[:, :20].min() > 100 for frame in outlines)
-    assert "--outline has nothing to follow" in redact(source, tmp_path / "none.mp4", "--outline", status=2)
+    assert "--outline has nothing to follow" in redact(source, tmp_path / "none.mp4", "--outline", status=1)
