@@ -19,6 +19,22 @@ Value = PathLike | bool | int | float | Iterable[str | int | float] | None
 COMMAND_ONLY = {"out", "crops", "coco", "yolo", "val", "no_video", "interval", "start", "help"}
 
 
+class Model:
+    """A second model with options of its own, as in `Model("plates.onnx", within="car", threshold=0.4)`."""
+
+    def __init__(
+        self, model: PathLike, *, within: str | int | Iterable[str | int] | None = None, **options: Value
+    ) -> None:
+        self._model = _model(model)
+        self._flags = _flags({"within": within, **options})
+
+    def __repr__(self) -> str:
+        return f"<Model {' '.join([self._model, *self._flags])}>"
+
+
+Models = PathLike | Model | Iterable[PathLike | Model] | None
+
+
 def find_command() -> str:
     """The one that was installed with this package comes before any other on PATH."""
     if named := os.environ.get("GST_TORCH_COMMAND"):
@@ -36,9 +52,35 @@ def find_command() -> str:
     )
 
 
-def detect_arguments(model: PathLike, source: Source | Iterable[Source], options: Mapping[str, Value]) -> list[str]:
-    flags = [_flag(name, value) for name, value in options.items() if value is not None]
+def detect_arguments(
+    model: PathLike, source: Source | Iterable[Source], options: Mapping[str, Value], later: Mapping[str, Models]
+) -> list[str]:
+    """`later` has the second models, by their flags."""
+    flags = _flags(options)
+    for name, models in later.items():
+        for each in _models(models):
+            flags += [_flag(name, each._model), *each._flags]
     return ["detect", *flags, "--", _model(model), *_sources(source)]
+
+
+def _models(models: Models) -> list[Model]:
+    if models is None:
+        return []
+    listed = models if isinstance(models, Iterable) and not isinstance(models, str) else [models]
+    return [each if isinstance(each, Model) else Model(each) for each in listed]
+
+
+def _flags(options: Mapping[str, Value]) -> list[str]:
+    given = {name: value for name, value in options.items() if value is not None}
+    if isinstance(prompts := given.get("prompts"), Iterable) and not isinstance(prompts, str):
+        given["prompts"] = [_prompt(str(text)) for text in prompts]
+    return [_flag(name, value) for name, value in given.items()]
+
+
+def _prompt(text: str) -> str:
+    if "," in text:
+        raise OptionError(f"The prompt {text!r} has a comma, which would split it in two. Leave the comma out.")
+    return text
 
 
 def _flag(name: str, value: Value) -> str:

@@ -7,8 +7,8 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 
 from gst_torch._child import Child
-from gst_torch._command import PathLike, Source, Value, detect_arguments, find_command
-from gst_torch._errors import Error, Failure, InputError, InstallationError, OptionError
+from gst_torch._command import Model, Models, PathLike, Source, Value, detect_arguments, find_command
+from gst_torch._errors import Error, Failure, InputError, InstallationError
 from gst_torch._results import Frame, make_frame
 
 
@@ -22,6 +22,9 @@ def detect(
     prompts: str | Iterable[str] | None = None,
     zones: PathLike | None = None,
     device: str | int | None = None,
+    then: Models = None,
+    also: Models = None,
+    reid: PathLike | Model | None = None,
     on_failure: Callable[[Failure], object] | None = None,
     **options: Value,
 ) -> Frames:
@@ -36,24 +39,17 @@ def detect(
         prompts: What an open-vocabulary model, such as google/owlvit-base-patch32, is to find.
         zones: A zones file. Objects are then tracked and counted.
         device: "cpu", "cuda" or "cuda:N". The default is a GPU, if there is one.
+        then: Second models. Each looks within the objects of the detector before it. A `Model` has its own options.
+        also: Further models that look at the whole frame.
+        reid: A re-identification model. Objects are then tracked by their looks too.
         on_failure: Called for each missing or damaged input. Without it, the loop ends with an InputError.
         options: Any other option of `gst-torch detect`, such as `iou_threshold=0.5`.
     """
     if pictures and importlib.util.find_spec("numpy") is None:
         raise InstallationError("pictures=True needs NumPy. Install it, for example with: pip install numpy")
-    options |= {"threshold": threshold, "classes": classes, "zones": zones, "device": device}
-    arguments = detect_arguments(model, source, options | {"prompts": _prompt_list(prompts)})
+    options |= {"threshold": threshold, "classes": classes, "prompts": prompts, "zones": zones, "device": device}
+    arguments = detect_arguments(model, source, options, {"then": then, "also": also, "reid": reid})
     return Frames(Child([find_command(), *arguments], pictures), on_failure)
-
-
-def _prompt_list(prompts: str | Iterable[str] | None) -> str | list[str] | None:
-    if prompts is None or isinstance(prompts, str):
-        return prompts
-    texts = list(prompts)
-    for text in texts:
-        if "," in str(text):
-            raise OptionError(f"The prompt {text!r} has a comma, which would split it in two. Leave the comma out.")
-    return texts
 
 
 class Frames:

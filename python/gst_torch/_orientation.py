@@ -1,7 +1,8 @@
-"""Turns a frame and its boxes upright. The command gives both as they are stored."""
+"""Turns a frame and its objects upright. The command gives both as they are stored."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -47,6 +48,19 @@ class Orientation:
         if self.mirror_y:
             y = max(0.0, round(stored[1] - y - height, 2))
         return (y, x, height, width) if self.transpose else (x, y, width, height)
+
+    def turn_point(self, x: float, y: float, stored: tuple[int, int]) -> tuple[float, float]:
+        if self.mirror_x:
+            x = round(stored[0] - x, 2)
+        if self.mirror_y:
+            y = round(stored[1] - y, 2)
+        return (y, x) if self.transpose else (x, y)
+
+    def turn_angle(self, angle: float) -> float:
+        """A box looks the same after half a turn, so an angle that changes is brought between -pi/2 and pi/2."""
+        if self.mirror_x != self.mirror_y:
+            angle = math.remainder(-angle, math.pi)
+        return math.remainder(math.pi / 2 - angle, math.pi) if self.transpose else angle
 
     def turn_picture(self, picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
         turned = picture[:: -1 if self.mirror_y else 1, :: -1 if self.mirror_x else 1]

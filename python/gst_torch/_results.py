@@ -1,4 +1,4 @@
-"""A frame and its objects, made from a line of the command's JSON."""
+"""A frame and its events, made from a line of the command's JSON."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from gst_torch._errors import OptionError
+from gst_torch._objects import Attribute, Object, make_attributes, make_objects
 from gst_torch._orientation import Orientation
 
 if TYPE_CHECKING:
@@ -16,27 +17,6 @@ if TYPE_CHECKING:
     from gst_torch._records import FrameRecord
 
 NANOSECONDS = 1e9
-
-
-@dataclass(frozen=True, slots=True)
-class Object:
-    """Its box is in pixels of the upright picture, and starts at the top left corner."""
-
-    label: str
-    class_id: int | None
-    confidence: float
-    x: float
-    y: float
-    width: float
-    height: float
-    track_id: int | None = None
-    predicted: bool = False
-    json: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
-
-    @property
-    def box(self) -> tuple[float, float, float, float]:
-        """Left, top, right and bottom."""
-        return self.x, self.y, round(self.x + self.width, 2), round(self.y + self.height, 2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +30,7 @@ class Event:
     label: str
     seconds: float | None
     json: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    attributes: Mapping[str, Attribute] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +58,13 @@ class Frame:
     zones: Mapping[str, Zone] = field(default_factory=dict)
     closing: bool = False
     json: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    attributes: Mapping[str, Attribute] = field(default_factory=dict)
     _picture: NDArray[np.uint8] | None = field(default=None, repr=False, compare=False)
+    _children: Mapping[int, list[Object]] = field(default_factory=dict, repr=False, compare=False)
+
+    def children(self, found: Object) -> list[Object]:
+        """The objects that a second model found within one of this frame's objects."""
+        return list(self._children.get(found.id, ()))
 
     @property
     def picture(self) -> NDArray[np.uint8]:
@@ -98,6 +85,11 @@ def make_frame(record: FrameRecord) -> Frame:
     orientation = Orientation.named(line.get("orientation"))
     stored = line["width"], line["height"]
     width, height = orientation.turn_size(*stored)
+    objects = make_objects(line["objects"], orientation, stored)
+    children: dict[int, list[Object]] = {}
+    for found in objects:
+        if found.parent is not None:
+            children.setdefault(found.parent.id, []).append(found)
     return Frame(
         source=record.source,
         number=line["frame"],
@@ -105,11 +97,13 @@ def make_frame(record: FrameRecord) -> Frame:
         width=width,
         height=height,
         inferred=line["inferred"],
-        objects=[_make_object(found, orientation, stored) for found in line["objects"]],
+        objects=objects,
         events=[_make_event(event) for event in record.events],
         zones={zone["name"]: _make_zone(zone) for zone in line.get("zones", ())},
         closing=line.get("closing", False),
         json=line,
+        attributes=make_attributes(line),
+        _children=children,
         _picture=None if record.pixels is None else orientation.turn_picture(record.pixels),
     )
 
@@ -118,15 +112,9 @@ def _seconds(entry: Mapping[str, Any]) -> float | None:
     return None if entry["pts"] is None else entry["pts"] / NANOSECONDS
 
 
-def _make_object(found: Mapping[str, Any], orientation: Orientation, stored: tuple[int, int]) -> Object:
-    box = orientation.turn_box(found["x"], found["y"], found["width"], found["height"], stored)
-    tracking = found.get("track_id"), found.get("predicted", False)
-    return Object(found["label"], found["class_id"], found["confidence"], *box, *tracking, found)
-
-
 def _make_event(event: Mapping[str, Any]) -> Event:
     names = event["type"], event["zone"], event["direction"]
-    return Event(*names, event["track_id"], event["label"], _seconds(event), event)
+    return Event(*names, event["track_id"], event["label"], _seconds(event), event, make_attributes(event))
 
 
 def _make_zone(zone: Mapping[str, Any]) -> Zone:

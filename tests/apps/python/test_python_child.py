@@ -16,7 +16,7 @@ from camera_site import wait_for
 from gst_torch import _backlog, _child, _command, _records
 from reference import CHECKOUT
 
-FOUND = {"label": "cat", "class_id": 3, "confidence": 0.5, "x": 1, "y": 2, "width": 3, "height": 4}
+FOUND = {"id": 0, "label": "cat", "class_id": 3, "confidence": 0.5, "x": 1, "y": 2, "width": 3, "height": 4}
 LINE = {"frame": 0, "pts": None, "width": 8, "height": 8, "inferred": True, "objects": [FOUND]}
 PRELUDE = f"""
 import json, os, signal, sys, time
@@ -47,9 +47,9 @@ def is_running(pid):
 
 
 def test_unknown_keys_and_records_are_tolerated(run):
-    (frame,) = run(f"send('news'); frame(weather='dry', objects=[{FOUND | {'mask': 7}!r}])")
+    (frame,) = run(f"send('news'); frame(weather='dry', objects=[{FOUND | {'smell': 7}!r}])")
     assert frame.objects == [gst_torch.Object("cat", 3, 0.5, 1, 2, 3, 4)]
-    assert (frame.json["weather"], frame.objects[0].json["mask"]) == ("dry", 7)
+    assert (frame.json["weather"], frame.objects[0].json["smell"]) == ("dry", 7)
     assert pickle.loads(pickle.dumps(frame)) == frame
 
 
@@ -163,8 +163,10 @@ def test_a_camera_keeps_the_newest_frame_that_the_model_saw_and_every_event(monk
 
 def test_options_become_flags_and_sources_never_do():
     options = {"iou_threshold": 0.5, "track": True, "mean": (1, 2, 3), "labels": Path("a b"), "zones": None}
-    assert _command.detect_arguments(Path("-m"), iter(["-x", Path("y"), 0]), options) == [
+    later = {"then": ["a", gst_torch.Model("b", within=["car", 2])], "reid": None}
+    assert _command.detect_arguments(Path("-m"), iter(["-x", Path("y"), 0]), options, later) == [
         *["detect", "--iou-threshold=0.5", "--track=true", "--mean=1,2,3", "--labels=a b"],
+        *["--then=a", "--then=b", "--within=car,2"],
         *["--", "-m", "-x", "y", "/dev/video0"],
     ]
 

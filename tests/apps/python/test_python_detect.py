@@ -166,11 +166,14 @@ next(frames)
     wait_for(has_ended, "the command to end")
 
 
-def test_the_programs_of_the_manual(toy, walk, tmp_path, monkeypatch, capsys):
+def test_the_programs_of_the_manual(toy, toys, walk, tmp_path, monkeypatch, capsys):
     image = pytest.importorskip("PIL.Image")
     pytest.importorskip("numpy")
     monkeypatch.chdir(tmp_path)
     Path("yolo11n.onnx").symlink_to(toy)
+    Path("plates.onnx").symlink_to(toy)
+    Path("ocr.onnx").symlink_to(toys / "reader.torchscript")
+    Path("alphabet.txt").symlink_to(toys / "alphabet.txt")
     Path("street.mp4").symlink_to(walk)
     Path("zones.json").write_text(DOOR)
     Path("pictures").mkdir()
@@ -179,10 +182,11 @@ def test_the_programs_of_the_manual(toy, walk, tmp_path, monkeypatch, capsys):
     outputs = [
         r"(\d+ red 0\.\d+ \(.*\)\n){25}",
         r"pictures/a\.png \['red'\]\n",
+        r"pictures/a\.png \(.*\) =7\n",
         r"pictures/a\.png red reddish\n",
         r"0\.\d+ red \d+ cross door in\n\{'door': 1\}\n",
         r"1 frames; lost\.mp4 failed\n",
     ]
     for program, output in zip(programs, outputs, strict=True):
-        exec(program.replace('"person", "car"', '"red", "green"'), {})
+        exec(program.replace('"person", "car"', '"red", "green"').replace('"car"', '"red"'), {})
         assert re.fullmatch(output, capsys.readouterr().out)
