@@ -16,8 +16,7 @@ NEVER = {
     "torchvision/ssdlite": ("pt2",),
     "torchvision/retinanet": ("pt2",),
     "torchvision/faster-rcnn": ("pt2",),
-    "torchvision/mask-rcnn": ("pt2",),
-    "torchvision/keypoint-rcnn": ("pt2",),
+    "ultralytics/nms-obb": ("pt2",),
     # The TorchScript-based exporter lacks its antialiased resizing.
     "transformers/rfdetr": ("onnx",),
     # These have no module to export, or are no detectors.

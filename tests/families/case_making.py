@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from case_formats import ALL
-from reference import CHECKOUT, PHOTOGRAPHS, cache_folder, made_once, run
+from reference import CHECKOUT, EXPORTER_SOURCES, PHOTOGRAPHS, cache_folder, made_once, run
 from sample_clip import find_sample_clip
 from shared_data import require_shared_data, unavailable
 
@@ -69,6 +69,7 @@ def make_cases(source: str, folder: Path) -> None:
 def provide_cases(source: str, folder: Path) -> None:
     """Reuses the cases of an earlier run, if the same programs and packages made all of them."""
     programs = [file for file in sorted(HERE.glob("*.py")) if not file.name.startswith("test_")]
+    programs += EXPORTER_SOURCES if ALL else []  # The long run has it make some archives.
     kept = cache_folder(f"cases-{source}", *programs, CHECKOUT / "tests/support/box_matching.py", str(ALL))
     if kept.is_dir() and kept.with_name(f"{kept.name}.made").stat().st_size:
         shutil.copytree(kept, folder, dirs_exist_ok=True)

@@ -1,6 +1,9 @@
 """make_torchvision_cases.py FOLDER: torchvision's detectors, scripted, and what they find in eager mode."""
 
+import copy
+import sys
 from pathlib import Path
+from unittest import mock
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +17,8 @@ from torchvision.ops import Conv2dNormActivation, MultiScaleRoIAlign
 
 from box_matching import Box
 from case_pictures import Pictures, photographs, to_be_stretched
-from case_writing import published, save_onnx, write_cases, write_results
+from case_writing import published, save_onnx, wants, write_cases, write_results
+from reference import CHECKOUT
 from seeded_weights import Spread, as_batch, calibrate
 
 WIDTH, HEIGHT = 192, 128
@@ -54,6 +58,22 @@ def write_case(folder: Path, model: nn.Module, heads: dict[nn.Module, Spread], p
     save_onnx(
         folder, model, [nn.functional.interpolate(as_batch(pictures), (height, max(height, WIDTH)))[0]], {}, names
     )
+
+
+def export_archive(folder: Path, model: nn.Module, name: str) -> None:
+    """Has the project's exporter take this model for torchvision's pretrained one of that name."""
+    sys.path.append(str(CHECKOUT / "tools"))
+    from model_export.description import Size
+    from model_export.export import export
+    from model_export.request import Request
+    from model_export.source_kind import SourceKind
+
+    request = Request(f"torchvision:{name}", folder / "model.pt2", CHECKOUT / "docs/coffee.jpg", Size(WIDTH, HEIGHT))
+    labels = list(map(str, range(CLASSES)))
+    with mock.patch(
+        "model_export.sources.torchvision_detector._pretrained", side_effect=lambda _: (copy.deepcopy(model), labels)
+    ):
+        export(request, SourceKind.TORCHVISION)
 
 
 def ssdlite(folder: Path) -> None:
@@ -99,6 +119,8 @@ def rcnn(folder: Path, family: type[nn.Module] = detection.FasterRCNN, **parts: 
     if "mask_predictor" in parts:
         heads[model.roi_heads.mask_predictor.mask_fcn_logits] = Spread(0, 2)
     write_case(folder, model, heads, photographs(WIDTH, HEIGHT))
+    if wants(folder, "pt2"):
+        export_archive(folder, model, f"{family.__name__.lower()}_resnet50_fpn")
 
 
 def mask_rcnn(folder: Path) -> None:

@@ -69,6 +69,8 @@ PROPERTIES = {
 }
 # Only the scripted module tells that it stretches its pictures.
 OWN_PROPERTIES = {("torchvision/ssdlite", "onnx"): "resize=stretch"}
+# The exporter gives these archives a higher default.
+OWN_PROPERTIES |= {(f"torchvision/{name}-rcnn", "pt2"): f"threshold={THRESHOLD}" for name in ("mask", "keypoint")}
 BUILT_IN_THRESHOLDS = {
     "ultralytics/nms": 0.25,
     "ultralytics/nms-segment": 0.25,

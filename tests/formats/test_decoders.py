@@ -249,9 +249,9 @@ def left_half(scores, *shape):
 
 
 def prototypes(scores):
-    return scores[..., :2] * 0 + torch.tensor([1, -0.5]), torch.cat(
-        [left_half(scores[:, :1], 80, 80), 1 + 0 * left_half(scores[:, :1], 80, 80)], 1
-    )
+    """The mask is the first, less half of the second."""
+    first, zero = left_half(scores[:, :1], 80, 80), 0 * scores[..., :1]
+    return torch.cat([zero + 1, zero - 0.5], 2), torch.cat([first, 0 * first + 1], 1)
 
 
 # The first picture's box reaches from 16,16 to 208,272.

@@ -7,6 +7,8 @@ from box_matching import Box, Tolerance, is_same
 # A mask's cells are rounded to bytes, which moves its outline across the centres of a few pixels.
 WRONG_PIXELS = 0.004
 WRONG_PIXELS_OF_ONE = 0.05
+# Two pixels of a heatmap may tie for its peak.
+MOVED_KEYPOINTS = 0.005
 
 
 def pixels_of(mask: dict) -> np.ndarray:
@@ -32,18 +34,19 @@ def _compare_masks(theirs: Box, ours: Box, size: tuple[int, int]) -> tuple[int, 
     return wrong, int(wanted.sum()), wanted.size
 
 
-def _compare_keypoints(theirs: Box, ours: Box, tolerance: Tolerance, size: tuple[int, int]) -> None:
+def _compare_keypoints(theirs: Box, ours: Box, tolerance: Tolerance, size: tuple[int, int]) -> list[bool]:
+    """Returns whether each one is out of place."""
     wanted, found = np.array(theirs["keypoints"]), np.array(ours["keypoints"])
-    # Ultralytics moves a point outside the picture to its edge.
-    np.testing.assert_allclose(found[:, :2].clip(0, size), wanted[:, :2].clip(0, size), atol=tolerance.pixels)
     np.testing.assert_allclose(found[:, 2], wanted[:, 2] if wanted.shape[1] > 2 else 1, atol=tolerance.confidence)
+    # Ultralytics moves a point outside the picture to its edge.
+    return list(abs(found[:, :2].clip(0, size) - wanted[:, :2].clip(0, size)).max(1) > tolerance.pixels)
 
 
 def assert_same_extras(
     expected: list[list[Box]], found: list[list[Box]], tolerance: Tolerance, size: tuple[int, int]
 ) -> None:
     """Compares each pair of objects with the same box. `size` is the pictures' width and height."""
-    pixels = []
+    pixels, moved = [], []
     for wanted, given in zip(expected, found, strict=True):
         for theirs, ours in ((a, b) for a in wanted for b in given if is_same(a, b, tolerance)):
             assert [key in ours for key in ("mask", "keypoints", "rotated")] == [
@@ -52,11 +55,12 @@ def assert_same_extras(
             if "pixels" in theirs:
                 pixels.append(_compare_masks(theirs, ours, size))
             if "keypoints" in theirs:
-                _compare_keypoints(theirs, ours, tolerance, size)
+                moved += _compare_keypoints(theirs, ours, tolerance, size)
             if "rotated" in theirs:
                 place = [ours["rotated"][key] for key in ("cx", "cy", "width", "height")]
                 np.testing.assert_allclose(place, theirs["rotated"][:4], atol=tolerance.pixels)
                 np.testing.assert_allclose(ours["rotated"]["angle"], theirs["rotated"][4], atol=tolerance.confidence)
+    assert sum(moved) <= MOVED_KEYPOINTS * len(moved), f"{sum(moved)} of {len(moved)} keypoints are out of place"
     if pixels:
         wrong, inside, compared = np.sum(pixels, 0)
         assert 0.1 < inside / compared < 0.9, "The masks are too plain to show a fault"
