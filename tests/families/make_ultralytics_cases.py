@@ -187,9 +187,9 @@ if __name__ == "__main__":
             "two-classes": partial(variant, classes=2),
             "grey": grey,
             "non-square": partial(variant, imgsz=[96, 160]),
-            # The borders of this letterbox are no whole number of the prototypes' cells.
+            # The borders of these letterboxes are no whole numbers of cells, or of pixels.
             "segment": partial(variant, **SEGMENT, height=90),
-            "pose": partial(variant, **POSE),
+            "pose": partial(variant, **POSE, height=91),
             "obb": partial(variant, **OBB),
             "end-to-end-pose": partial(variant, head="Pose26", arguments=([17, 3],), classes=1, end2end=True),
             "classify": partial(not_a_detector, head=[-1, 1, "Classify", ["nc"]]),

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from reference import (
@@ -53,9 +54,31 @@ def test_faces_need_no_settings(model, expected, device, tmp_path):
     assert {box["label"] for faces in found for box in faces} == {"face"}
 
 
+def test_a_faces_landmarks_lie_on_its_eyes_and_nose(device, tmp_path):
+    found = detect(pictures_in("coco-pose"), "yunet_n_dynamic", f"device={device} threshold=0.7", tmp_path / "out")
+    truth = json.loads((TASKS / "coco-pose/person_keypoints.json").read_text())
+    faces_in = {image["id"]: faces for image, faces in zip(truth["images"], found, strict=True)}
+    errors = []
+    for person in truth["annotations"]:
+        nose, their_left_eye, their_right_eye = np.reshape(person["keypoints"], (-1, 3))[:3]
+        wanted = np.array([their_right_eye, their_left_eye, nose])
+        errors += [
+            np.linalg.norm(np.array(face["keypoints"])[:3, :2] - wanted[:, :2], axis=1) / face["width"]
+            for face in faces_in[person["image_id"]]
+            if all(wanted[:, 2] == 2)
+            and 0 < nose[0] - face["x"] < face["width"]
+            and 0 < nose[1] - face["y"] < face["height"]
+        ]
+    assert len(errors) > 20
+    assert np.median(errors, 0).max() < 0.1
+
+
 def test_plates_need_no_settings(device, tmp_path):
     results = tmp_path / "plates.jsonl"
-    detect(pictures_in("plates"), "clp_det", f"device={device} threshold=0.01 iou-threshold=0.6", results)
+    found = detect(pictures_in("plates"), "clp_det", f"device={device} threshold=0.01 iou-threshold=0.6", results)
+    for best, *_ in found:
+        shares = (np.array(best["keypoints"])[:, :2] - [best["x"], best["y"]]) / [best["width"], best["height"]]
+        np.testing.assert_allclose(shares, [[1, 1], [0, 1], [0, 0], [1, 0]], atol=0.45)
     command = (SHARED / "tools/score-coco", TASKS / "plates/instances.json", results)
     # With 20 plates, one box that fp16 moves across one IoU step is worth 0.5.
     tolerance = MAP_TOLERANCE if device == "cpu" else 1

@@ -38,7 +38,7 @@ def test_mask_map_is_the_references(score):
 def test_a_quantized_onnx_file_gives_masks(score):
     model = TASKS / "weights/yolov8n-seg_int8.onnx"
     found = score(model, COCO, AS_FOR_COCO, "segm", TASKS / "coco/instances.json")
-    assert found == pytest.approx(0, abs=0.5)
+    assert found == pytest.approx(25.26, abs=0.5)
 
 
 @pytest.mark.parametrize(

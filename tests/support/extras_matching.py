@@ -34,12 +34,11 @@ def _compare_masks(theirs: Box, ours: Box, size: tuple[int, int]) -> tuple[int, 
     return wrong, int(wanted.sum()), wanted.size
 
 
-def _compare_keypoints(theirs: Box, ours: Box, tolerance: Tolerance, size: tuple[int, int]) -> list[bool]:
+def _compare_keypoints(theirs: Box, ours: Box, tolerance: Tolerance) -> list[bool]:
     """Returns whether each one is out of place."""
     wanted, found = np.array(theirs["keypoints"]), np.array(ours["keypoints"])
     np.testing.assert_allclose(found[:, 2], wanted[:, 2] if wanted.shape[1] > 2 else 1, atol=tolerance.confidence)
-    # Ultralytics moves a point outside the picture to its edge.
-    return list(abs(found[:, :2].clip(0, size) - wanted[:, :2].clip(0, size)).max(1) > tolerance.pixels)
+    return list(abs(found[:, :2] - wanted[:, :2]).max(1) > tolerance.pixels)
 
 
 def assert_same_extras(
@@ -55,7 +54,7 @@ def assert_same_extras(
             if "pixels" in theirs:
                 pixels.append(_compare_masks(theirs, ours, size))
             if "keypoints" in theirs:
-                moved += _compare_keypoints(theirs, ours, tolerance, size)
+                moved += _compare_keypoints(theirs, ours, tolerance)
             if "rotated" in theirs:
                 place = [ours["rotated"][key] for key in ("cx", "cy", "width", "height")]
                 np.testing.assert_allclose(place, theirs["rotated"][:4], atol=tolerance.pixels)

@@ -156,11 +156,14 @@ const char* task_name(const Layout& layout, const OutputMapping& mapping) {
   return mapping.extras.format.keypoints > 0 && layout.label.empty() ? "pose" : "detect";
 }
 
-MaskRounding mask_rounding(const Layout& layout, const DetectMetadata& metadata, MaskForm form) {
+ExtrasRounding extras_rounding(const Layout& layout, const DetectMetadata& metadata, const ExtrasMapping& extras) {
+  const MaskForm form = extras.format.mask_form;
   if (form == MaskForm::in_box && (&layout == &kTorchvision || metadata.from_our_exporter))
-    return MaskRounding::torchvision;
-  const bool is_ultralytics = &layout == &kYoloV8 || &layout == &kYoloV8Transposed || &layout == &kEndToEnd;
-  return form == MaskForm::prototypes && is_ultralytics ? MaskRounding::ultralytics : MaskRounding::none;
+    return ExtrasRounding::torchvision;
+  // Its extras lie in the rows of its first output.
+  const bool is_ultralytics = (&layout == &kYoloV8 || &layout == &kYoloV8Transposed || &layout == &kEndToEnd) &&
+                              extras.masks.output == 0 && extras.keypoints.output == 0;
+  return is_ultralytics && extras.format.has_any() ? ExtrasRounding::ultralytics : ExtrasRounding::none;
 }
 
 // Empty if the model gives all that its file promises, and nothing that is left unread.
@@ -195,7 +198,7 @@ std::shared_ptr<const Task> make_detect_task(const TaskRequest& request, const P
                 .default_threshold = metadata.default_threshold,
                 .task = task_name(layout, mapping),
                 .keypoints = mapping.extras.format.keypoints};
-  mapping.extras.rounding = mask_rounding(layout, metadata, mapping.extras.format.mask_form);
+  mapping.extras.rounding = extras_rounding(layout, metadata, mapping.extras);
   BuiltinSelection builtin = find_builtin_selection(run, layout, metadata, mapping);
   if (!builtin.warning.empty()) info.warnings.push_back(builtin.warning);
   if (std::string warning = extras_warning(request, run, metadata, mapping); !warning.empty())

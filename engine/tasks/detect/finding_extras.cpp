@@ -183,6 +183,7 @@ void read_extra_columns(const Matrix& rows, int first, const ProbeOutputs& probe
       values = finding_extras::keypoint_values_in(rows, first, is_selected);
     mapping.has_unread_values = values == 0;
     if (values == 0) return;
+    mapping.extras.input = probe.input;
     mapping.extras.format.keypoints = count / values;
     mapping.extras.format.keypoint_values = values;
     mapping.extras.keypoints = rows.from_column(first);

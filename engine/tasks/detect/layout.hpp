@@ -36,10 +36,12 @@ struct TableLocation {
   }
 };
 
-// How a family's own code lays a mask over the picture. Doing the same gives the same pixels.
-enum class MaskRounding : std::uint8_t {
+// How a family's own code takes masks and keypoints back to the picture. Doing the same gives the same results.
+enum class ExtrasRounding : std::uint8_t {
   none,
-  ultralytics,  // It cuts the letterbox's borders off in whole cells, and stretches the rest over the picture.
+  // It cuts the letterbox's borders off a mask in whole cells, and stretches the rest over the picture. For keypoints
+  // it does not round the borders at all, and it moves those outside the picture to its edge.
+  ultralytics,
   torchvision,  // It stretches a box's grid over whole pixels.
 };
 
@@ -50,7 +52,7 @@ struct ExtrasMapping {
   TableLocation masks;
   TableLocation prototypes;
   Size input;
-  MaskRounding rounding = MaskRounding::none;
+  ExtrasRounding rounding = ExtrasRounding::none;
 };
 
 // Where a model's results lie in its outputs, and what they mean. A table that the model lacks lies in output 0.

@@ -21,11 +21,8 @@ Box picture_in_input(const Letterbox& letterbox) {
                         source.height() * letterbox.scale_y);
 }
 
-// The first and the number of the cells that Ultralytics takes for the picture, along one axis. Nothing unless the
-// picture lies in the middle, as in its letterbox.
-std::optional<std::pair<int, int>> unpadded_cells(float start, float length, int input, int cells) {
-  const float padding = (static_cast<float>(input) - length) / 2;
-  if (std::abs(start - padding) > 1 || start < 0) return std::nullopt;
+// The first and the number of the cells that Ultralytics takes for the picture, along one axis.
+std::optional<std::pair<int, int>> unpadded_cells(float padding, int input, int cells) {
   const float in_cells = padding * static_cast<float>(cells) / static_cast<float>(input);
   const auto first = static_cast<int>(std::lround(in_cells - 0.1F));
   const int count = cells - first - static_cast<int>(std::lround(in_cells + 0.1F));
@@ -40,10 +37,16 @@ ObjectPlacer::ObjectPlacer(const OutputMapping& mapping, const Letterbox& letter
       to_frame_(input_to_frame(letterbox)),
       cells_{0, 0, mapping.extras.format.mask_size.width, mapping.extras.format.mask_size.height},
       covered_(whole_box(mapping.extras.input)) {
-  if (mapping.extras.rounding != MaskRounding::ultralytics) return;
+  if (mapping.extras.rounding != ExtrasRounding::ultralytics) return;
   const Box picture = picture_in_input(letterbox);
-  const auto across = unpadded_cells(picture.left, picture.width(), mapping.extras.input.width, cells_.width);
-  const auto down = unpadded_cells(picture.top, picture.height(), mapping.extras.input.height, cells_.height);
+  const Position padding{(covered_.width() - picture.width()) / 2, (covered_.height() - picture.height()) / 2};
+  const Position shift{picture.left - padding.x, picture.top - padding.y};
+  // Its code knows only a picture that lies whole in the middle of the input.
+  if (std::max(std::abs(shift.x), std::abs(shift.y)) > 1 || std::min(picture.left, picture.top) < 0) return;
+  keypoint_shift_ = shift;
+  keypoint_bounds_ = picture;
+  const auto across = unpadded_cells(padding.x, mapping.extras.input.width, cells_.width);
+  const auto down = unpadded_cells(padding.y, mapping.extras.input.height, cells_.height);
   if (!across || !down) return;
   cells_ = {across->first, down->first, across->second, down->second};
   covered_ = picture;
@@ -72,8 +75,11 @@ std::vector<Keypoint> ObjectPlacer::keypoints_in(std::span<const std::uint32_t> 
   std::vector<Keypoint> points(format.keypoints);
   for (std::size_t i = 0; i < points.size(); ++i) {
     const auto value = [&](int index) { return std::bit_cast<float>(record[i * format.keypoint_values + index]); };
-    points[i] = {to_frame_(Position{value(0) * mapping_->format.box_scale_x, value(1) * mapping_->format.box_scale_y}),
-                 format.keypoint_values > 2 ? clamped(value(2), 0, 1) : 1};
+    const float x = value(0) * mapping_->format.box_scale_x + keypoint_shift_.x;
+    const float y = value(1) * mapping_->format.box_scale_y + keypoint_shift_.y;
+    const Position bounded{clamped(x, keypoint_bounds_.left, keypoint_bounds_.right),
+                           clamped(y, keypoint_bounds_.top, keypoint_bounds_.bottom)};
+    points[i] = {to_frame_(bounded), format.keypoint_values > 2 ? clamped(value(2), 0, 1) : 1};
   }
   return points;
 }
@@ -94,7 +100,7 @@ Mask ObjectPlacer::mask_in(std::span<const std::uint32_t> record, const Box& box
     grid.values.insert(grid.values.end(), line, line + used.width);
   }
   Box area = Homography::between(box_around(cells_), is_in_box ? box : covered_)(box_around(used));
-  if (mapping_->extras.rounding == MaskRounding::torchvision) area = as_torchvision_pastes(area);
+  if (mapping_->extras.rounding == ExtrasRounding::torchvision) area = as_torchvision_pastes(area);
   return {std::make_shared<const MaskGrid>(std::move(grid)), area};
 }
 

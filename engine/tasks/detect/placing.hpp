@@ -1,6 +1,7 @@
 // Takes a kept box's rotation, keypoints and mask from the model's input to the frame.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -32,6 +33,9 @@ class ObjectPlacer {
   // For masks that cover the input: the cells that are used, and the part of the input that they are stretched over.
   Rect cells_;
   Box covered_;
+  // Keypoints are shifted, and then kept within these bounds. Both are in pixels of the input.
+  Position keypoint_shift_;
+  Box keypoint_bounds_{-INFINITY, -INFINITY, INFINITY, INFINITY};
 };
 
 }  // namespace gsttorch

@@ -75,7 +75,7 @@ SelectedBoxes select_on_cpu(const DetectionTables<Space::host>& tables, int imag
     const int per_row = format.classes_per_row;
     if (per_row > 1 && candidate.score <= limits.threshold) row += per_row - 1 - row % per_row;
   }
-  std::ranges::sort(boxes, outranks);
+  std::ranges::sort(boxes, [](const Candidate& a, const Candidate& b) { return outranks(a, b); });
   const float max_iou = std::min(limits.iou_threshold, format.max_iou);
   if (format.suppress && max_iou < 1) {
     boxes = (format.is_rotated ? rotated_survivors : upright_survivors)(boxes, max_iou, limits.max_detections);
