@@ -144,6 +144,7 @@ def main() -> None:
     parts: dict[str, Callable[[], None]] = {
         "cpu-accuracy": lambda: accuracy("cpu"),
         "cpu-speed": tasks.boxes_on_cpu,
+        "cpu-decoding": tasks.decoding_in_crowds,
         "cpu-tasks": tasks.masks_and_pose_on_cpu,
         "cpu-tiles": tiles.small_objects,
         "cpu-model": model_formats.against_other_runtimes,

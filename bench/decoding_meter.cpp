@@ -43,7 +43,8 @@ std::vector<float> rows_with(int objects) {
   std::vector<float> rows((4 + kClasses + kExtraColumns) * kRows, 0.01F);
   for (int row = 0; row < 2 * objects; ++row) {
     const int line = row / 2 / 60;
-    const std::array values{20 + 10 * static_cast<float>(row / 2 % 60), 40 + 11 * static_cast<float>(line), 24.0F, 64.0F};
+    const std::array values{20 + 10 * static_cast<float>(row / 2 % 60), 40 + 11 * static_cast<float>(line), 24.0F,
+                            64.0F};
     for (int column = 0; column < 4; ++column) rows[column * kRows + row] = values[column];
     rows[(4 + line % 5 + 5 * (row / 2 % 2)) * kRows + row] = 0.6F + 0.3F * std::sin(static_cast<float>(row));
   }

@@ -15,6 +15,12 @@ executable('meta-meter', 'meta_meter.cpp',
   link_language: 'cpp',
 )
 
+executable('decoding-meter', 'decoding_meter.cpp',
+  dependencies: engine_dep,
+  link_language: 'cpp',
+  implicit_include_directories: false,
+)
+
 executable('model-meter', 'model_meter.cpp',
   dependencies: [engine_dep, json_dep],
   link_with: samples,

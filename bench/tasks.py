@@ -1,12 +1,13 @@
 """Masks, pose and second models, beside what limits them."""
 
+import itertools
 import os
 import statistics
 from pathlib import Path
 
 from measuring import measure, report
 from pipelines import CLIP_FRAMES, STREET, STREET_FRAMES, clip, decoder, detector
-from reference import exported, real_model, reference_python, task_model
+from reference import exported, json_lines, real_model, reference_python, run, task_model
 
 STREAMS = 32
 REPEATS = 2
@@ -57,6 +58,17 @@ def against_ultralytics(model: Path, task: str) -> None:
         rate = statistics.harmonic_mean((before, after))
         figure, other = f"{rate:.1f} fps, {rate / baseline:.2f}x", f"{baseline:.1f} fps, Ultralytics {name}"
         report(f"CPU pipeline, {model.stem}", figure, other, "2.5x", rate >= 2.5 * baseline)
+
+
+def decoding_in_crowds() -> None:
+    """The time and the memory of turning a model's outputs into objects, as their number grows tenfold."""
+    timings = json_lines(run(Path(os.environ["GST_TORCH_BUILD_DIR"]) / "bench/decoding-meter"))
+    for few, many in itertools.pairwise(timings):
+        if few["task"] == many["task"]:
+            time, size = (many[key] / few[key] for key in ("ms", "bytes"))
+            figure = f"{many['ms']:.2f} ms, {many['bytes'] // 1000} kB"
+            baseline = f"{time:.1f}x and {size:.1f}x those of {few['objects']}"
+            report(f"Decoding {many['objects']} objects, {many['task']}", figure, baseline)
 
 
 def boxes_on_cpu() -> None:

@@ -1,5 +1,7 @@
 """Compares the masks, keypoints and rotation in torchpublish's objects with those of a family's own code."""
 
+from typing import Any
+
 import numpy as np
 
 from box_matching import Box, Tolerance, is_same
@@ -11,7 +13,7 @@ WRONG_PIXELS_OF_ONE = 0.05
 MOVED_KEYPOINTS = 0.005
 
 
-def pixels_of(mask: dict) -> np.ndarray:
+def pixels_of(mask: dict[str, Any]) -> np.ndarray:
     """Decodes COCO's compressed run lengths."""
     runs: list[int] = []
     number = bits = 0
