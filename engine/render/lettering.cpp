@@ -13,7 +13,8 @@ namespace {
 template <class T, auto Release>
 using Owned = std::unique_ptr<T, std::integral_constant<decltype(Release), Release>>;
 
-constexpr std::size_t kCacheBytes = std::size_t{32} << 20;
+constexpr std::size_t kCacheBytes = std::size_t{16} << 20;
+constexpr std::size_t kEntryBytes = 256;  // About what an entry takes besides its text and its pixels.
 constexpr int kWidestInLetters = 40;
 // The first family that is installed. Its digits all have one width, so a label does not twitch as they change.
 constexpr const char* kFont = "Ubuntu, Noto Sans, Sans Medium";
@@ -33,7 +34,7 @@ class Typesetter {
     std::shared_ptr<const TextBitmap>& entry = cache_[{letter_pixels, text}];
     if (!entry) {
       entry = std::make_shared<const TextBitmap>(render(text, letter_pixels));
-      cached_bytes_ += entry->coverage.size() + text.size();
+      cached_bytes_ += kEntryBytes + entry->coverage.capacity() + text.size();
     }
     return entry;
   }

@@ -24,10 +24,11 @@ constexpr Triple kZoneColour{255, 240, 150};  // Paler than any class.
 struct PenSizes {
   PenSizes(Size picture, float size) {
     constexpr float kLeastLetter = 6;
+    constexpr float kLargestLetter = 400;  // The widest word then stays within the size of a Cairo surface.
     constexpr int kLeastLegible = 9;
     const float side = std::sqrt(static_cast<float>(picture.width) * static_cast<float>(picture.height));
     const float exact = size * (7.5F + side / 115);
-    letter = static_cast<int>(std::lround(std::max(kLeastLetter, exact)));
+    letter = static_cast<int>(std::lround(std::clamp(exact, kLeastLetter, kLargestLetter)));
     small_letter = std::min(letter, std::max(kLeastLegible, (4 * letter + 2) / 5));
     line = std::max(1.0F, std::round(exact / 6.5F));
   }
@@ -151,8 +152,9 @@ class Sketch {
       };
       for (const Position from : {at(0, 0), at(-0.5F, 1.3F), at(0.5F, 1.3F)}) lines.emplace_back(from, at(0, 2));
     }
-    for (const auto& [from, to] : lines) add_line(from, to, pens_.line / 2 + 1, {kNearBlack, 0.3F});
-    for (const auto& [from, to] : lines) add_line(from, to, pens_.line / 2, {kZoneColour});
+    const float radius = std::max(1.0F, pens_.line / 2);
+    for (const auto& [from, to] : lines) add_line(from, to, radius + 1, {kNearBlack, 0.3F});
+    for (const auto& [from, to] : lines) add_line(from, to, radius, {kZoneColour});
   }
 
   void add_totals(const ZoneState& state, LabelLayout& layout) {
