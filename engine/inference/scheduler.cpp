@@ -91,9 +91,14 @@ void Scheduler::Queue::notify_workers_unlocked() {
   scheduler_.work_changed_.notify_one();
 }
 
+// A frame that will be incomplete in any case gains little from keeping its turn, so it lets every camera in.
 bool Scheduler::Queue::keeps_another_waiting_unlocked() const {
+  const auto batches = (std::ssize(waiting_.front()->job_.slots) + rules_.max_batch - 1) / rules_.max_batch;
+  const bool is_too_long =
+      rules_.max_latency && std::ranges::min(scheduler_.last_run_times_) > *rules_.max_latency / batches;
   return std::ranges::any_of(scheduler_.queues_, [&](const Queue* other) {
-    return !other->waiting_.empty() && is_more_urgent(other->rules_, rules_);
+    return other != this && !other->waiting_.empty() &&
+           (is_more_urgent(other->rules_, rules_) || (is_too_long && other->rules_.live));
   });
 }
 

@@ -130,7 +130,7 @@ void SourceTask::count(const PendingFrame& frame, const JobResult* result, bool 
   }
   if (result->expired && !std::exchange(warned_of_overload_, true)) {
     post_warning(run_.element.self(),
-                 result->regions.size() > 1
+                 has_results
                      ? "Live frames bring more tiles or crops than the model can run, so some pass uninferred to keep "
                        "within max-latency. Raise max-latency or inference-interval, or use a smaller model."
                      : "Live frames come faster than the model runs, so some pass uninferred to keep within "

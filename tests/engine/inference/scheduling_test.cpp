@@ -212,6 +212,28 @@ TEST_F(Scheduling, ALongJobLetsAMoreUrgentStreamInBetweenItsBatches) {
   }
 }
 
+TEST_F(Scheduling, AJobKeepsItsTurnAmongEqualCamerasOnlyIfItCanEndInTime) {
+  queue.set_rules({1, 0ms, true, 60s});
+  Scheduler::Queue other(scheduler, {1, 0ms, true, 60s});
+  const auto run_for_a_second = [&] {
+    Scheduler::Batch batch = take();
+    batch.started -= 1s;
+    scheduler.finish(batch);
+    return batch.tickets.at(0);
+  };
+  for (int i = 0; i < 2; ++i) {
+    const auto earlier = other.submit(job_of(1));
+    run_for_a_second();
+  }
+  for (const std::size_t regions : {3, 100}) {
+    const auto tiled = queue.submit(job_of(regions));
+    const auto plain = other.submit(job_of(1));
+    int turns = 0;
+    while (run_for_a_second() != plain.get()) ++turns;
+    EXPECT_EQ(turns, regions == 3 ? 3 : 1);
+  }
+}
+
 TEST_F(Scheduling, OfJobsThatCannotEndInTimeOnlyTheNewestStarts) {
   queue.set_rules({1, 0ms, true, 60s});
   auto earlier = queue.submit(job_of(1));
