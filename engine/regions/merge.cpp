@@ -66,21 +66,31 @@ struct MergeOutcome {
   bool is_cut = false;     // It still ends at a seam, and no view saw the rest.
   Box reach;               // Of its best piece.
   bool is_repeat = false;
+  bool is_in_other_class = false;  // It is a repeat of an object of another class.
 
   float confidence() const { return merged.object.confidence; }
   Footprint footprint() const { return {merged.object.box, merged.object.rotated}; }
 
-  // A tile may show too little of an object to match it, such as one hand.
+  bool is_larger_than(const Box& tile) const {
+    return merged.object.box.width() > tile.width() || merged.object.box.height() > tile.height();
+  }
+
+  // A tile may show too little of an object to match it, such as one hand. In a close view of a large object, a model
+  // also sees things that are not there, as when a car's door looks like a suitcase.
   bool is_part_of(const MergeOutcome& other) const {
     const Box& larger = other.merged.object.box;
-    return is_cut && other.confidence() >= kLeastTrust * confidence() && overlap_of(larger, reach) != larger &&
-           other.footprint().area() > footprint().area() && footprint().share_in(other.footprint()) > kPartShare;
+    const bool is_related =
+        merged.object.class_id == other.merged.object.class_id || (!other.is_joined && other.is_larger_than(reach));
+    return is_cut && is_related && other.confidence() >= kLeastTrust * confidence() &&
+           overlap_of(larger, reach) != larger && other.footprint().area() > footprint().area() &&
+           footprint().share_in(other.footprint()) > kPartShare;
   }
 
   // Each view may have given two boxes for one object.
   bool is_twin_of(const MergeOutcome& other) const {
     const float limit = is_joined != other.is_joined ? kSameIou : kTwinIou;
-    return footprint().iou(other.footprint()) > limit && merged.views != other.merged.views;
+    return merged.object.class_id == other.merged.object.class_id && footprint().iou(other.footprint()) > limit &&
+           merged.views != other.merged.views;
   }
 };
 
@@ -98,7 +108,9 @@ void mark_repeats(std::span<MergeOutcome> results) {
   });
   std::ranges::sort(repeats);
   for (const auto& [better, worse, repeat] : repeats) {
-    if (!results[better].is_repeat && !results[worse].is_repeat) results[repeat].is_repeat = true;
+    if (results[better].is_repeat || results[worse].is_repeat) continue;
+    results[repeat].is_repeat = true;
+    results[repeat].is_in_other_class = results[better].merged.object.class_id != results[worse].merged.object.class_id;
   }
 }
 
@@ -114,16 +126,10 @@ class ClassMerger {
     }
   }
 
-  void merge_into(std::vector<MergedObject>& merged) && {
+  void merge_into(std::vector<MergeOutcome>& results) && {
     for (const Match& match : best_matches()) unite(group_of_[match.first], group_of_[match.second]);
-    std::erase_if(groups_, [](const Group& group) { return group.members.empty(); });
-    std::vector<MergeOutcome> results;
-    results.reserve(groups_.size());
-    for (Group& group : groups_) results.push_back(result_of(std::move(group)));
-    std::ranges::stable_sort(results, std::greater(), &MergeOutcome::confidence);
-    if (kind_ == ViewKind::tile) mark_repeats(results);
-    for (MergeOutcome& result : results) {
-      if (!result.is_repeat) merged.push_back(std::move(result.merged));
+    for (Group& group : groups_) {
+      if (!group.members.empty()) results.push_back(result_of(std::move(group)));
     }
   }
 
@@ -225,19 +231,27 @@ class ClassMerger {
 };
 
 // The most confident pieces come first.
-std::vector<MergedObject> merge_pieces(std::span<const ViewPiece> pieces, ViewKind kind) {
+MergedViews merge_pieces(std::span<const ViewPiece> pieces, ViewKind kind) {
   std::map<std::optional<int>, std::vector<ViewPiece>> classes;
   for (const ViewPiece& piece : pieces) classes[piece.object->class_id].push_back(piece);
-  std::vector<MergedObject> merged;
-  for (auto& [id, of_class] : classes) ClassMerger(std::move(of_class), kind).merge_into(merged);
-  std::ranges::stable_sort(merged, std::greater(), [](const MergedObject& each) { return each.object.confidence; });
+  std::vector<MergeOutcome> results;
+  for (auto& [id, of_class] : classes) ClassMerger(std::move(of_class), kind).merge_into(results);
+  std::ranges::stable_sort(results, std::greater(), &MergeOutcome::confidence);
+  if (kind == ViewKind::tile) mark_repeats(results);
+  MergedViews merged;
+  for (MergeOutcome& result : results) {
+    if (result.is_in_other_class) {
+      merged.fragments.push_back(std::move(result.merged.object));
+    } else if (!result.is_repeat) {
+      merged.objects.push_back(std::move(result.merged));
+    }
+  }
   return merged;
 }
 
 }  // namespace
 
-std::vector<MergedObject> merge_views(std::span<const ViewObjects> views, const Box& picture, ViewKind kind,
-                                      std::size_t wanted) {
+MergedViews merge_views(std::span<const ViewObjects> views, const Box& picture, ViewKind kind, std::size_t wanted) {
   std::vector<ViewPiece> pieces;
   for (int view = 0; view < std::ssize(views); ++view) {
     for (const Detection& object : views[view].objects)
@@ -246,8 +260,8 @@ std::vector<MergedObject> merge_views(std::span<const ViewObjects> views, const 
   std::ranges::stable_sort(pieces, std::greater(), &ViewPiece::confidence);
   // At a low threshold, most pieces are far too faint to be among the wanted objects.
   for (std::size_t taken = kPiecesPerObject * wanted + kLeastPieces;; taken *= 2) {
-    std::vector<MergedObject> merged = merge_pieces(std::span(pieces).first(std::min(taken, pieces.size())), kind);
-    if (taken >= pieces.size() || merged.size() > 2 * wanted) return merged;
+    MergedViews merged = merge_pieces(std::span(pieces).first(std::min(taken, pieces.size())), kind);
+    if (taken >= pieces.size() || merged.objects.size() > 2 * wanted) return merged;
   }
 }
 

@@ -20,6 +20,12 @@ struct MergedObject {
   std::vector<int> views;  // Those that saw it, by their index, in rising order.
 };
 
+struct MergedViews {
+  std::vector<MergedObject> objects;
+  // The pieces that were taken for parts of an object of another class. Redaction must still hide them.
+  std::vector<Detection> fragments;
+};
+
 enum class ViewKind : std::uint8_t {
   tile,  // Its edges lie anywhere, so two pieces that meet at an edge are one object.
   crop,  // Its edges follow its parent, so two objects that fill neighbouring crops are still two.
@@ -28,7 +34,6 @@ enum class ViewKind : std::uint8_t {
 // An object that some view saw whole keeps that view's geometry, and any other is joined from its pieces. Objects that
 // one view tells apart stay apart. `picture` holds all the windows, and its edges cut nothing. The most confident
 // objects come first. If there are more than `wanted`, so are the results, but the faintest may be missing.
-std::vector<MergedObject> merge_views(std::span<const ViewObjects> views, const Box& picture, ViewKind kind,
-                                      std::size_t wanted);
+MergedViews merge_views(std::span<const ViewObjects> views, const Box& picture, ViewKind kind, std::size_t wanted);
 
 }  // namespace gsttorch

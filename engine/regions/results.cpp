@@ -56,9 +56,13 @@ std::size_t most_kept(const DetectorFrame& frame) {
   return frame.keeps_surplus ? kMaxDetections : frame.max_detections;
 }
 
-std::vector<Detection> merge_tiles(std::vector<ViewObjects> views, const Rect& area, const DetectorFrame& frame) {
+// The fragments are added to `unreported`, if redaction needs them.
+std::vector<Detection> merge_tiles(std::vector<ViewObjects> views, const Rect& area, const DetectorFrame& frame,
+                                   std::vector<Detection>& unreported) {
   if (views.size() == 1) return std::move(views.front().objects);
-  return objects_of(merge_views(views, box_around(area), ViewKind::tile, most_kept(frame)));
+  MergedViews merged = merge_views(views, box_around(area), ViewKind::tile, most_kept(frame));
+  if (frame.keeps_surplus) std::ranges::move(merged.fragments, std::back_inserter(unreported));
+  return objects_of(std::move(merged.objects));
 }
 
 // `ranked` has the most confident object first.
@@ -107,7 +111,10 @@ FrameAnalysis merge_frame(const DetectorFrame& frame, std::vector<FrameAnalysis>
   CoverageEntry entry{.kind = CoverageEntry::Kind::inferred, .region = box_around(frame.area.area)};
   SubjectViews picture = std::move(by_subject(frame.plan, std::move(results), entry).front());
   entry.skipped_areas = std::move(picture.skipped);
-  FrameAnalysis found = capped(merge_tiles(std::move(picture.views), frame.area.area, frame), frame, std::move(entry));
+  std::vector<Detection> fragments;
+  FrameAnalysis found =
+      capped(merge_tiles(std::move(picture.views), frame.area.area, frame, fragments), frame, std::move(entry));
+  std::ranges::move(fragments, std::back_inserter(found.unreported));
   found.source = ObjectSource::inferred;
   return found;
 }
@@ -126,6 +133,7 @@ bool add_children(FrameAnalysis& analysis, const DetectorFrame& frame, const Cro
   std::vector<ViewObjects> crops;
   std::vector<const Detection*> parents;
   std::unordered_set<int> begun;
+  std::vector<Detection> fragments;
   for (std::size_t i = 0; i < subjects.size(); ++i) {
     const auto& [area, id] = frame.plan.subjects[i];
     // Whoever shares the buffer may have removed the parent in the meantime.
@@ -134,19 +142,20 @@ bool add_children(FrameAnalysis& analysis, const DetectorFrame& frame, const Cro
     begun.insert(id);
     parent->second->crop_skipped = parent->second->crop_skipped || !subjects[i].skipped.empty();
     std::ranges::copy(subjects[i].skipped, std::back_inserter(entry.skipped_areas));
-    crops.push_back({box_around(area), merge_tiles(std::move(subjects[i].views), area, frame)});
+    crops.push_back({box_around(area), merge_tiles(std::move(subjects[i].views), area, frame, fragments)});
     parents.push_back(parent->second);
   }
   note_unseen_parents(analysis, rules, begun, entry);
   const bool has_no_parents = entry.skipped_areas.empty() && analysis.source != ObjectSource::none;
   if (!begun.empty() || has_no_parents) entry.kind = CoverageEntry::Kind::inferred;
 
-  std::vector<MergedObject> children = merge_views(crops, entry.region, ViewKind::crop, most_kept(frame));
+  std::vector<MergedObject> children = merge_views(crops, entry.region, ViewKind::crop, most_kept(frame)).objects;
   choose_parents(children, parents, frame.area.orientation);
   FrameAnalysis found = capped(objects_of(std::move(children)), frame, std::move(entry));
   const bool lists_all = !found.is_truncated() && found.unreported.empty();
   for (Detection& child : found.objects) analysis.add(std::move(child));
   std::ranges::move(found.unreported, std::back_inserter(analysis.unreported));
+  std::ranges::move(fragments, std::back_inserter(analysis.unreported));
   analysis.coverage.push_back(std::move(found.coverage.front()));
   return lists_all;
 }

@@ -144,7 +144,11 @@ OutputItems DetectProcessor::annotate(FinishedFrame frame, const DetectorFrame& 
   std::shared_ptr<const FrameAnalysis> analysis;
   if (frame.result != nullptr && frame.result->inferred() > 0) {
     analysis = std::make_shared<const FrameAnalysis>(merge_frame(submitted, std::move(frame.result->regions)));
-    if (analysis->is_truncated() || !analysis->unreported.empty()) {
+    // With tiles, an unreported object may also be a mere fragment.
+    const bool has_surplus =
+        !analysis->unreported.empty() &&
+        (submitted.plan.views.size() == 1 || std::ssize(analysis->objects) == submitted.max_detections);
+    if (analysis->is_truncated() || has_surplus) {
       note_cap(buffer.get());
     } else if (frame.result->expired) {
       mark_truncated(buffer.get());

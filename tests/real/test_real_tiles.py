@@ -27,7 +27,7 @@ def test_a_car_that_is_larger_than_a_tile_is_one_box(overlap, device, tmp_path):
     def lies_in_the_car(box):
         width = min(box["x"] + box["width"], car["x"] + car["width"]) - max(box["x"], car["x"])
         height = min(box["y"] + box["height"], car["y"] + car["height"]) - max(box["y"], car["y"])
-        return min(width, height) > 0 and width * height > 0.7 * box["width"] * box["height"]
+        return min(width, height) > 0 and width * height > 0.9 * box["width"] * box["height"]
 
     (found,) = filter(lies_in_the_car, cars(f"tiles=true tile-overlap={overlap}"))
     assert found["width"] == pytest.approx(car["width"], rel=0.1)

@@ -46,7 +46,7 @@ ViewObjects seen_through(const Box& window, const std::vector<Box>& truth) {
 std::vector<Detection> merged(const std::vector<ViewObjects>& views, const Box& picture,
                               ViewKind kind = ViewKind::tile) {
   std::vector<Detection> objects;
-  for (MergedObject& each : merge_views(views, picture, kind, 100)) objects.push_back(std::move(each.object));
+  for (MergedObject& each : merge_views(views, picture, kind, 100).objects) objects.push_back(std::move(each.object));
   return objects;
 }
 
@@ -107,6 +107,16 @@ TEST(TileMerge, DropsAPieceThatShowsLittleOfItsObjectButNoOtherClass) {
               ElementsAre(is_person({200, 20, 360, 600}), is_object("bag", {512, 300, 48, 40}, 0)));
 }
 
+TEST(TileMerge, LeavesAFragmentOfALargeObjectToRedactionWhateverItsClass) {
+  Detection bus = person({20, 20, 1100, 620});
+  bus.label = "bus";
+  bus.class_id = 5;
+  const std::vector<ViewObjects> views{{kBoth, {bus}},
+                                       {kLeft, {person({300, 40, 640, 600}), person({50, 50, 90, 150})}}};
+  EXPECT_THAT(merged(views, kBoth), UnorderedElementsAre(bus, is_person({50, 50, 40, 100})));
+  EXPECT_THAT(merge_views(views, kBoth, ViewKind::tile, 100).fragments, ElementsAre(is_person({300, 40, 340, 560})));
+}
+
 TEST(TileMerge, DoesNotTradeAConfidentPieceForAFaintBox) {
   EXPECT_THAT(merged({{kBoth, {person({500, 100, 1100, 300}, 0.02F)}}, {kLeft, {person({500, 100, 640, 300})}}}, kBoth),
               ElementsAre(is_person({500, 100, 140, 200}), is_person({500, 100, 600, 200})));
@@ -117,7 +127,7 @@ TEST(TileMerge, ReachesTheWantedObjectsHoweverOftenTheBestAreRepeated) {
   for (int i = 0; i < 30; ++i) truth[i] = box_around({20 * i + 20, 100, 10, 10});
   std::vector<ViewObjects> views(100, seen_through(kBoth, truth));
   views.back().objects.push_back(person({0, 0, 10, 10}, 0.1F));
-  EXPECT_THAT(merge_views(views, kBoth, ViewKind::tile, 30), SizeIs(31));
+  EXPECT_THAT(merge_views(views, kBoth, ViewKind::tile, 30).objects, SizeIs(31));
 }
 
 // The part of a disc that lies in the window, with a cell for every four pixels.
@@ -196,7 +206,7 @@ std::vector<std::pair<float, int>> left_edges_and_parents(std::vector<Detection>
     parents.push_back(&each);
     crops.push_back(seen_through(each.box, faces));
   }
-  std::vector<MergedObject> children = merge_views(crops, kBoth, ViewKind::crop, 100);
+  std::vector<MergedObject> children = merge_views(crops, kBoth, ViewKind::crop, 100).objects;
   choose_parents(children, parents, {});
   std::vector<std::pair<float, int>> found(children.size());
   std::ranges::transform(children, found.begin(), [](const MergedObject& child) {
