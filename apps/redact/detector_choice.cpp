@@ -123,6 +123,16 @@ void require_same_frames(const std::vector<ModelArguments>& all) {
   }
 }
 
+// Whoever stood outside a region would stay in view.
+void require_whole_pictures(const std::vector<ModelArguments>& all) {
+  for (const ModelArguments& arguments : all) {
+    if (trim(arguments.given_value("region").value_or("")).empty()) continue;
+    throw Error(Error::Kind::bad_setting,
+                "With --region, no model would look at the rest of the picture, so nobody there would be hidden. "
+                "Leave --region out.");
+  }
+}
+
 bool is_searched(const Detection& example, const Model& finder, const ModelChain& chain) {
   bool is_later = false;
   return std::ranges::any_of(chain.models(), [&](const Model& model) {
@@ -148,6 +158,7 @@ std::string describe_choice(const Names& hidden, const Model& model) {
 ModelChain load_detectors(const ModelList& list) {
   const std::vector<ModelArguments> given = list.all();
   require_same_frames(given);
+  require_whole_pictures(given);
   // The classes are set after the load, so that an error about one can list the model's classes.
   std::vector<ModelArguments> without_classes = given;
   for (ModelArguments& arguments : without_classes) {

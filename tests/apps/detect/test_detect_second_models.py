@@ -141,6 +141,10 @@ def test_redact_refuses_models_that_would_see_different_frames(run):
     assert "Put --inference-interval before --then" in run(*FACES, "--inference-interval", "5", status=1).stderr
 
 
+def test_redact_refuses_a_region(run):
+    assert "Leave --region out" in run(*FACES, "--region", "0,0,0.5,1", status=1).stderr
+
+
 def test_drawing_flags_reach_the_overlay_and_count_in_the_record(run, tmp_path):
     line = ["detect", "yolo11n.onnx", "pictures/bare.png", "--out", "out", "--draw", "boxes", "--colors"]
     for colour in ((0, 255, 0), (255, 255, 0)):
