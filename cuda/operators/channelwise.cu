@@ -10,6 +10,7 @@ namespace {
 
 constexpr int kThreads = 128;
 constexpr int kPixels = 2;
+constexpr int kSlidingPixels = 5;  // Most heights are a multiple of it.
 
 enum class Kind : std::uint8_t { depthwise, average, maximum };
 
@@ -41,6 +42,12 @@ __device__ __forceinline__ void add_tap(const Packed& values, bool inside, const
     __half2_raw& pair = maximum.pairs[i / 2];
     if (Op == Kind::maximum && inside && i % 2 == 0) pair = __hmax2_nan(pair, values.pairs[i / 2]);
   }
+}
+
+__device__ __forceinline__ void finish_pixel(const Layer& layer, const Group& acc, int image, int y, int x,
+                                             int channel) {
+  epilogue<kChannelGroup>(layer, acc, load_addend<kChannelGroup>(layer, layer.addend.offset(image, y, x), channel),
+                          layer.output.offset(image, y, x), channel);
 }
 
 // `Size` is the side of a square window that is known at compile time, or 0 to read the size from the layer.
@@ -90,26 +97,74 @@ __global__ void __launch_bounds__(kThreads) channelwise_kernel(const __grid_cons
     if (y >= layer.output.height) return;
 #pragma unroll
     for (int i = 0; Op == Kind::maximum && i < kChannelGroup; ++i) acc[pixel][i] = maximum[pixel][i];
-    epilogue<kChannelGroup>(layer, acc[pixel],
-                            load_addend<kChannelGroup>(layer, layer.addend.offset(image, y, x), channel),
-                            layer.output.offset(image, y, x), channel);
+    finish_pixel(layer, acc[pixel], image, y, x, channel);
   }
+}
+
+// A large square window at stride 1. A thread goes down each of the window's columns, so that every value and weight
+// that it loads and converts serves several of its pixels.
+template <int Size>
+__global__ void __launch_bounds__(kThreads) sliding_kernel(const __grid_constant__ ChannelwiseArguments p) {
+  const Layer& layer = p.layer;
+  int image = static_cast<int>(blockIdx.x * kThreads + threadIdx.x);
+  const int channel = p.groups.divmod(image) * kChannelGroup;
+  const int x = p.width.divmod(image);
+  const int top = p.bands.divmod(image) * kSlidingPixels;
+  wait_for_previous_kernel();
+  if (image >= layer.output.count) return;
+
+  std::array<Group, kSlidingPixels> acc;
+#pragma unroll
+  for (int i = 0; i < kSlidingPixels * kChannelGroup; ++i)
+    acc[i / kChannelGroup][i % kChannelGroup] = layer.bias.get()[channel + i % kChannelGroup];
+#pragma unroll 1
+  for (int dx = 0; dx < Size; ++dx) {
+    const int from_x = x - layer.window.x.padding + dx;
+    std::array<Packed, kSlidingPixels + Size - 1> column;
+#pragma unroll
+    for (int row = 0; row < kSlidingPixels + Size - 1; ++row) {
+      const int from_y = top - layer.window.y.padding + row;
+      column[row] = load_or_zero(is_inside(layer.input, from_y, from_x), layer.input, image, from_y, from_x, channel);
+    }
+#pragma unroll
+    for (int dy = 0; dy < Size; ++dy) {
+      const Packed weights =
+          Packed::load(layer.weights.get() + ((dy * Size + dx) * p.groups.value() * kChannelGroup + channel));
+#pragma unroll
+      for (int i = 0; i < kSlidingPixels * kChannelGroup; ++i) {
+        float& sum = acc[i / kChannelGroup][i % kChannelGroup];
+        sum = fmaf(column[i / kChannelGroup + dy][i % kChannelGroup], weights[i % kChannelGroup], sum);
+      }
+    }
+  }
+#pragma unroll
+  for (int pixel = 0; pixel < kSlidingPixels; ++pixel) {
+    if (top + pixel < layer.output.height) finish_pixel(layer, acc[pixel], image, top + pixel, x, channel);
+  }
+}
+
+Launch launch_in_bands(void (*kernel)(ChannelwiseArguments), const Layer& layer, int pixels) {
+  const Images& out = layer.output;
+  const ChannelwiseArguments p{layer, static_cast<int>(blocks_for(out.channels, kChannelGroup)), out.width,
+                               static_cast<int>(blocks_for(out.height, pixels))};
+  return make_launch(kernel, blocks_for(out.count * p.bands.value() * out.width * p.groups.value(), kThreads), kThreads,
+                     0, p);
 }
 
 // The most common window size gets an unrolled kernel, whose loads are all in flight at once.
 template <Kind Op, int CommonSize>
 Launch channelwise(const Layer& layer) {
-  const Images& out = layer.output;
-  const ChannelwiseArguments p{layer, static_cast<int>(blocks_for(out.channels, kChannelGroup)), out.width,
-                               static_cast<int>(blocks_for(out.height, kPixels))};
   const bool is_common = layer.window.y.size == CommonSize && layer.window.x.size == CommonSize;
-  return make_launch(is_common ? channelwise_kernel<Op, CommonSize> : channelwise_kernel<Op, 0>,
-                     blocks_for(out.count * p.bands.value() * out.width * p.groups.value(), kThreads), kThreads, 0, p);
+  return launch_in_bands(is_common ? channelwise_kernel<Op, CommonSize> : channelwise_kernel<Op, 0>, layer, kPixels);
 }
 
 }  // namespace
 
 Launch depthwise_convolution(const Layer& layer) {
+  const auto& [y, x] = layer.window;
+  const bool slides = y.size == x.size && y.stride * x.stride * y.dilation * x.dilation == 1;
+  if (slides && (x.size == 5 || x.size == 7))
+    return launch_in_bands(x.size == 5 ? sliding_kernel<5> : sliding_kernel<7>, layer, kSlidingPixels);
   return channelwise<Kind::depthwise, 3>(layer);
 }
 

@@ -27,6 +27,16 @@ __device__ inline Fragment ldmatrix_x4(unsigned row) {
   return f;
 }
 
+// The same, and transposes each matrix.
+__device__ inline Fragment ldmatrix_x4_transposed(unsigned row) {
+  Fragment f;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(f[0]), "=r"(f[1]), "=r"(f[2]), "=r"(f[3])
+               : "r"(row)
+               : "memory");
+  return f;
+}
+
 // Adds A (16x16) times B (16x8) to four accumulators in each lane. Turing needs two m16n8k8 instructions for it.
 __device__ inline void mma_m16n8k16(float* acc, const Fragment& a, unsigned b0, unsigned b1) {
 #if __CUDA_ARCH__ >= 800

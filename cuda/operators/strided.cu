@@ -142,8 +142,8 @@ __global__ void __launch_bounds__(kStridedThreads) elementwise_kernel(const __gr
         input < 0 ? Vector{n, n, n, n, n, n, n, n} : p.inputs[input].load(p.inputs[input].offset(at), count);
     using enum Arithmetic;
     apply_one_of<sigmoid, add, multiply, subtract, reverse_subtract, divide, reverse_divide, clamp_min, clamp_max,
-                 leaky, square, exp, silu, hard_swish, maximum, minimum, abs, sqrt, erf, tanh, softplus, mish>(
-        what, vector, operands);
+                 leaky, square, exp, silu, hard_swish, maximum, minimum, abs, sqrt, erf, tanh, softplus, mish, gelu,
+                 log, sin, cos>(what, vector, operands);
   }
   p.output.store(p.output.offset(at), count, vector);
 }

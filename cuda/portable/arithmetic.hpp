@@ -3,13 +3,14 @@
 
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 
 #include "engine/core/precision.hpp"
 #include "engine/core/space.hpp"
 
 namespace gsttorch {
 
-enum class Activation : std::uint8_t { none, relu, silu, relu6, leaky_relu, hard_swish, sigmoid };
+enum class Activation : std::uint8_t { none, relu, silu, relu6, leaky_relu, hard_swish, sigmoid, gelu };
 
 // Says where a convolution's epilogue adds the residual input.
 enum class Residual : std::uint8_t { none, before_activation, after_activation };
@@ -40,6 +41,10 @@ enum class Arithmetic : std::uint8_t {
   exp,
   sigmoid,
   silu,
+  gelu,
+  log,
+  sin,
+  cos,
   hard_swish,
 };
 
@@ -118,6 +123,14 @@ GSTTORCH_PORTABLE inline float apply(Arithmetic what, float value, float operand
       return sigmoid_of(value);
     case Arithmetic::silu:
       return value * sigmoid_of(value);
+    case Arithmetic::gelu:
+      return value * (1 + erff(value * (std::numbers::sqrt2_v<float> / 2))) / 2;
+    case Arithmetic::log:
+      return logf(value);
+    case Arithmetic::sin:
+      return sinf(value);
+    case Arithmetic::cos:
+      return cosf(value);
     case Arithmetic::hard_swish:
       break;
   }
@@ -139,6 +152,8 @@ GSTTORCH_PORTABLE inline float activate(Activation activation, float value, floa
       return apply(Arithmetic::hard_swish, value, 0);
     case Activation::sigmoid:
       return sigmoid_of(value);
+    case Activation::gelu:
+      return apply(Arithmetic::gelu, value, 0);
     case Activation::none:
       break;
   }

@@ -44,9 +44,8 @@ ValueSet reachable(std::vector<ValueId> pending, const ValueEdges& edges) {
   return reached;
 }
 
-ValueSet written_values(const Graph& graph) {
+ValueEdges sharing_of(const Graph& graph) {
   ValueEdges sharing;
-  std::vector<ValueId> written;
   const auto share = [&](ValueId value, const Node& node) {
     if (!graph.values.at(value).type.is_mutable()) return;
     for (const ValueId output : node.outputs) sharing.insert({{value, output}, {output, value}});
@@ -54,14 +53,23 @@ ValueSet written_values(const Graph& graph) {
   for (const Node* node : all_nodes(graph.body)) {
     for (std::size_t i = 0; i < node->inputs.size(); ++i) {
       if (node->op->aliases_everything || may_return(*node, i)) share(node->inputs[i], *node);
-      if (writes_to(*node, i)) written.push_back(node->inputs[i]);
     }
     for (const Block& inner : node->blocks) {
       for (const ValueId value : inner.inputs) share(value, *node);
       for (const ValueId value : inner.outputs) share(value, *node);
     }
   }
-  return reachable(std::move(written), sharing);
+  return sharing;
+}
+
+ValueSet written_values(const Graph& graph) {
+  std::vector<ValueId> written;
+  for (const Node* node : all_nodes(graph.body)) {
+    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
+      if (writes_to(*node, i)) written.push_back(node->inputs[i]);
+    }
+  }
+  return reachable(std::move(written), sharing_of(graph));
 }
 
 bool is_unshared(const Uses& uses, ValueId value) {

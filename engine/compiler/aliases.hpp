@@ -15,6 +15,9 @@ using ValueEdges = std::unordered_multimap<ValueId, ValueId>;
 // These values, and all that the edges lead to from them.
 ValueSet reachable(std::vector<ValueId> pending, const ValueEdges& edges);
 
+// Edges, in both directions, between values that may share memory.
+ValueEdges sharing_of(const Graph& graph);
+
 // The values that may share memory with one that some operator writes to.
 ValueSet written_values(const Graph& graph);
 

@@ -1,4 +1,5 @@
 // Elementwise operators.
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -79,17 +80,38 @@ Argument plain_softplus(const Call& call) {
   return elementwise(call, {{Arithmetic::softplus}});
 }
 
-Argument gelu(const Call& call) {
+Argument gelu_of_any_kind(const Call& call) {
   using enum Arithmetic;
-  if (!call.has(1) || call.get<std::string>(1) == "none") {
-    constexpr float kScale = std::numbers::sqrt2_v<float> / 2;
-    return times_input(call, elementwise(call, {{multiply, -1, kScale}, {erf}, {add, -1, 1}, {multiply, -1, 0.5F}}));
-  }
+  if (!call.has(1) || call.get<std::string>(1) == "none") return elementwise(call, {{Arithmetic::gelu}});
   // The approximation is x * (1 + tanh(u)) / 2, which equals x * sigmoid(2 * u).
   require(call.get<std::string>(1) == "tanh");
   constexpr float kScale = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
   const Tensor factor = elementwise(call, {{square}, {multiply, -1, 0.044715F * kScale}, {add, -1, kScale}});
   return times_input(call, with_steps(call, times_input(call, factor).id, {{sigmoid}}));
+}
+
+bool is_layer_result(const Graph& graph, Id id) {
+  const Node& node = graph[id];
+  if (node.as<Reshape>() != nullptr || node.as<Permute>() != nullptr || node.as<Concat>() != nullptr)
+    return std::ranges::all_of(node.inputs, [&](Id input) { return is_layer_result(graph, input); });
+  return node.as<Convolution>() != nullptr || node.as<LayerNorm>() != nullptr;
+}
+
+// It multiplies by zero what it replaces, so it takes only what is finite: a layer's results, or views of them.
+Argument masked_fill(const Call& call) {
+  Id mask = call.tensor(1);
+  while (call.node(mask).as<Expand>() != nullptr) mask = call.node(mask).inputs[0];
+  const Node node = call.node(mask);
+  const Node input = call.node(call.tensor());
+  require(node.as<Constant>() != nullptr && is_layer_result(call.graph(), call.tensor()) &&
+          broadcast(input.shape, call.node(call.tensor(1)).shape) == input.shape);
+  PlainTensor kept = *node.as<Constant>()->values;
+  if (std::ranges::all_of(kept.values, [](float flag) { return flag == 0; })) return Tensor{call.tensor()};
+  PlainTensor filled = kept;
+  for (float& value : kept.values) value = 1 - value;
+  for (float& value : filled.values) value = value == 0 ? 0 : call.number(2);
+  const Tensor cleared = combined(call, Arithmetic::multiply, call.tensor(), call.add_constant(std::move(kept)).id);
+  return combined(call, Arithmetic::add, cleared.id, call.add_constant(std::move(filled)).id);
 }
 
 // The shape in which one value for each channel is broadcast over the input.
@@ -158,14 +180,17 @@ Rules arithmetic_rules() {
       {"aten::clamp_max", bound<clamp_max>},
       {"aten::clamp_min", bound<clamp_min>},
       {"aten::clip", clamp},
+      {"aten::cos", unary<cos>},
       {"aten::div", binary<divide, reverse_divide>},
       {"aten::erf", unary<erf>},
       {"aten::exp", unary<exp>},
-      {"aten::gelu", gelu},
+      {"aten::gelu", gelu_of_any_kind},
       {"aten::hardsigmoid", hard_sigmoid},
       {"aten::hardswish", unary<hard_swish>},
       {"aten::hardtanh", clamp},
       {"aten::leaky_relu", leaky_relu},
+      {"aten::log", unary<log>},
+      {"aten::masked_fill", masked_fill},
       {"aten::maximum", binary<maximum>},
       {"aten::minimum", binary<minimum>},
       {"aten::mish", unary<mish>},
@@ -180,6 +205,7 @@ Rules arithmetic_rules() {
       {"aten::rsub", binary<reverse_subtract, subtract>},
       {"aten::sigmoid", unary<sigmoid>},
       {"aten::silu", unary<silu>},
+      {"aten::sin", unary<sin>},
       {"aten::softplus", plain_softplus},
       {"aten::sqrt", unary<sqrt>},
       {"aten::square", unary<square>},

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -59,6 +60,8 @@ class FallbackBackend : public Backend {
 
   // The same tensor gives the same Weights each time, so that the plans of all batch sizes share them.
   virtual Weights weights_of(const ir::TensorConstant& tensor) = 0;
+  // The first part along the first dimension, if all the others equal it.
+  virtual std::optional<ir::TensorConstant> repeated_part(const ir::TensorConstant& tensor) const = 0;
   virtual double scalar_of(const ir::TensorConstant& tensor) const = 0;
 
   // The operators that the partitioner adds to fallback subgraphs. The first takes one input.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <optional>
 
 #include "engine/compiler/operators.hpp"
 
@@ -40,6 +41,7 @@ class Call {
     return is<double>(index) ? static_cast<float>(get<double>(index)) : static_cast<float>(integer(index));
   }
 
+  const Graph& graph() const { return graph_; }
   // These return copies, since adding a node moves the others.
   Node node(Id id) const { return graph_[id]; }
   Shape shape() const { return graph_[tensor()].shape; }
@@ -101,10 +103,17 @@ Tensor window_means(const Call& call, Id input, int dimension, std::int64_t leng
 // Each output channel is a weighted sum of the input's. `weight` is [outputs, inputs], and may have more sizes of 1.
 Tensor mixed_channels(const Call& call, Id input, const PlainTensor& weight);
 
+// The call's product of two stacks of matrices, which is lowered only as a part of attention.
+Tensor matrix_product(const Call& call);
+bool is_softmax_of_scores(const Graph& graph, const Node& node);
+// The sum of `weighted` along its last dimension, if that is deformable attention.
+std::optional<Tensor> deformable_attention(const Call& call, Id weighted);
+
 using Rules = std::map<std::string_view, Argument (*)(const Call&)>;
 
 // Each is in the file of its name.
 Rules arithmetic_rules();
+Rules attention_rules();
 Rules layer_rules();
 Rules quantization_rules();
 Rules resampling_rules();

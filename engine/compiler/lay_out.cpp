@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <concepts>
 #include <numeric>
+#include <stdexcept>
 
 #include "engine/compiler/passes.hpp"
 #include "engine/compiler/plan.hpp"
@@ -14,12 +16,22 @@ std::vector<int> inverse(const std::vector<int>& order) {
   return back;
 }
 
+bool is_attention(const Node& node) {
+  return node.as<Attention>() != nullptr || node.as<DeformableAttention>() != nullptr;
+}
+
+// Its step sees the rows along the last dimension as pixels.
+bool takes_rows_as_pixels(const Node& node) {
+  const auto* layer = node.as<Convolution>();
+  return node.as<LayerNorm>() != nullptr || (layer != nullptr && layer->is_linear);
+}
+
 // A backward pass places each value that will be part of a larger one directly in that. A forward pass then lists the
 // steps, and adds a copy wherever a value is not laid out as its reader needs.
 class Layout {
  public:
   Layout(const Graph& graph, const KernelBackend& backend)
-      : graph_(graph), backend_(backend), views_(graph.size()), wanted_(graph.size()) {
+      : graph_(graph), backend_(backend), views_(graph.size()), wanted_(graph.size()), wants_rows_(graph.size()) {
     plan_.buffers.emplace_back();
   }
 
@@ -28,7 +40,10 @@ class Layout {
       plan_.outputs.push_back(allocate(contiguous(next_buffer(), Type::f32, graph_[output].shape)));
       offer(output, plan_.outputs.back());
     }
-    for (Id id = graph_.size(); id-- > 0;) place_inputs(id);
+    for (Id id = graph_.size(); id-- > 0;) {
+      mark_rows(id);
+      place_inputs(id);
+    }
     for (Id id = 0; id < graph_.size(); ++id)
       std::visit([&](const auto& each) { emit(id, each); }, graph_[id].operation);
     for (std::size_t i = 0; i < plan_.outputs.size(); ++i) copy_unless_there(graph_.outputs[i], plan_.outputs[i]);
@@ -50,6 +65,7 @@ class Layout {
   // Whether a permutation has moved the channels to the last dimension since the last layer, as heads do.
   bool has_channels_at_end(Id id) const {
     for (const Node* node = &graph_[id]; !node->inputs.empty(); node = &graph_[node->inputs[0]]) {
+      if (takes_rows_as_pixels(*node) || is_attention(*node)) return true;
       if (node->as<Convolution>() != nullptr || node->as<Pool>() != nullptr || node->as<Fetch>() != nullptr) break;
       if (const auto* permute = node->as<Permute>())
         return permute->order.back() == 1 || permute->order.back() < std::ssize(permute->order) - 2;
@@ -57,9 +73,26 @@ class Layout {
     return false;
   }
 
+  View rows_view(const Shape& shape) const { return padded_rows(next_buffer(), shape, row_multiple()); }
+
+  // Notes which of the node's inputs should have their last dimension innermost, since a transformer's layer reads
+  // them.
+  void mark_rows(Id id) {
+    const Node& node = graph_[id];
+    const bool passes_on = wants_rows_[id] && (node.as<FusedElementwise>() != nullptr || node.as<Reshape>() != nullptr);
+    for (const Id input : node.inputs) {
+      if (takes_rows_as_pixels(node) || (passes_on && graph_[input].shape.back() == node.shape.back()))
+        wants_rows_[input] = true;
+    }
+  }
+
   // fp16 values come from convolutions and mostly go to others.
   View preferred_view(Id id) const {
     const Node& node = graph_[id];
+    // The heads lie side by side, as the next layer reads them.
+    if (const Shape& shape = node.shape; is_attention(node))
+      return rows_view({shape[0], shape[2], shape[1], shape[3]}).permuted({0, 2, 1, 3});
+    if (takes_rows_as_pixels(node) || (wants_rows_[id] && node.type == Type::f16)) return rows_view(node.shape);
     const bool is_like_image = node.type == Type::f16 && node.shape.size() >= 3 && node.shape.size() <= 4;
     if (is_like_image && !has_channels_at_end(id)) return image_view(node.shape);
     return contiguous(next_buffer(), node.type, node.shape);
@@ -67,10 +100,16 @@ class Layout {
 
   Type stored(Type type) const { return type == Type::f16 ? backend_.activation_type() : type; }
 
-  bool is_image(View view) const {
+  int row_multiple() const { return backend_.needs_channel_multiple() ? backend_.channel_multiple() : 1; }
+
+  View as_activations(View view) const {
     if (stored(view.type) == stored(Type::f16)) view.type = Type::f16;
-    return view.is_image(backend_.needs_channel_multiple() ? backend_.channel_multiple() : 1);
+    return view;
   }
+
+  bool is_image(const View& view) const { return as_activations(view).is_image(row_multiple()); }
+  bool has_rows(const View& view) const { return as_activations(view).has_rows(row_multiple()); }
+  bool has_pixel_rows(const View& view) const { return has_rows(view) && view.rows_as_pixels(); }
 
   bool is_placed(Id id) const { return views_[id].buffer >= 0; }
 
@@ -86,7 +125,11 @@ class Layout {
     bool fits = node.as<Concat>() != nullptr || node.as<FusedElementwise>() != nullptr ||
                 node.as<Reduce>() != nullptr || node.as<Resample>() != nullptr || node.as<Quantize>() != nullptr ||
                 node.as<Fetch>() != nullptr;
-    if (node.as<Convolution>() != nullptr || node.as<Pool>() != nullptr) {
+    if (takes_rows_as_pixels(node)) {
+      fits = has_pixel_rows(view);
+    } else if (is_attention(node)) {
+      fits = has_rows(view);
+    } else if (node.as<Convolution>() != nullptr || node.as<Pool>() != nullptr) {
       fits = is_image(view);
     } else if (const auto* permute = node.as<Permute>()) {
       fits = place(node.inputs[0], view.permuted(inverse(permute->order)));
@@ -144,6 +187,22 @@ class Layout {
     return is_image(view) ? view : copied(view, allocate(image_view(view.shape)));
   }
 
+  View rows(Id id) {
+    const View& view = views_[id];
+    return has_rows(view) ? view : copied(view, allocate(rows_view(view.shape)));
+  }
+
+  void emit_on_rows(Id id) {
+    Step step{graph_[id].operation};
+    for (const Id input : graph_[id].inputs) {
+      const View& view = views_[input];
+      const View fitting = has_pixel_rows(view) ? view : copied(view, allocate(rows_view(view.shape)));
+      step.inputs.push_back(fitting.rows_as_pixels().value_or(View()));
+    }
+    step.output = destination(id).rows_as_pixels().value_or(View());
+    plan_.steps.push_back(std::move(step));
+  }
+
   const View& source(Id id) const { return views_[graph_[id].inputs[0]]; }
 
   void emit(Id id, const Input& /*input*/) {
@@ -189,6 +248,7 @@ class Layout {
   }
 
   void emit(Id id, const Convolution& layer) {
+    if (layer.is_linear) return emit_on_rows(id);
     std::vector<View> inputs;
     for (const Id input : graph_[id].inputs) {
       const View& view = views_[input];
@@ -201,6 +261,30 @@ class Layout {
   void emit(Id id, const Pool& pool) {
     const View input = image(graph_[id].inputs[0]);
     plan_.steps.push_back({pool, {input}, destination(id)});
+  }
+
+  void emit(Id id, const LayerNorm& /*norm*/) { emit_on_rows(id); }
+
+  void emit(Id id, const Attention& attention) {
+    const std::vector<Id>& from = graph_[id].inputs;
+    std::vector<View> inputs{rows(from[0]), rows(from[1]), rows(from[2])};
+    Shape scores = graph_[id].shape;
+    scores[3] = inputs[1].shape[2];
+    if (from.size() > 3) inputs.push_back(views_[from[3]].broadcast(scores));
+    plan_.steps.push_back({attention, inputs, destination(id)});
+  }
+
+  void emit(Id id, const DeformableAttention& attention) {
+    const std::vector<Id>& from = graph_[id].inputs;
+    std::vector<View> inputs{rows(from[0]), views_[from[1]], views_[from[2]]};
+    if (from.size() > 3) inputs.push_back(rows(from[3]));
+    plan_.steps.push_back({attention, inputs, destination(id)});
+  }
+
+  template <class Part>
+    requires std::same_as<Part, Product> || std::same_as<Part, GridSample>
+  static void emit(Id /*id*/, const Part& /*part*/) {
+    throw std::logic_error("A plan has a part of attention that no kernel runs");
   }
 
   void emit(Id id, const Reduce& reduce) { plan_.steps.push_back({reduce, {source(id)}, destination(id)}); }
@@ -225,6 +309,7 @@ class Layout {
   const KernelBackend& backend_;
   std::vector<View> views_;
   std::vector<View> wanted_;
+  std::vector<bool> wants_rows_;
   Plan plan_;
 };
 

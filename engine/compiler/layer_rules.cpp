@@ -55,6 +55,33 @@ Tensor through_layer(const Call& call, Id input, const Convolution& layer, const
   return combined(call, Arithmetic::add, sums.id, call.add_constant({{shape[1], 1, 1}, layer.bias->values}).id);
 }
 
+// A layer whose windows are large and do not overlap, as a vision transformer's first, is a linear layer on patches.
+bool cuts_patches(const Convolution& layer) {
+  const auto cuts = [](const WindowAxis& axis) {
+    return axis.stride > 2 && axis.size == axis.stride && axis.padding == 0 && axis.dilation == 1;
+  };
+  return layer.groups == 1 && cuts(layer.window.y) && cuts(layer.window.x);
+}
+
+Tensor on_patches(const Call& call, const Convolution& layer, const Shape& shape) {
+  const auto& [y, x] = layer.window;
+  const std::int64_t channels = call.shape()[1];
+  const std::int64_t taps = layer.window.taps();
+  PlainTensor weight{{shape[1], taps * channels}, layer.weight->values};
+  for (std::int64_t i = 0; i < std::ssize(weight.values); ++i)
+    weight.values[(i / taps / channels * taps + i % taps) * channels + i / taps % channels] = layer.weight->values[i];
+
+  const Tensor covered = sliced(call, sliced(call, call.tensor(), {2}, shape[2] * y.size).id, {3}, shape[3] * x.size);
+  const Tensor rows = reshaped(call, permuted(call, covered.id, {0, 2, 3, 1}).id,
+                               {shape[0], shape[2], y.size, shape[3], x.size * channels});
+  const Tensor patches =
+      reshaped(call, permuted(call, rows.id, {0, 1, 3, 2, 4}).id, {shape[0], shape[2], shape[3], taps * channels});
+  const Convolution linear{
+      .weight = std::make_shared<const PlainTensor>(std::move(weight)), .bias = layer.bias, .is_linear = true};
+  return permuted(call, call.add_computed(linear, {patches.id}, {shape[0], shape[2], shape[3], shape[1]}).id,
+                  {0, 3, 1, 2});
+}
+
 Argument convolve(const Call& call, std::int64_t groups) {
   Convolution layer = layer_in(call, groups);
   const Shape& weight = layer.weight->shape;
@@ -71,6 +98,8 @@ Argument convolve(const Call& call, std::int64_t groups) {
     y.padding = (y.extent() - 1) / 2;
     x.padding = (x.extent() - 1) / 2;
   }
+
+  if (cuts_patches(layer)) return on_patches(call, layer, shape);
 
   // In fp32 a weighted sum of the channels is a head's arithmetic, such as the mean of a distribution.
   const bool is_weighted_sum =
@@ -185,21 +214,44 @@ Tensor weighted_sum(const Call& call) {
 }
 
 Argument matmul(const Call& call) {
-  const Shape right = call.weights(1)->shape;
-  require(right.size() == 1 || (right.size() == 2 && right[1] == 1));
-  return weighted_sum(call);
+  const Shape right = call.node(call.tensor(1)).shape;
+  return right.size() == 1 || (right.size() == 2 && right[1] == 1) ? weighted_sum(call) : matrix_product(call);
 }
 
-// On one row for each picture, it is a 1x1 convolution of a single pixel.
 Argument linear(const Call& call) {
-  const Convolution layer = layer_in(call, 1);
+  Convolution layer = layer_in(call, 1);
   const Shape& weight = layer.weight->shape;
-  const Shape from = call.shape();
+  Shape shape = call.shape();
   if (!layer.bias && (weight.size() == 1 || weight[0] == 1)) return weighted_sum(call);
-  require(weight.size() == 2 && from.size() == 2 && from[1] == weight[1]);
+  require(weight.size() == 2 && shape.back() == weight[1]);
   require(!layer.bias || std::ssize(layer.bias->values) == weight[0]);
-  const Tensor pixels = reshaped(call, call.tensor(), {from[0], from[1], 1, 1});
-  return reshaped(call, through_layer(call, pixels.id, layer, {from[0], weight[0], 1, 1}).id, {from[0], weight[0]});
+  shape.back() = weight[0];
+  if (call.node(call.tensor()).is_fp32) {
+    const Tensor pixels = reshaped(call, call.tensor(), {-1, weight[1], 1, 1});
+    return reshaped(call, through_layer(call, pixels.id, layer, {call.node(pixels.id).shape[0], weight[0], 1, 1}).id,
+                    shape);
+  }
+  layer.is_linear = true;
+  return call.add_computed(layer, {call.tensor()}, shape);
+}
+
+// Its results are of a layer's size, so fp16 holds them.
+Argument layer_norm(const Call& call) {
+  const Shape shape = call.shape();
+  require(call.get<Shape>(1) == Shape{shape.back()});
+  const auto parameter = [&](std::size_t index, float unless_given) {
+    const Weights values =
+        call.has(index)
+            ? call.weights(index)
+            : std::make_shared<const PlainTensor>(PlainTensor{{shape.back()}, std::vector(shape.back(), unless_given)});
+    require(std::ssize(values->values) == shape.back());
+    return values;
+  };
+  return call.add({LayerNorm{parameter(2, 1), parameter(3, 0), call.number(4)},
+                   {call.tensor()},
+                   shape,
+                   Type::f16,
+                   call.node(call.tensor()).is_fp32});
 }
 
 Window pool_window(const Call& call, std::array<int, 2> dilation) {
@@ -255,8 +307,17 @@ Tensor softmax_of(const Call& call) {
 }
 
 Argument softmax(const Call& call) {
-  require(!call.has(2));  // A data type.
-  return softmax_of(call);
+  const Tensor result = softmax_of(call);
+  // A data type, which does not matter to attention.
+  require(!call.has(2) || is_softmax_of_scores(call.graph(), call.node(result.id)));
+  return result;
+}
+
+// It gives zeros for a row that is wholly masked, and of our kernels only attention does so.
+Argument safe_softmax(const Call& call) {
+  const Tensor result = softmax_of(call);
+  require(is_softmax_of_scores(call.graph(), call.node(result.id)));
+  return result;
 }
 
 Argument inner_softmax(const Call& call) {
@@ -270,11 +331,13 @@ Rules layer_rules() {
   return {
       {"aten::_convolution", convolution},
       {"aten::_convolution_mode", conv2d},
+      {"aten::_safe_softmax", safe_softmax},
       {"aten::_softmax", inner_softmax},
       {"aten::avg_pool2d", average_pool},
       {"aten::conv2d", conv2d},
       {"aten::conv_transpose2d", conv_transpose2d},
       {"aten::convolution", convolution},
+      {"aten::layer_norm", layer_norm},
       {"aten::linear", linear},
       {"aten::matmul", matmul},
       {"aten::max_pool2d", max_pool},

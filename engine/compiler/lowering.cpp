@@ -23,6 +23,7 @@ struct Lowerer::Binding {
   ir::Type type;
   // A constant's value. For a value that LibTorch computes, a placeholder if its shape is known.
   std::optional<ir::Constant> value;
+  bool is_folded = false;  // A constant that may have been made for this batch size.
   plan::Id planned = 0;
   plan::FallbackValue result;
   // A list or a tuple is only built if LibTorch needs it.
@@ -41,6 +42,11 @@ namespace {
 struct NoPlan : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+// Only a layer gains enough to pay for a copy of its one input from LibTorch's memory.
+bool is_layer(const ir::Graph& network, const ir::Node& node) {
+  return ir::is_convolution(node) || (node.is("aten::linear") && ir::is_layer_product(network, node));
+}
 
 void log_coverage(const Lowered& lowered, std::string_view kernels, std::string_view fallback) {
   const Log log(LogTopic::model);
@@ -70,16 +76,20 @@ class Lowerer::Partitioner {
     for (const ir::Value& value : network_.values) bindings_.push_back({.type = value.type, .value = value.constant});
   }
 
-  Lowered run(std::vector<Shape> shapes) && {
+  // Gives nothing if it has taken on what only LibTorch can do: a part of attention outside any, or a write. The next
+  // try knows better.
+  std::optional<Lowered> run(std::vector<Shape> shapes) && {
     const ir::ValueId pictures = network_.body.inputs.at(0);
-    if (owner_.written_.contains(pictures)) throw NoPlan("the network writes to its input");
+    if (owner_.writes_.is_written(pictures)) throw NoPlan("the network writes to its input");
     bind(pictures, bound_to_plan(add_input()));
     lower_block(network_.body);
     for (Shape& shape : shapes) shape[0] = batch_;
     add_outputs(shapes);
+    plan::FallbackProgram program = std::move(fallbacks_).finish();
+    const bool has_stray_parts = find_parts_outside_attention();
+    if (!owner_.writes_.finish() || has_stray_parts) return std::nullopt;
     if (std::ranges::none_of(graph().nodes, &plan::Node::as<plan::Convolution>))
       throw NoPlan("it would have no convolution");
-    plan::FallbackProgram program = std::move(fallbacks_).finish();
     if (!program.subgraphs.empty()) lowered_.fallbacks = libtorch_.compile(std::move(program));
     return std::move(lowered_);
   }
@@ -122,6 +132,21 @@ class Lowerer::Partitioner {
     outputs.resize(shapes.size());
   }
 
+  bool find_parts_outside_attention() {
+    std::vector<bool> is_read(graph().size());
+    for (const plan::Id output : graph().outputs) is_read[output] = true;
+    bool found = false;
+    for (plan::Id id = graph().size(); id-- > 0;) {
+      if (!is_read[id] && graph()[id].as<plan::FallbackSubgraph>() == nullptr) continue;
+      for (const plan::Id input : graph()[id].inputs) is_read[input] = true;
+      if (const auto part = attention_parts_.find(id); part != attention_parts_.end()) {
+        owner_.outside_attention_.insert(part->second);
+        found = true;
+      }
+    }
+    return found;
+  }
+
   // False unless all that it holds is planned.
   static bool collect_planned(const Binding& binding, std::vector<plan::Id>& ids) {
     if (binding.is_planned()) ids.push_back(binding.planned);
@@ -146,15 +171,26 @@ class Lowerer::Partitioner {
   }
 
   void lower_block(const ir::Block& block) {
-    const auto is_written = [&](ir::ValueId value) { return owner_.written_.contains(value); };
     for (const ir::Node& node : block.nodes) {
-      if (inline_branch(node) || lower_batching(node) || fold_query(node)) continue;
-      if (std::ranges::any_of(node.inputs, is_written) || std::ranges::any_of(node.outputs, is_written)) {
+      if (inline_branch(node) || lower_batching(node) || fold_query(node) || fold(node)) continue;
+      if (owner_.writes_.touches(node) && !reads_settled_constants(node)) {
         add_to_subgraph(node, "it touches a tensor or a list that is changed in place");
-      } else if (!fold(node) && !track_container(node)) {
+      } else if (!track_container(node)) {
         if (const plan::Support planned = add_to_plan(node); !planned) add_to_subgraph(node, planned.obstacle);
       }
     }
+  }
+
+  // Whether all that it has to do with values that are changed in place is to read folded ones.
+  bool reads_settled_constants(const ir::Node& node) {
+    std::vector<ir::ValueId> written = node.inputs;
+    std::erase_if(written, [&](ir::ValueId value) { return !owner_.writes_.is_written(value); });
+    const auto is_settled = [&](ir::ValueId value) {
+      return bindings_.at(value).is_folded && owner_.writes_.is_settled(node, value);
+    };
+    if (written.empty() || !std::ranges::all_of(written, is_settled)) return false;
+    for (const ir::ValueId value : written) owner_.writes_.note_use(node, value);
+    return true;
   }
 
   // What the batching pass has added. None of it is left in a plan for one picture.
@@ -227,7 +263,8 @@ class Lowerer::Partitioner {
     const std::optional<Constants> inputs = placeholders_for(bindings_of(node.inputs), false);
     if (!inputs) return false;
     const Constants results = libtorch_.evaluate(*node.op, *inputs);
-    for (std::size_t i = 0; i < node.outputs.size(); ++i) bind(node.outputs[i], {.value = results.at(i)});
+    for (std::size_t i = 0; i < node.outputs.size(); ++i)
+      bind(node.outputs[i], {.value = results.at(i), .is_folded = true});
     return true;
   }
 
@@ -245,13 +282,13 @@ class Lowerer::Partitioner {
   bool fold_query(const ir::Node& node) {
     return node.is_one_of(
                {"aten::size", "aten::dim", "aten::numel", "prim::device", "prim::dtype", "aten::is_floating_point"}) &&
-           !owner_.written_.contains(node.outputs.at(0)) && bind_by_evaluating(node);
+           !owner_.writes_.is_written(node.outputs.at(0)) && bind_by_evaluating(node);
   }
 
   bool fold(const ir::Node& node) {
     const auto is_constant = [&](ir::ValueId value) { return bindings_.at(value).is_constant(); };
     return node.blocks.empty() && !node.op->has_side_effects && !node.op->is_nondeterministic &&
-           std::ranges::all_of(node.inputs, is_constant) && bind_by_evaluating(node);
+           std::ranges::all_of(node.inputs, is_constant) && owner_.writes_.may_fold(node) && bind_by_evaluating(node);
   }
 
   bool track_container(const ir::Node& node) {
@@ -274,6 +311,14 @@ class Lowerer::Partitioner {
         {plan::Constant{libtorch_.weights_of(tensor)}, {}, tensor.shape, plan::Type::f32, needs_fp32(tensor.type)})};
   }
 
+  // A constant that has been repeated for each picture is held once.
+  plan::Argument argument_for_batch(const ir::TensorConstant& tensor) {
+    const std::optional<ir::TensorConstant> one = libtorch_.repeated_part(tensor);
+    if (!one) return argument_for(tensor);
+    const plan::Id id = std::get<plan::Tensor>(argument_for(*one)).id;
+    return plan::Tensor{graph().add({plan::Expand{}, {id}, tensor.shape, graph()[id].type, graph()[id].is_fp32})};
+  }
+
   plan::Argument argument_for(const ir::Constant& constant) {
     if (std::holds_alternative<ir::None>(constant)) return {};
     if (const auto* tensor = std::get_if<ir::TensorConstant>(&constant)) return argument_for(*tensor);
@@ -286,9 +331,15 @@ class Lowerer::Partitioner {
     return plan::Unreadable{};
   }
 
-  plan::Argument argument_for(const Binding& binding) {
+  // A layer's weights must stay plain constants.
+  plan::Argument argument_for(const Binding& binding, bool is_layer = false) {
     if (binding.is_planned()) return plan::Tensor{binding.planned};
-    if (binding.is_constant() && binding.value) return argument_for(*binding.value);
+    if (binding.is_constant() && binding.value) {
+      const auto* tensor = std::get_if<ir::TensorConstant>(&*binding.value);
+      const bool may_repeat = tensor != nullptr && binding.is_folded && batch_ > 1 && tensor->shape.size() > 2 &&
+                              tensor->shape[0] == batch_;
+      return may_repeat && !is_layer ? argument_for_batch(*tensor) : argument_for(*binding.value);
+    }
     if (!binding.is_container()) return plan::Unreadable{};
     std::vector<plan::Tensor> tensors;
     for (const Binding& element : binding.elements) {
@@ -311,10 +362,29 @@ class Lowerer::Partitioner {
   }
 
   void fetch_into_plan(Binding& input) {
+    for (Binding& element : input.elements) fetch_into_plan(element);
     if (!input.is_fallback() || !input.value) return;
     const auto* tensor = std::get_if<ir::TensorConstant>(&*input.value);
-    if (tensor == nullptr || tensor->type != activation_type_) return;
-    input = bound_to_plan(fallbacks_.fetch(input.result, 0, tensor->shape, plan::Type::f16));
+    if (tensor == nullptr || tensor->shape.empty() || plan::count_of(tensor->shape) == 0 ||
+        (tensor->type != activation_type_ && tensor->type != ir::DataType::fp32))
+      return;
+    const plan::Type type = needs_fp32(tensor->type) ? plan::Type::f32 : plan::Type::f16;
+    input = {.kind = Binding::Kind::planned,
+             .type = input.type,
+             .planned = fallbacks_.fetch(input.result, 0, tensor->shape, type)};
+  }
+
+  static bool holds_planned(const Binding& binding) {
+    return binding.is_planned() || std::ranges::any_of(binding.elements, holds_planned);
+  }
+
+  // An operator that reads both kinds of value would take the rest of a transformer along to LibTorch. On a few values,
+  // such as the boxes of the queries, LibTorch's many launches cost more than a copy.
+  bool is_worth_fetching(const std::vector<Binding>& inputs) const {
+    constexpr std::int64_t kFewValues = 4096;
+    const auto* tensor = inputs[0].value ? std::get_if<ir::TensorConstant>(&*inputs[0].value) : nullptr;
+    return std::ranges::any_of(inputs, holds_planned) ||
+           (tensor != nullptr && plan::count_of(tensor->shape) <= kFewValues * batch_);
   }
 
   static bool holds_fallback(const Binding& binding) {
@@ -325,14 +395,23 @@ class Lowerer::Partitioner {
     std::vector<Binding> inputs = bindings_of(node.inputs);
     if (node.is_one_of({"aten::to", "aten::type_as"})) return add_cast(node, inputs);
     if (!plan::has_rule(node.op->name)) return {plan::kNoRule};
-    // Only a convolution gains enough to pay for a copy from LibTorch's memory.
-    if (ir::is_convolution(node)) fetch_into_plan(inputs.at(0));
+    if (owner_.outside_attention_.contains(&node)) return {"it is no part of an attention that a kernel runs"};
+    const bool layer = is_layer(network_, node);
+    if (layer || (owner_.before_a_layer_.contains(&node) && is_worth_fetching(inputs))) {
+      for (Binding& input : inputs) fetch_into_plan(input);
+    }
     if (std::ranges::any_of(inputs, holds_fallback)) return {kReadsFallback};
     std::vector<plan::Argument> arguments;
     arguments.reserve(inputs.size());
-    for (const Binding& input : inputs) arguments.push_back(argument_for(input));
+    for (const Binding& input : inputs) arguments.push_back(argument_for(input, layer));
     const plan::Added added = plan::add_operator(graph(), *owner_.kernels_, node.op->name, arguments);
     if (!added.support) return added.support;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i].is_planned()) bindings_[node.inputs[i]] = inputs[i];  // Each value is fetched once.
+    }
+    if (const plan::Node& last = graph().nodes.back();
+        last.as<plan::Product>() != nullptr || last.as<plan::GridSample>() != nullptr)
+      attention_parts_.try_emplace(graph().size() - 1, &node);
 
     if (const auto* list = std::get_if<std::vector<plan::Tensor>>(&added.result)) {
       Binding container{.kind = Binding::Kind::container, .pack = libtorch_.pack_tensor_list()};
@@ -368,10 +447,12 @@ class Lowerer::Partitioner {
 
   void add_to_subgraph(const ir::Node& node, const std::string& reason) {
     require_fallback(node.op->name);
-    const std::vector<plan::FallbackValue> results =
-        fallbacks_.add(network_, node, [&](ir::ValueId value) { return read_in_subgraph(bindings_.at(value)); });
-    // Shapes matter only if a later convolution could bring a result back into the plan.
-    const bool needs_shapes = owner_.before_a_convolution_.contains(&node) && node.blocks.empty();
+    const std::vector<plan::FallbackValue> results = fallbacks_.add(network_, node, [&](ir::ValueId value) {
+      if (bindings_.at(value).is_folded) owner_.writes_.note_use(node, value);
+      return read_in_subgraph(bindings_[value]);
+    });
+    // Shapes matter only if a later layer could bring a result back into the plan.
+    const bool needs_shapes = owner_.before_a_layer_.contains(&node) && node.blocks.empty();
     const std::optional<Constants> inputs =
         needs_shapes ? placeholders_for(bindings_of(node.inputs), true) : std::nullopt;
     const Constants placeholders = inputs ? libtorch_.infer_shapes(node, *inputs) : Constants();
@@ -414,7 +495,8 @@ class Lowerer::Partitioner {
   std::vector<Binding> bindings_;       // Indexed by ValueId.
   std::optional<ir::ValueId> picture_;  // The counter of the last loop over the pictures.
   bool runs_again_ = false;             // The node at hand will be lowered for another picture.
-  ir::ValueSet collected_;              // The lists that such loops give.
+  std::map<plan::Id, const ir::Node*> attention_parts_;
+  ir::ValueSet collected_;  // The lists that such loops give.
 };
 
 Lowerer::Lowerer(ir::Graph network, const PictureInput& input, const plan::KernelBackend& kernels,
@@ -423,18 +505,19 @@ Lowerer::Lowerer(ir::Graph network, const PictureInput& input, const plan::Kerne
       input_(input),
       kernels_(&kernels),
       uses_(network_),
-      written_(ir::written_values(network_)),
-      fallback_(std::move(fallback)) {
+      fallback_(std::move(fallback)),
+      writes_(network_) {
   std::vector<const ir::Node*> nodes = ir::all_nodes(std::as_const(network_.body));
-  while (!nodes.empty() && !ir::is_convolution(*nodes.back())) nodes.pop_back();
-  before_a_convolution_ = {nodes.begin(), nodes.end()};
+  while (!nodes.empty() && !is_layer(network_, *nodes.back())) nodes.pop_back();
+  before_a_layer_ = {nodes.begin(), nodes.end()};
 }
 
 std::optional<Lowered> Lowerer::lower(int batch, const std::vector<Shape>& shapes) const {
   const std::scoped_lock lock(mutex_);
   try {
-    Lowered lowered = Partitioner(*this, batch).run(shapes);
-    if (!std::exchange(has_logged_, true)) log_coverage(lowered, kernels_->name(), fallback_->name());
+    std::optional<Lowered> lowered;
+    while (!lowered) lowered = Partitioner(*this, batch).run(shapes);
+    if (!std::exchange(has_logged_, true)) log_coverage(*lowered, kernels_->name(), fallback_->name());
     return lowered;
   } catch (const NoPlan& reason) {
     Log(LogTopic::model).info("The ", kernels_->name(), " back end has no plan at batch ", batch, ": ", reason.what());

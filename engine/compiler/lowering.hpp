@@ -8,10 +8,10 @@
 #include <unordered_set>
 #include <vector>
 
-#include "engine/compiler/aliases.hpp"
 #include "engine/compiler/backend.hpp"
 #include "engine/compiler/coverage.hpp"
 #include "engine/compiler/plan.hpp"
+#include "engine/compiler/write_folding.hpp"
 #include "engine/core/error.hpp"
 #include "engine/core/frame.hpp"
 
@@ -57,11 +57,13 @@ class Lowerer {
   PictureInput input_;
   const plan::KernelBackend* kernels_;
   ir::Uses uses_;
-  ir::ValueSet written_;
-  std::unordered_set<const ir::Node*> before_a_convolution_;
+  std::unordered_set<const ir::Node*> before_a_layer_;
 
+  // The mutex guards the rest. What one lowering learns about the network holds for the later ones.
   mutable std::mutex mutex_;
-  std::unique_ptr<plan::FallbackBackend> fallback_;  // Guarded by the mutex.
+  std::unique_ptr<plan::FallbackBackend> fallback_;
+  mutable ir::WriteFolding writes_;
+  mutable std::unordered_set<const ir::Node*> outside_attention_;  // Products that only LibTorch can run.
   mutable bool has_logged_ = false;
 };
 

@@ -1,6 +1,7 @@
 sources = files(
   'aliases.cpp',
   'arithmetic_rules.cpp',
+  'attention_rules.cpp',
   'editing.cpp',
   'fallback_subgraphs.cpp',
   'lay_out.cpp',
@@ -16,5 +17,6 @@ sources = files(
   'shape_rules.cpp',
   'share_memory.cpp',
   'view.cpp',
+  'write_folding.cpp',
 )
 engine_parts += {'compiler': sources}

@@ -9,6 +9,7 @@ const Rules& rules() {
   static const auto* const all = [] {  // Never destroyed: a model may be loading while the process exits.
     auto* merged = new Rules(shape_rules());
     merged->merge(arithmetic_rules());
+    merged->merge(attention_rules());
     merged->merge(layer_rules());
     merged->merge(quantization_rules());
     merged->merge(resampling_rules());
@@ -35,7 +36,10 @@ bool has_rule(std::string_view name) {
 Added add_operator(Graph& graph, const Backend& backend, std::string_view name, std::span<const Argument> arguments) {
   const Id first = graph.size();
   Added added = apply_rule(graph, name, arguments);
-  for (Id id = first; added.support && id < graph.size(); ++id) added.support = backend.supports(graph, graph[id]);
+  for (Id id = first; added.support && id < graph.size(); ++id) {
+    // Attention will take that softmax's place, however long its rows are.
+    if (!is_softmax_of_scores(graph, graph[id])) added.support = backend.supports(graph, graph[id]);
+  }
   if (added.support) return added;
   graph.nodes.resize(first);
   return {added.support};

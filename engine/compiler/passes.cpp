@@ -34,6 +34,14 @@ class Rewrite {
                                [&](Id id) { return id != kOutside && old_[id].as<Slice>() != nullptr; });
   }
 
+  // These two ask of the nodes that read the node at hand. An output of the graph is a reader for which nothing holds.
+  bool is_read_by(bool (*holds)(const Node&)) const {
+    return std::ranges::any_of(readers_[current_], [&](Id id) { return id != kOutside && holds(old_[id]); });
+  }
+  bool is_read_only_by(bool (*holds)(const Node&)) const {
+    return std::ranges::all_of(readers_[current_], [&](Id id) { return id != kOutside && holds(old_[id]); });
+  }
+
   bool supports(const Node& node) const { return static_cast<bool>(backend_.supports(graph, node)); }
 
   Graph graph;
@@ -69,6 +77,33 @@ bool does(const Node& node, Arithmetic what) {
 
 Id keep(Rewrite& rewrite, Node node) {
   return rewrite.graph.add(std::move(node));
+}
+
+bool is_cast_to_fp16(const Node& node) {
+  const auto* fused = node.as<FusedElementwise>();
+  return fused != nullptr && fused->steps.empty() && node.type == Type::f16;
+}
+
+// A transformer's residual stream is in fp32 only because PyTorch adds fp32 constants to it, or normalises it in fp32.
+// In fp16 it takes half the bytes, and its sums fit in the epilogues of the layers.
+Id narrow_to_fp16(Rewrite& rewrite, Node node) {
+  if (node.as<FusedElementwise>() == nullptr) return keep(rewrite, node);
+  const Node& input = rewrite.graph[node.inputs[0]];
+  if (is_cast_to_fp16(node) && input.type == Type::f16 && input.as<Expand>() == nullptr) return node.inputs[0];
+  if (rewrite.is_read_by([](const Node& reader) { return reader.as<LayerNorm>() != nullptr; }) ||
+      rewrite.is_read_only_by(is_cast_to_fp16)) {
+    node.type = Type::f16;
+    node.is_fp32 = false;
+  }
+  return keep(rewrite, node);
+}
+
+// The shape between two reshapes may need a copy that the last one does not.
+Id merge_reshapes(Rewrite& rewrite, Node node) {
+  if (node.as<Reshape>() == nullptr) return keep(rewrite, node);
+  const Node& input = rewrite.graph[node.inputs[0]];
+  if (input.as<Reshape>() != nullptr && rewrite.is_only_reader(0)) node.inputs = input.inputs;
+  return keep(rewrite, node);
 }
 
 // Whether the node's steps are these, which read no second input.
@@ -117,7 +152,7 @@ std::optional<int> padding_in(const Graph& graph, const Node& node, float fill) 
 Id fuse_padding(Rewrite& rewrite, Node node) {
   auto* layer = std::get_if<Convolution>(&node.operation);
   auto* pool = std::get_if<Pool>(&node.operation);
-  if (layer == nullptr && pool == nullptr) return keep(rewrite, node);
+  if (layer != nullptr ? layer->is_linear : pool == nullptr) return keep(rewrite, node);
   Window& window = layer != nullptr ? layer->window : pool->window;
   const float neutral = pool != nullptr && !pool->average ? -INFINITY : 0;
   while (const std::optional<int> before = padding_in(rewrite.graph, rewrite.graph[node.inputs[0]], neutral)) {
@@ -138,6 +173,7 @@ bool take_activation(const Node& node, Convolution& layer) {
   if (has_steps(node, {{clamp_min}, {clamp_max, -1, 6}})) layer.activation = Activation::relu6;
   if (does(node, silu)) layer.activation = Activation::silu;
   if (does(node, hard_swish)) layer.activation = Activation::hard_swish;
+  if (does(node, gelu)) layer.activation = Activation::gelu;
   if (does(node, sigmoid)) layer.activation = Activation::sigmoid;
   if (step && step->what == leaky && step->input < 0) {
     layer.activation = Activation::leaky_relu;
@@ -251,8 +287,8 @@ Id fuse_reductions(Rewrite& rewrite, Node node) {
 
 Graph fuse_nodes(Graph graph, const Backend& backend) {
   // Each pass also drops what the one before left unread.
-  for (const Rewrite::Rule rule : {fuse_padding, fuse_gate, fuse_epilogue, cancel_split_and_concat, hoist_slice,
-                                   fuse_elementwise, fuse_reductions, keep}) {
+  for (const Rewrite::Rule rule : {narrow_to_fp16, merge_reshapes, fuse_padding, fuse_gate, fuse_epilogue,
+                                   cancel_split_and_concat, hoist_slice, fuse_elementwise, fuse_reductions, keep}) {
     graph = Rewrite::apply(graph, backend, rule);
   }
   return graph;

@@ -10,7 +10,7 @@
 
 namespace gsttorch::plan {
 
-// Its operation is a FusedElementwise, Convolution, Pool, Reduce, Resample, Range, Quantize, FallbackSubgraph or Fetch.
+// An operation that does work. Inputs, constants, views and concatenations have no step.
 struct Step {
   Operation operation;
   std::vector<View> inputs;

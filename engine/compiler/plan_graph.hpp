@@ -53,6 +53,8 @@ struct Convolution {
   Activation activation = Activation::none;
   Residual residual = Residual::none;
   float slope = 0;  // Of Activation::leaky_relu.
+  // A linear layer, whose channels are the last dimension of a tensor of any rank. Its step sees them as pixels.
+  bool is_linear = false;
 
   bool is_depthwise() const { return groups > 1 && weight->shape[0] == groups && weight->shape[1] == 1; }
 };
@@ -92,6 +94,33 @@ struct Quantize {
   std::vector<float> table;  // If not empty, the result for each level from the lowest on.
 };
 
+// Normalises along the last dimension. Its step sees the rows as pixels.
+struct LayerNorm {
+  Weights scale;
+  Weights shift;
+  float epsilon = 0;
+};
+
+// softmax(query @ key^T * scale + mask) @ value. Those three and the result are [pictures, heads, rows, channels]. The
+// mask is an optional fourth input, and is broadcast. A row that is wholly masked gives zeros.
+struct Attention {
+  float scale = 1;
+};
+
+// One level of deformable attention: each query's weighted sum of some points of a feature map. The inputs are the maps
+// [pictures, heads, height, width, channels], the points [pictures, heads, queries, points, 2] as grid_sample takes
+// them, a weight for each point, and optionally the sum of the earlier levels. It gives [pictures, heads, queries,
+// channels].
+struct DeformableAttention {
+  bool aligns_corners = false;
+};
+
+// These two have no kernel, and are only lowered as parts of the two above. See attention_rules.cpp.
+struct Product {};
+struct GridSample {
+  bool aligns_corners = false;
+};
+
 // LibTorch runs a subgraph on the inputs. The node has no value: Fetch nodes read its results.
 struct FallbackSubgraph {
   int index = 0;
@@ -103,7 +132,8 @@ struct Fetch {
 };
 
 using Operation = std::variant<Input, Constant, Reshape, Expand, Permute, Slice, Concat, FusedElementwise, Convolution,
-                               Pool, Reduce, Resample, Range, Quantize, FallbackSubgraph, Fetch>;
+                               Pool, Reduce, Resample, Range, Quantize, LayerNorm, Attention, DeformableAttention,
+                               Product, GridSample, FallbackSubgraph, Fetch>;
 
 struct Node {
   Operation operation;

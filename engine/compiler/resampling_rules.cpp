@@ -134,6 +134,10 @@ Argument sum_or_mean(const Call& call) {
   require(!call.get<Shape>(1).empty() && !call.has(3));  // A data type.
   const Shape from = call.shape();
   const std::vector<bool> is_reduced = named_dimensions(call, 1);
+  if (!IsMean && call.integer(2) == 0 &&
+      std::find(is_reduced.begin(), is_reduced.end(), true) + 1 == is_reduced.end()) {
+    if (const std::optional<Tensor> attended = deformable_attention(call, call.tensor())) return *attended;
+  }
   Tensor result{call.tensor()};
   Shape kept;
   for (int dimension = 0; dimension < std::ssize(from); ++dimension) {

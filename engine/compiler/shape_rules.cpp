@@ -11,6 +11,11 @@ Argument same(const Call& call) {
   return Tensor{call.tensor()};
 }
 
+Argument dropout(const Call& call) {
+  require(call.integer(2) == 0);  // Training.
+  return same(call);
+}
+
 Tensor with_dimension(const Call& call, Id input, std::int64_t dimension) {
   Shape shape = call.node(input).shape;
   shape.insert(shape.begin() + Call::dimension_in(shape.size() + 1, dimension), 1);
@@ -242,6 +247,7 @@ Rules shape_rules() {
       {"aten::concat", concat},
       {"aten::contiguous", same},
       {"aten::detach", same},
+      {"aten::dropout", dropout},
       {"aten::expand", expand},
       {"aten::expand_as", expand_as},
       {"aten::flatten", flatten},

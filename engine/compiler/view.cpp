@@ -21,6 +21,28 @@ bool View::is_image(int channel_multiple) const {
   return (shape[1] == 1 || strides[1] == 1) && aligned(0) && aligned(2) && aligned(3);
 }
 
+bool View::has_rows(int multiple) const {
+  for (std::size_t i = 0; i + 1 < shape.size(); ++i) {
+    if (shape[i] > 1 && strides[i] % multiple != 0) return false;
+  }
+  return type == Type::f16 && offset % multiple == 0 && (shape.back() == 1 || strides.back() == 1);
+}
+
+std::optional<View> View::rows_as_pixels() const {
+  const std::int64_t channels = shape.back();
+  const std::int64_t pictures = shape.size() > 1 ? shape[0] : 1;
+  const std::int64_t width = count_of(shape) / channels / pictures;
+  const std::optional<View> rows = reshaped({pictures, width, channels});
+  if (!rows) return std::nullopt;
+  // Kernels are fastest if pixels are evenly spaced, so a dimension of one gets the stride that says so.
+  const std::int64_t pixel = rows->strides[width > 1 ? 1 : 0];
+  return View{buffer,
+              type,
+              offset,
+              {pictures, channels, 1, width},
+              {pictures > 1 ? rows->strides[0] : width * pixel, 1, width * pixel, pixel}};
+}
+
 View View::sliced(const Slice& slice, std::int64_t length) const {
   View part = *this;
   part.offset += slice.start * strides[slice.dimension];
@@ -73,6 +95,12 @@ View contiguous(int buffer, Type type, const Shape& shape) {
   View view{buffer, type, 0, shape, Shape(shape.size())};
   std::exclusive_scan(shape.rbegin(), shape.rend(), view.strides.rbegin(), std::int64_t{1}, std::multiplies());
   return view;
+}
+
+View padded_rows(int buffer, Shape shape, int multiple) {
+  const std::int64_t length = shape.back();
+  shape.back() = (length + multiple - 1) / multiple * multiple;
+  return contiguous(buffer, Type::f16, shape).sliced({static_cast<int>(shape.size()) - 1}, length);
 }
 
 View channels_last(int buffer, Type type, const Shape& shape, int multiple) {

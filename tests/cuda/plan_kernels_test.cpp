@@ -86,6 +86,18 @@ TEST_F(PlanKernels, Activations) {
   check_activations();
 }
 
+TEST_F(PlanKernels, LinearLayersAndNorms) {
+  check_linear_layers_and_norms();
+}
+
+TEST_F(PlanKernels, Attention) {
+  check_attention();
+}
+
+TEST_F(PlanKernels, DeformableAttention) {
+  check_deformable_attention();
+}
+
 TEST_F(PlanKernels, UnevenPadding) {
   check_uneven_padding();
 }

@@ -8,16 +8,16 @@ from reference import plan_of
 # Each case, its layout, and the least share of its operators that the plan takes.
 CASES = [
     ("ultralytics/yolov9t", "", 1),
-    ("ultralytics/yolov10n", "", 0.7),
-    ("ultralytics/yolo12n", "", 0.5),
-    ("ultralytics/yolo26n", "", 0.7),
-    ("ultralytics/rtdetr", "", 0.05),
+    ("ultralytics/yolov10n", "", 0.85),
+    ("ultralytics/yolo12n", "", 1),
+    ("ultralytics/yolo26n", "", 0.85),
+    ("ultralytics/rtdetr", "", 0.8),
     ("ultralytics/grey", "", 1),
     ("ultralytics/non-square", "", 1),
     ("ultralytics/dynamic", "", 1),
     ("ultralytics/segment", "", 0.9),
-    ("transformers/detr", "detr", 0.05),
-    ("transformers/dfine-dict", "rtdetr", 0.05),
+    ("transformers/detr", "detr", 0.8),
+    ("transformers/dfine-dict", "rtdetr", 0.8),
     ("pretrained/yolox-raw", "", 0.9),
     ("pretrained/yolox-decoded", "yolox", 0.8),
 ]

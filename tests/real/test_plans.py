@@ -8,15 +8,15 @@ from reference import plan_of, real_model
 
 
 @pytest.mark.parametrize(
-    ("model", "convolutions", "is_whole"),
-    [("yolov5n", 60, True), ("yolov8n", 63, True), ("yolo11n", 87, False), ("yolox_nano", 110, True)],
+    ("model", "convolutions"),
+    [("yolov5n", 60), ("yolov8n", 63), ("yolo11n", 87), ("yolox_nano", 110)],
 )
-def test_the_plan_gives_libtorchs_results(model, convolutions, is_whole):
+def test_the_plan_gives_libtorchs_results(model, convolutions):
     plan = plan_of(real_model(model))
     steps = Counter(step.split()[0] for step in plan["steps"])
     assert plan["difference"] < plan["allowed_difference"]
-    assert (plan["left"] == 0) == is_whole
+    assert plan["left"] == 0
     assert steps["stem"] + steps["convolution"] + steps["depthwise"] == convolutions
     assert len(plan["steps"]) < convolutions + 30
-    assert plan["cpu"]["planned"] > 0.8
+    assert plan["cpu"]["planned"] == 1
     assert plan["cpu"]["difference"] < 1e-4

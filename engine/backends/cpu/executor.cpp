@@ -14,6 +14,10 @@ Kernel kernel_for(const Step& step) {
   if (const auto* pool = std::get_if<Pool>(&step.operation)) return pooling(step, *pool);
   if (const auto* fused = std::get_if<FusedElementwise>(&step.operation)) return elementwise(step, *fused);
   if (const auto* reduce = std::get_if<Reduce>(&step.operation)) return reduction(step, *reduce);
+  if (const auto* norm = std::get_if<LayerNorm>(&step.operation)) return layer_norm(step, *norm);
+  if (const auto* dense = std::get_if<Attention>(&step.operation)) return attention(step, *dense);
+  if (const auto* sparse = std::get_if<DeformableAttention>(&step.operation))
+    return deformable_attention(step, *sparse);
   if (const auto* quantize = std::get_if<Quantize>(&step.operation)) return quantization(step, *quantize);
   if (std::holds_alternative<Range>(step.operation)) return value_range(step);
   if (const auto* resample = std::get_if<Resample>(&step.operation)) return resampling(step, *resample);

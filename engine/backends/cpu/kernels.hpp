@@ -32,6 +32,10 @@ Kernel elementwise(const Step& step, const FusedElementwise& fused);
 Kernel reduction(const Step& step, const Reduce& reduce);
 Kernel resampling(const Step& step, const Resample& resample);
 
+Kernel layer_norm(const Step& step, const LayerNorm& norm);
+Kernel attention(const Step& step, const Attention& attention);
+Kernel deformable_attention(const Step& step, const DeformableAttention& attention);
+
 Kernel value_range(const Step& step);
 Kernel quantization(const Step& step, const Quantize& quantize);
 

@@ -14,14 +14,6 @@ HWY_BEFORE_NAMESPACE();
 namespace gsttorch::plan::cpu::HWY_NAMESPACE {
 namespace {
 
-// Calls visit(first, count) for each vector of a row. Only the last can be partial.
-template <class Visit>
-HWY_INLINE void each_vector(int length, const Visit& visit) {
-  int first = 0;
-  for (; first + kLanes <= length; first += kLanes) visit(first, kLanes);
-  if (first < length) visit(first, length - first);
-}
-
 // Copies two rows into one, value by value, as a channel shuffle does.
 HWY_INLINE void interleave(const float* even, const float* odd, float* to, int length) {
   for (int first = 0; first < length; first += kLanes) {
@@ -69,16 +61,6 @@ HWY_INLINE Vector tanh_of(Vector x) {
   const Vector terms = hn::MulAdd(square, broadcast(2.F / 15), broadcast(-1.F / 3));
   const Vector near = hn::MulAdd(hn::Mul(size, square), terms, size);
   return hn::CopySign(hn::IfThenElse(hn::Lt(size, broadcast(0.125F)), near, far), x);
-}
-
-// Abramowitz and Stegun's formula 7.1.26, whose absolute error is below 1.5e-7.
-HWY_INLINE Vector erf_of(Vector x) {
-  const Vector t = hn::Div(broadcast(1), hn::MulAdd(hn::Abs(x), broadcast(0.3275911F), broadcast(1)));
-  Vector sum = hn::MulAdd(t, broadcast(1.061405429F), broadcast(-1.453152027F));
-  sum = hn::MulAdd(sum, t, broadcast(1.421413741F));
-  sum = hn::MulAdd(sum, t, broadcast(-0.284496736F));
-  sum = hn::MulAdd(sum, t, broadcast(0.254829592F));
-  return hn::CopySign(hn::NegMulAdd(hn::Mul(sum, t), exp_ignoring_nan(hn::Neg(hn::Mul(x, x))), broadcast(1)), x);
 }
 
 // max(x, 0) + log(1 + u) for u = exp(-|x|). The logarithm is the series of 2 * atanh(u / (2 + u)).
@@ -160,6 +142,13 @@ void apply_step(const ElementwiseStep& step, StepMemory memory) {
       return unary([](Vector x) HWY_ATTR { return sigmoid_of(x); });
     case Arithmetic::silu:
       return unary([](Vector x) HWY_ATTR { return silu_of(x); });
+    case Arithmetic::gelu:
+      return unary([](Vector x) HWY_ATTR { return gelu_of(x); });
+    case Arithmetic::log:  // Models take these three only of a few coordinates.
+    case Arithmetic::sin:
+    case Arithmetic::cos:
+      for (int i = 0; i < memory.size; ++i) memory.to[i] = apply(step.what, memory.from[i], 0);
+      return;
     case Arithmetic::hard_swish:
       return unary([](Vector x) HWY_ATTR { return hard_swish_of(x); });
   }
@@ -217,25 +206,6 @@ void reduce_tile(const Step& step, const Addresses& addresses, const Tile& tile,
   }
   for (int i = 0; i < step.output.shape[reduce.dimension]; ++i)
     scatter(tile, scratch + i * pitch, addresses.output + i * step.output.strides[reduce.dimension]);
-}
-
-// The softmax of `length` values that lie side by side.
-void softmax_line(const float* from, float* to, int length) {
-  const auto padded = [&](int i, int count) GSTTORCH_INLINE_LAMBDA {
-    return count >= kLanes ? load(from + i) : hn::LoadNOr(broadcast(-INFINITY), Floats(), from + i, count);
-  };
-  Vector maximum = broadcast(-INFINITY);
-  each_vector(length, [&](int i, int count) GSTTORCH_INLINE_LAMBDA { maximum = hn::Max(maximum, padded(i, count)); });
-  maximum = hn::MaxOfLanes(Floats(), maximum);
-  Vector total = broadcast(0);
-  each_vector(length, [&](int i, int count) GSTTORCH_INLINE_LAMBDA {
-    const Vector power = exp_of(hn::Sub(padded(i, count), maximum));
-    store(power, to + i, count);
-    total = hn::Add(total, power);
-  });
-  const Vector scale = hn::Div(broadcast(1), hn::SumOfLanes(Floats(), total));
-  each_vector(length, [&](int i, int count)
-                          GSTTORCH_INLINE_LAMBDA { store(hn::Mul(load(to + i, count), scale), to + i, count); });
 }
 
 void softmax_lines(const Addresses& addresses, const Tile& tile, int length) {

@@ -10,6 +10,7 @@
 #include <hwy/highway.h>
 
 #include <array>
+#include <numbers>
 
 #include "engine/backends/cpu/layer.hpp"
 
@@ -109,6 +110,48 @@ HWY_INLINE Vector hard_swish_of(Vector x) {
   return hn::Mul(x, clamp_max(clamp_min(gate, broadcast(0)), broadcast(1)));
 }
 
+// Abramowitz and Stegun's formula 7.1.26, whose absolute error is below 1.5e-7.
+HWY_INLINE Vector erf_of(Vector x) {
+  const Vector t = hn::Div(broadcast(1), hn::MulAdd(hn::Abs(x), broadcast(0.3275911F), broadcast(1)));
+  Vector sum = hn::MulAdd(t, broadcast(1.061405429F), broadcast(-1.453152027F));
+  sum = hn::MulAdd(sum, t, broadcast(1.421413741F));
+  sum = hn::MulAdd(sum, t, broadcast(-0.284496736F));
+  sum = hn::MulAdd(sum, t, broadcast(0.254829592F));
+  return hn::CopySign(hn::NegMulAdd(hn::Mul(sum, t), exp_ignoring_nan(hn::Neg(hn::Mul(x, x))), broadcast(1)), x);
+}
+
+HWY_INLINE Vector gelu_of(Vector x) {
+  const Vector half = hn::Mul(x, broadcast(0.5F));
+  return hn::MulAdd(half, erf_of(hn::Mul(x, broadcast(std::numbers::sqrt2_v<float> / 2))), half);
+}
+
+// Calls visit(first, count) for each vector of a row. Only the last can be partial.
+template <class Visit>
+HWY_INLINE void each_vector(int length, const Visit& visit) {
+  int first = 0;
+  for (; first + kLanes <= length; first += kLanes) visit(first, kLanes);
+  if (first < length) visit(first, length - first);
+}
+
+// The softmax of `length` values that lie side by side.
+HWY_INLINE void softmax_line(const float* from, float* to, int length) {
+  const auto padded = [&](int i, int count) GSTTORCH_INLINE_LAMBDA {
+    return count >= kLanes ? load(from + i) : hn::LoadNOr(broadcast(-INFINITY), Floats(), from + i, count);
+  };
+  Vector maximum = broadcast(-INFINITY);
+  each_vector(length, [&](int i, int count) GSTTORCH_INLINE_LAMBDA { maximum = hn::Max(maximum, padded(i, count)); });
+  maximum = hn::MaxOfLanes(Floats(), maximum);
+  Vector total = broadcast(0);
+  each_vector(length, [&](int i, int count) GSTTORCH_INLINE_LAMBDA {
+    const Vector power = exp_of(hn::Sub(padded(i, count), maximum));
+    store(power, to + i, count);
+    total = hn::Add(total, power);
+  });
+  const Vector scale = hn::Div(broadcast(1), hn::SumOfLanes(Floats(), total));
+  each_vector(length, [&](int i, int count)
+                          GSTTORCH_INLINE_LAMBDA { store(hn::Mul(load(to + i, count), scale), to + i, count); });
+}
+
 // Calls visit(0) to visit(Count - 1) without a loop, so that arrays which it indexes can stay in registers.
 template <int Count, class Visit>
 HWY_INLINE void unrolled(const Visit& visit) {
@@ -194,6 +237,8 @@ class Epilogue {
         return transform(sums, [&](Vector x) GSTTORCH_INLINE_LAMBDA { return leaky_of(x, broadcast(slope_)); });
       case Activation::hard_swish:
         return transform(sums, [](Vector x) GSTTORCH_INLINE_LAMBDA { return hard_swish_of(x); });
+      case Activation::gelu:
+        return transform(sums, [](Vector x) GSTTORCH_INLINE_LAMBDA { return gelu_of(x); });
       case Activation::sigmoid:
         return transform(sums, [](Vector x) GSTTORCH_INLINE_LAMBDA { return sigmoid_of(x); });
     }

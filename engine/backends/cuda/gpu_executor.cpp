@@ -4,6 +4,7 @@
 
 #include "cuda/operators/quantization.hpp"
 #include "cuda/operators/strided.hpp"
+#include "cuda/operators/transformer.hpp"
 #include "engine/backends/cuda/support.hpp"
 #include "engine/backends/cuda/tuning.hpp"
 #include "engine/compiler/quantization.hpp"
@@ -36,6 +37,13 @@ struct Binder {
 
   cuda::Strided strided(const View& view) const {
     return {DevicePointer<void>(address(view)), view.type == Type::f16, view.strides};
+  }
+
+  std::vector<cuda::Strided> strided_inputs(const Step& step) const {
+    std::vector<cuda::Strided> inputs;
+    inputs.reserve(step.inputs.size());
+    for (const View& input : step.inputs) inputs.push_back(strided(input));
+    return inputs;
   }
 
   cuda::Images images(const View& view) const {
@@ -72,10 +80,22 @@ struct Binder {
   }
 
   cuda::Launch bind(const Step& step, const FusedElementwise& fused) const {
-    std::vector<cuda::Strided> inputs;
-    inputs.reserve(step.inputs.size());
-    for (const View& input : step.inputs) inputs.push_back(strided(input));
-    return cuda::elementwise(step.output.shape, inputs, fused.steps, strided(step.output));
+    return cuda::elementwise(step.output.shape, strided_inputs(step), fused.steps, strided(step.output));
+  }
+
+  cuda::Launch bind(const Step& step, const LayerNorm& norm) const {
+    return cuda::layer_norm(images(step.inputs[0]), weights.plain(norm.scale), weights.plain(norm.shift), norm.epsilon,
+                            images(step.output));
+  }
+
+  cuda::Launch bind(const Step& step, const Attention& attention) const {
+    return cuda::attention(step.inputs[1].shape, step.output.shape, attention.scale, strided_inputs(step),
+                           strided(step.output));
+  }
+
+  cuda::Launch bind(const Step& step, const DeformableAttention& attention) const {
+    return cuda::deformable_attention(step.inputs[0].shape, step.inputs[2].shape, attention.aligns_corners,
+                                      strided_inputs(step), strided(step.output));
   }
 
   cuda::Launch bind(const Step& step, const Reduce& reduce) const {

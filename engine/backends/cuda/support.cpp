@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuda/operators/transformer.hpp"
 #include "engine/core/text.hpp"
 
 namespace gsttorch::plan {
@@ -14,9 +15,16 @@ class CudaBackend final : public KernelBackend {
   Support supports(const Graph& graph, const Node& node) const override {
     if (node.shape.size() > kMaxRank) return {concat("it has more than ", kMaxRank, " dimensions")};
     if (node.as<FallbackSubgraph>() != nullptr || node.as<Fetch>() != nullptr) return {"it is LibTorch's step"};
-    if (node.is_fp32 && (node.as<Convolution>() != nullptr || node.as<Pool>() != nullptr))
+    if (node.is_fp32 &&
+        (node.as<Convolution>() != nullptr || node.as<Pool>() != nullptr || node.as<Attention>() != nullptr))
       return {"it is in fp32, and the kernel takes fp16"};
     if (const auto* layer = node.as<Convolution>()) return supports_convolution(*layer);
+    if (node.as<LayerNorm>() != nullptr) return supports_rows(node.shape.back(), cuda::kMaxNormalizedChannels);
+    if (node.as<DeformableAttention>() != nullptr) return supports_rows(node.shape.back(), cuda::kMaxHeadChannels);
+    if (node.as<Attention>() != nullptr) {
+      const Support keys = supports_rows(graph[node.inputs.at(1)].shape.back(), cuda::kMaxHeadChannels);
+      return keys ? supports_rows(node.shape.back(), cuda::kMaxHeadChannels) : keys;
+    }
     constexpr int kMaxLength = 1024;  // One thread reduces a whole row.
     if (const auto* reduce = node.as<Reduce>()) {
       if (graph[node.inputs.at(0)].shape.at(reduce->dimension) > kMaxLength)
@@ -43,6 +51,11 @@ class CudaBackend final : public KernelBackend {
   }
 
  private:
+  static Support supports_rows(std::int64_t channels, int most) {
+    if (channels % kChannelGroup == 0 && channels <= most) return {};
+    return {concat("its ", channels, " channels are not a multiple of ", kChannelGroup, " up to ", most)};
+  }
+
   // The dense kernel holds a tile and its halo in shared memory, and multiplies all groups as if they were one.
   static Support supports_convolution(const Convolution& layer) {
     constexpr int kMaxGroups = 8;

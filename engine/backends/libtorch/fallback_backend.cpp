@@ -125,6 +125,14 @@ class LibTorchBackend final : public plan::FallbackBackend {
     return weights;
   }
 
+  std::optional<ir::TensorConstant> repeated_part(const ir::TensorConstant& tensor) const override {
+    const c10::InferenceMode no_autograd;
+    const at::Tensor& whole = tensor_of(tensor);
+    const at::Tensor first = whole.narrow(0, 0, 1);
+    if (!whole.equal(first.expand_as(whole))) return std::nullopt;
+    return std::get<ir::TensorConstant>(as_constant(first.clone()));
+  }
+
   double scalar_of(const ir::TensorConstant& tensor) const override { return tensor_of(tensor).item<double>(); }
 
   ir::OperatorPtr cast_to_fp32() const override {
@@ -165,6 +173,7 @@ std::unique_ptr<Lowerer> make_lowerer(const Program& program, const plan::Kernel
   ir::Graph graph = *program.unoptimized_graph();
   functionalize(graph);
   move_to(graph, fallbacks_on.value_or(Device{}));
+  merge_layers(graph);
   lower_precision(graph, kernels.activation_type() == plan::Type::f16 ? Precision::fp16 : Precision::fp32, true);
   const Target& target = program.target();
   return std::make_unique<Lowerer>(std::move(graph),

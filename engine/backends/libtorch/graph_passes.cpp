@@ -43,16 +43,11 @@ void move_constant(ir::Constant& constant, at::Device device) {
   } else if (value.isTensor() && value.toTensor().defined()) {
     constant = as_constant(moved(value.toTensor(), device));
   } else if (value.isTensorList() || value.isOptionalTensorList()) {
+    // An index on the host would be copied on every run, which a CUDA graph cannot record.
     c10::impl::GenericList tensors(value.toList().elementType());
     for (const c10::IValue& element : value.toListRef())
       tensors.push_back(element.isTensor() ? moved(element.toTensor(), device) : element);
     constant = as_constant(tensors);
-  } else if (value.isOptionalTensorList()) {
-    // An index on the host would be copied on every run, which a CUDA graph cannot record.
-    c10::List<std::optional<at::Tensor>> indices;
-    for (const c10::IValue& index : value.toListRef())
-      indices.push_back(index.isTensor() ? std::optional(moved(index.toTensor(), device)) : std::nullopt);
-    constant = as_constant(indices);
   }
 }
 
@@ -108,9 +103,11 @@ bool suits_16_bit_channels(const ir::TensorConstant& constant) {
   return std::ranges::all_of(values_of(constant).values, [](float value) { return std::abs(value) < 1e4F; });
 }
 
-// A mask's -3e38 must not become an infinity, or a row that is wholly masked would have no softmax.
+// What attention adds to its scores. A mask's -3e38 must not become an infinity, or a row that is wholly masked would
+// have no softmax.
 at::Tensor as_mask(const at::Tensor& mask, at::ScalarType type) {
-  if (!mask.is_floating_point() || mask.scalar_type() == type) return mask;
+  if (mask.scalar_type() == at::kBool) return mask.to(type).log();
+  if (mask.scalar_type() == type) return mask;
   constexpr double kLargest = 3e4;  // It leaves room for the score.
   return (type == at::kHalf ? mask.where(mask.isinf(), mask.clamp(-kLargest, kLargest)) : mask).to(type);
 }
@@ -121,7 +118,7 @@ class Caster {
 
   void cast_inputs(ir::Node& node, at::ScalarType type, bool channels_last) {
     const std::size_t count = ir::is_product(node) ? 3 : 4;
-    if (node.is("aten::scaled_dot_product_attention") && type != at::kFloat) cast_mask(node, type);
+    if (node.is("aten::scaled_dot_product_attention")) cast_mask(node, type);
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       ir::ValueId& input = node.inputs[i];
       if (const auto* constant = graph_.constant_as<ir::TensorConstant>(input)) {

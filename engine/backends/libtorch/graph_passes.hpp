@@ -12,6 +12,9 @@ void functionalize(ir::Graph& graph);
 // Makes every constant, and every device and floating-point type that the graph names, fp32 on `device`.
 void move_to(ir::Graph& graph, const Device& device);
 
+// Folds a linear layer's scale into its weights, and a parallel 1x1 convolution into the larger one's.
+void merge_layers(ir::Graph& graph);
+
 // Runs convolutions and matrix products at this precision. What follows the last of them stays in fp32, since 16 bits
 // cannot hold a coordinate to a fraction of a pixel.
 void lower_precision(ir::Graph& graph, Precision precision, bool channels_last);

@@ -11,6 +11,7 @@ torch_sources += files(
   'graph_traits.cpp',
   'inner_selection.cpp',
   'interpreter.cpp',
+  'layer_merging.cpp',
   'operators.cpp',
   'planned_program.cpp',
   'program.cpp',

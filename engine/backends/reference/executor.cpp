@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "cuda/portable/grid_sampling.hpp"
 #include "engine/core/half.hpp"
 #include "engine/core/text.hpp"
 
@@ -30,6 +31,13 @@ void each_offset(const View& view, const Visit& visit, std::size_t dimension = 0
     const std::int64_t offset = start + i * view.strides[dimension];
     dimension + 1 == view.shape.size() ? visit(offset) : each_offset(view, visit, dimension + 1, offset);
   }
+}
+
+void take_softmax(std::span<float> row) {
+  const float most = std::ranges::max(row);
+  for (float& value : row) value = std::exp(value - most);
+  const float total = std::reduce(row.begin(), row.end());
+  for (float& value : row) value /= total;
 }
 
 class ReferenceExecutor {
@@ -103,12 +111,7 @@ class ReferenceExecutor {
     const std::size_t length = step.inputs[0].shape[reduce.dimension];
     for (std::size_t start = 0; start < values.size(); start += length) {
       const std::span row(&values[start], length);
-      if (reduce.softmax) {
-        const float most = std::ranges::max(row);
-        for (float& value : row) value = std::exp(value - most);
-        const float total = std::reduce(row.begin(), row.end());
-        for (float& value : row) value /= total;
-      }
+      if (reduce.softmax) take_softmax(row);
       if (reduce.weights)
         accumulators.push_back(std::inner_product(row.begin(), row.end(), reduce.weights->values.begin(), 0.F));
     }
@@ -130,6 +133,66 @@ class ReferenceExecutor {
       }
     }
     write(step.output.permuted(order), sums);
+  }
+
+  void run(const Step& step, const LayerNorm& norm) {
+    Values values = read(by_pixel(step.inputs[0]));
+    const std::size_t length = step.output.shape[1];
+    for (std::size_t start = 0; start < values.size(); start += length) {
+      const std::span row(&values[start], length);
+      const float mean = std::reduce(row.begin(), row.end()) / static_cast<float>(length);
+      for (float& value : row) value -= mean;
+      const float variance = std::inner_product(row.begin(), row.end(), row.begin(), 0.F) / static_cast<float>(length);
+      for (std::size_t i = 0; i < length; ++i)
+        row[i] = row[i] / std::sqrt(variance + norm.epsilon) * norm.scale->values[i] + norm.shift->values[i];
+    }
+    write(by_pixel(step.output), values);
+  }
+
+  void run(const Step& step, const Attention& attention) {
+    const Values queries = read(step.inputs[0]);
+    const Values keys = read(step.inputs[1]);
+    const Values values = read(step.inputs[2]);
+    const Values mask = step.inputs.size() > 3 ? read(step.inputs[3]) : Values();
+    const std::size_t count = step.inputs[1].shape[2];
+    const std::size_t depth = step.inputs[1].shape[3];
+    const std::size_t width = step.output.shape[3];
+    Values sums(count_of(step.output.shape));
+    Values scores(count);
+    for (std::size_t row = 0; row < sums.size() / width; ++row) {
+      const std::size_t first = row / step.output.shape[2] * count;
+      const std::span query(&queries[row * depth], depth);
+      for (std::size_t i = 0; i < count; ++i) {
+        scores[i] = std::inner_product(query.begin(), query.end(), &keys[(first + i) * depth], 0.F) * attention.scale +
+                    (mask.empty() ? 0 : mask[row * count + i]);
+      }
+      if (std::ranges::max(scores) == -INFINITY) continue;
+      take_softmax(scores);
+      for (std::size_t i = 0; i < count; ++i) {
+        for (std::size_t j = 0; j < width; ++j) sums[row * width + j] += scores[i] * values[(first + i) * width + j];
+      }
+    }
+    write(step.output, sums);
+  }
+
+  void run(const Step& step, const DeformableAttention& attention) {
+    const Values maps = read(step.inputs[0]);
+    const Values points = read(step.inputs[1]);
+    const Values weights = read(step.inputs[2]);
+    const Shape& shape = step.inputs[0].shape;
+    Values sums = step.inputs.size() > 3 ? read(step.inputs[3]) : Values(count_of(step.output.shape));
+    for (std::size_t point = 0; point < weights.size(); ++point) {
+      const std::size_t row = point / step.inputs[2].shape[3];
+      const std::size_t map = row / step.output.shape[2];
+      const GridTaps x = grid_taps(points[2 * point], static_cast<int>(shape[3]), attention.aligns_corners);
+      const GridTaps y = grid_taps(points[2 * point + 1], static_cast<int>(shape[2]), attention.aligns_corners);
+      for (int corner = 0; corner < 4; ++corner) {
+        const std::size_t pixel = (map * shape[2] + y.indices[corner / 2]) * shape[3] + x.indices[corner % 2];
+        const float weight = weights[point] * y.weights[corner / 2] * x.weights[corner % 2];
+        for (std::int64_t i = 0; i < shape[4]; ++i) sums[row * shape[4] + i] += weight * maps[pixel * shape[4] + i];
+      }
+    }
+    write(step.output, sums);
   }
 
   // Each part is the whole picture.
@@ -258,8 +321,9 @@ std::string describe_step(const Step& step) {
   if (const auto* layer = std::get_if<Convolution>(&step.operation)) {
     const char* kind =
         is_packed_pictures(step.inputs[0]) ? "stem " : (layer->is_depthwise() ? "depthwise " : "convolution ");
-    return concat(kind, shape, " from ", step.inputs[0].shape[1], " by ", layer->window.x.size, '/',
-                  layer->window.x.stride, layer->activation == Activation::none ? "" : " activated",
+    return concat(layer->is_linear ? "linear " : kind, shape, " from ", step.inputs[0].shape[1], " by ",
+                  layer->window.x.size, '/', layer->window.x.stride,
+                  layer->activation == Activation::none ? "" : " activated",
                   layer->residual == Residual::none ? "" : " added");
   }
   if (const auto* fused = std::get_if<FusedElementwise>(&step.operation))
@@ -267,6 +331,10 @@ std::string describe_step(const Step& step) {
   if (std::holds_alternative<Pool>(step.operation)) return "pool " + shape;
   if (std::holds_alternative<Reduce>(step.operation)) return "reduce " + shape;
   if (std::holds_alternative<Resample>(step.operation)) return "resample " + shape;
+  if (std::holds_alternative<LayerNorm>(step.operation)) return "norm " + shape;
+  if (std::holds_alternative<Attention>(step.operation))
+    return concat("attention ", shape, " to ", step.inputs[1].shape[2]);
+  if (std::holds_alternative<DeformableAttention>(step.operation)) return "deformable " + shape;
   if (std::holds_alternative<Range>(step.operation)) return "range " + shape;
   if (const auto* quantize = std::get_if<Quantize>(&step.operation))
     return (quantize->table.empty() ? "quantize " : "lookup ") + shape;

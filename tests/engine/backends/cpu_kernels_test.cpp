@@ -73,6 +73,18 @@ TEST_F(CpuKernels, Activations) {
   check_activations();
 }
 
+TEST_F(CpuKernels, LinearLayersAndNorms) {
+  check_linear_layers_and_norms();
+}
+
+TEST_F(CpuKernels, Attention) {
+  check_attention();
+}
+
+TEST_F(CpuKernels, DeformableAttention) {
+  check_deformable_attention();
+}
+
 TEST_F(CpuKernels, UnevenPadding) {
   check_uneven_padding();
 }

@@ -6,6 +6,7 @@
 
 #include "engine/core/text.hpp"
 #include "tests/engine/compiler/sketch.hpp"
+#include "tests/engine/compiler/transformer_sketches.hpp"
 
 namespace gsttorch::test {
 
@@ -79,11 +80,13 @@ class KernelCases : public testing::Test {
         expect_matches_reference(net, small_detector(net, classes), "a detector", 0.03F);
       expect_matches_reference(net, anchored_detector(net), "anchors");
       const Tensor x = net.layer(net.input, 24, {});
-      for (const char* name : {"abs", "erf", "exp", "gelu", "hardsigmoid", "hardswish", "mish", "neg", "relu6", "tanh"})
+      for (const char* name :
+           {"abs", "cos", "sin", "erf", "exp", "gelu", "hardsigmoid", "hardswish", "mish", "neg", "relu6", "tanh"})
         expect_matches_reference(net, net(name, {x}), name);
       expect_matches_reference(net, net("div", {net("leaky_relu", {x, 0.1}), net("exp", {net.constant({24, 1, 1})})}),
                                "a quotient");
       expect_matches_reference(net, net("sqrt", {net("softplus", {x, number(1), number(20)})}), "a root");
+      expect_matches_reference(net, net("log", {net("sigmoid", {x})}), "a logarithm");
       expect_matches_reference(net, net("prelu", {x, net.constant({24})}), "a slope for each channel");
       for (const char* name : {"maximum", "minimum"})
         expect_matches_reference(net, net(name, {x, net.constant({width})}), name);
@@ -100,13 +103,57 @@ class KernelCases : public testing::Test {
   // A second layer follows each, since a GPU copies a network's output and the CPU writes it in place.
   void check_activations() {
     const std::vector<std::pair<const char*, Argument>> activations{
-        {"relu", {}}, {"relu6", {}}, {"leaky_relu", 0.1}, {"leaky_relu", -1.5}, {"hardswish", {}}, {"sigmoid", {}}};
+        {"relu", {}},      {"relu6", {}},   {"leaky_relu", 0.1}, {"leaky_relu", -1.5},
+        {"hardswish", {}}, {"sigmoid", {}}, {"gelu", {}}};
     for (const auto& [name, slope] : activations) {
       Sketch net(2, 18, 24);
       const Tensor x = net("mul", {net.layer(net.input, 20, {}), 6.});
       for (const Tensor sum : {net.convolve(net.input, 20, {3, 2}), net.convolve(x, 20, {}), net.convolve(x, 20, {3}),
                                net.convolve(x, 20, {.size = 3, .groups = 20})})
         expect_matches_reference(net, net.convolve(net(name, {sum, slope}), 8, {}), name, 0.03F);
+    }
+  }
+
+  void check_linear_layers_and_norms() {
+    for (const int channels : {8, 96, 264, 1032}) {
+      Sketch net(2, 13, 20);
+      const Tensor x = tokens_of(net, net.convolve(net.input, channels, {4, 4, 0}));
+      const Tensor placed = net("add", {x, net.constant({15, channels}, 1, true)});
+      const Tensor hidden = net("gelu", {net.linear(net.norm(placed), 36)});
+      expect_matches_reference(net, net.norm(net("add", {placed, net.linear(hidden, channels)})),
+                               concat("a block of ", channels), 0.015F);
+      expect_matches_reference(net, net.linear(net("select", {x, number(1), number(2)}), 5), "one token");
+    }
+  }
+
+  void check_attention() {
+    struct Case {
+      int heads, rows, depth, width;
+    };
+    // The last has enough queries for a GPU's larger blocks.
+    for (const auto [heads, rows, depth, width] :
+         {Case{1, 1, 8, 8}, {3, 64, 32, 32}, {2, 150, 32, 64}, {2, 67, 64, 64}, {2, 33, 40, 24}, {100, 333, 8, 8}}) {
+      Sketch net(2, 1, rows);
+      const Tensor x = tokens_of(net, net.layer(net.input, 16, {}));
+      const std::int64_t keys = heads > 3 ? 70 : rows;
+      const Tensor few = net("narrow", {x, number(1), number(0), number(keys)});
+      std::vector<Argument> arguments{heads_of(net, net("mul", {x, 4.}), heads, depth),
+                                      heads_of(net, few, heads, depth), heads_of(net, few, heads, width)};
+      const std::string what = concat(heads, " heads of ", rows, " rows, ", depth, " deep and ", width, " wide");
+      expect_matches_reference(net, net("scaled_dot_product_attention", arguments), what, 0.01F);
+      // The logarithm is minus infinity for half of the keys, and for all keys of half of the queries.
+      const Tensor allowed =
+          net("mul", {net("relu", {net.constant({2, 1, rows, 1})}), net("relu", {net.constant({keys})})});
+      arguments.emplace_back(net("log", {allowed}));
+      if (heads <= 3)
+        expect_matches_reference(net, net("scaled_dot_product_attention", arguments), what + ", masked", 0.01F);
+    }
+  }
+
+  void check_deformable_attention() {
+    for (const bool aligns_corners : {false, true}) {
+      Sketch net(3, 7, 9);
+      expect_matches_reference(net, deformable_layer(net, aligns_corners), "two levels", 0.02F);
     }
   }
 

@@ -5,7 +5,7 @@
 
 #include "engine/backends/cpu/support.hpp"
 #include "engine/backends/reference/executor.hpp"
-#include "tests/engine/compiler/sketch.hpp"
+#include "tests/engine/compiler/transformer_sketches.hpp"
 
 namespace gsttorch::test {
 namespace {
@@ -209,6 +209,34 @@ TEST(Plan, ADenseLayerBeginsWhereItsInputWasLastTouched) {
                                  StartsWith("< convolution 1x8x4x4 from 8 by 5/1")));
 }
 
+TEST(Plan, ATransformersBlockCopiesNothingAndAddsInItsLayers) {
+  Sketch net(2, 4, 6);
+  const Tensor x = net.norm(tokens_of(net, net.layer(net.input, 16, {3, 2})));
+  const Tensor heads =
+      net("scaled_dot_product_attention", {heads_of(net, x, 2, 8), heads_of(net, x, 2, 8), heads_of(net, x, 2, 8)});
+  const Tensor joined = net("flatten", {net("transpose", {heads, number(1), number(2)}), number(2), number(3)});
+  const Tensor y = net.norm(net("add", {net.to_fp32(x), net.linear(joined, 16)}));
+  const std::vector<std::string> steps = steps_of(net.compile(net("gelu", {net.linear(y, 8)})));
+  const auto linear = StartsWith("linear");
+  EXPECT_THAT(std::vector(steps.end() - 9, steps.end()),
+              ElementsAre(StartsWith("norm"), linear, linear, linear, StartsWith("attention"),
+                          testing::EndsWith("added"), StartsWith("norm"), testing::EndsWith("activated"),
+                          StartsWith("copy")));  // The output is in fp32.
+}
+
+TEST(Plan, DeformableAttentionReadsEachPicturesMapsInPlace) {
+  Sketch net(3, 6, 8);
+  const plan::Plan plan = net.compile(deformable_layer(net, false));
+  EXPECT_EQ(count(plan, "deformable"), 2);
+  const auto maps =
+      std::ranges::find_if(plan.steps, [](const plan::Step& step) { return step.output.shape == Shape{3, 32, 1, 60}; });
+  ASSERT_NE(maps, plan.steps.end());
+  for (const plan::Step& step : plan.steps) {
+    if (!std::holds_alternative<plan::DeformableAttention>(step.operation)) continue;
+    EXPECT_EQ(step.inputs[0].buffer, maps->output.buffer);
+  }
+}
+
 TEST(Plan, WhatNothingReadsIsDropped) {
   Sketch net(1, 8, 8);
   const Tensor x = net.layer(net.input, 8, {3, 2});
@@ -223,7 +251,7 @@ TEST(Plan, OperatorsItCannotRunAreDeclined) {
     const Tensor x = net.layer(net.input, 32, {3, 2});
     EXPECT_THROW(net("cumsum", {x, number(1)}), std::invalid_argument);
     if (backend == &plan::cuda_backend()) {
-      EXPECT_THROW(net.convolve(x, 16, {3, 3}), std::invalid_argument);
+      EXPECT_THROW(net.convolve(x, 16, {5, 3}), std::invalid_argument);
       EXPECT_THROW(net.convolve(x, 16, {9}), std::invalid_argument);
     }
     EXPECT_THROW(net.convolve(x, 32, {.groups = 16}), std::invalid_argument);

@@ -59,6 +59,17 @@ class Sketch {
   Tensor layer(Tensor from, int channels, const Kernel& kernel) {
     return (*this)("silu", {convolve(from, channels, kernel)});
   }
+  Tensor linear(Tensor from, int channels) {
+    const std::int64_t inputs = graph[from.id].shape.back();
+    const float scale = 2 / std::sqrt(static_cast<float>(inputs));
+    return (*this)("linear", {from, constant({channels, inputs}, scale), constant({channels})});
+  }
+  // With the casts that the precision pass puts around it.
+  Tensor norm(Tensor from) {
+    const Shape row{graph[from.id].shape.back()};
+    return {plan::add_cast(graph, (*this)("layer_norm", {to_fp32(from), row, constant(row), constant(row), 1e-5}).id,
+                           false)};
+  }
   Tensor to_fp32(Tensor from) { return {plan::add_cast(graph, from.id, true)}; }
 
   plan::Plan compile(Tensor output) { return compile(output, *backend); }

@@ -8,6 +8,8 @@ from torch.nn import functional
 
 from network_runs import run_model
 
+pytestmark = pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+
 CHANNELS = 16
 HEIGHT, WIDTH = 11, 14
 
@@ -78,6 +80,89 @@ def layers():
     ], [squeeze]
 
 
+def on_tokens(function):
+    """Gives the function a row of channels for each pixel."""
+    return lambda x: function(x.flatten(2).transpose(1, 2)).transpose(1, 2)[..., None]
+
+
+def deformable(x, stacks, align_corners):
+    """Two heads, with two points on each of two levels."""
+    maps = x.flatten(0, 1).unflatten(0, (-1, CHANNELS // 2))
+    queries = x.flatten(2).transpose(1, 2).unflatten(2, (2, -1)).transpose(1, 2).flatten(0, 1)
+    samples = [
+        functional.grid_sample(level, points.unflatten(2, (2, 2)) * 0.8, align_corners=align_corners)
+        for level, points in zip((maps, maps[:, :, ::2, 1:]), queries.chunk(2, 2), strict=True)
+    ]
+    joined = torch.stack(samples, -2).flatten(-2) if stacks else torch.cat(samples, -1)
+    return (joined * queries[:, None, :, :4].softmax(-1)).sum(-1).reshape(x.shape)
+
+
+def transformers():
+    norm, wide, narrow = nn.LayerNorm(CHANNELS), nn.Linear(CHANNELS, 40), nn.Linear(40, CHANNELS)
+    large, point = nn.Conv2d(CHANNELS, 8, 3, 2, 1), nn.Conv2d(CHANNELS, 8, 1, 2, bias=False)
+    for values in norm.parameters():
+        nn.init.normal_(values)
+    tokens = HEIGHT * WIDTH
+    scale, bias, allowed = torch.randn(CHANNELS), torch.randn(2, tokens, tokens), torch.rand(tokens, tokens) > 0.5
+    attend = functional.scaled_dot_product_attention
+
+    def in_heads(function):
+        return on_tokens(lambda x: function(x.unflatten(2, (2, -1)).transpose(1, 2)).transpose(1, 2).flatten(2))
+
+    def in_batched_products(x):
+        rows = x.flatten(0, 1)
+        scores = (torch.bmm(rows, rows.mT).view(-1, 2, tokens, tokens) + bias).flatten(0, 1)
+        return torch.bmm(scores.softmax(-1), rows).view(x.shape)
+
+    def with_anchors_made_in_place(x):
+        anchors = torch.ones(x.shape[-1])
+        early = x * anchors.cumsum(0)
+        anchors[::2] /= 4
+        return early + anchors
+
+    return [
+        nn.Conv2d(CHANNELS, 8, (3, 4), (3, 4)),
+        lambda x: large(x) + point(x),
+        with_anchors_made_in_place,
+        lambda x: x.sin() + x.cos() + x.sigmoid().log(),
+        on_tokens(lambda x: norm(x + narrow(functional.gelu(wide(norm(x)))) * scale)),
+        on_tokens(lambda x: functional.layer_norm(x, [CHANNELS]).masked_fill(allowed[:, :1], 2)),
+        in_heads(lambda x: attend(x, x.flip(2), x, scale=0.7)),
+        in_heads(lambda x: attend(x, x, x, allowed)),
+        in_heads(lambda x: (x @ x.mT / 3 + bias).softmax(-1, dtype=torch.float32) @ x),
+        in_heads(lambda x: (x.mT @ (x[:, :, :9] @ x.mT * 0.5).softmax(-1).mT).mT),
+        in_heads(in_batched_products),
+        lambda x: deformable(x, False, False),
+        lambda x: deformable(x, True, True),
+    ], [norm, wide, narrow, large, point]
+
+
+def lookalikes():
+    """Each is close to what a plan runs, and must be left to LibTorch."""
+
+    def writes_the_picture_into_a_constant(x):
+        total = torch.ones(x.shape)
+        total[:, ::2] += x[:, ::2]
+        return total * 2
+
+    def changes_a_constant_after_its_use(x):
+        offset = torch.ones(x.shape[-1])
+        early = x * offset
+        offset[::2] += 2
+        return early + offset
+
+    def keeps_the_weights(x):
+        weights = (x @ x.mT).softmax(-1)
+        return weights @ x + weights[..., :1]
+
+    return [
+        *(writes_the_picture_into_a_constant, changes_a_constant_after_its_use, keeps_the_weights),
+        lambda x: (x @ x.mT).softmax(2) @ x,
+        lambda x: functional.scaled_dot_product_attention(x, x, x, is_causal=True),
+        lambda x: functional.grid_sample(x, x[:, :2].permute(0, 2, 3, 1), align_corners=False).mean(-1, keepdim=True),
+    ]
+
+
 class Branches(nn.Module):
     """Each branch lies between two layers, where a GPU has fp16."""
 
@@ -93,20 +178,36 @@ class Branches(nn.Module):
         return tuple(end(branch(x)) for branch, end in zip(self.branches, self.ends, strict=True))
 
 
-@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
-def test_the_operators_of_mobile_networks_are_planned_and_right(device, tmp_path):
-    torch.manual_seed(0)
-    with_weights, shared = layers()
-    model = Branches([*elementwise(), *resampling(), *shapes(), *with_weights], shared).eval()
+def planned_share(model, device, tmp_path):
+    """Checks the results too."""
     pictures = torch.rand(2, 3, 2 * HEIGHT, 2 * WIDTH) * 2 - 1
     with torch.no_grad():
         expected = model(pictures)
         torch.jit.trace(model.requires_grad_(False), pictures, check_trace=False).save(tmp_path / "model.torchscript")
     run = run_model(tmp_path / "model.torchscript", pictures.permute(0, 2, 3, 1).numpy(), tmp_path, device)
     assert run.warnings == []
-    assert run.planned == 1
     tolerance = 1e-5 if run.precision == "fp32" else 1e-2
     for branch, (found, wanted) in enumerate(zip(run.outputs.values(), expected, strict=True)):
         np.testing.assert_allclose(
             found, wanted, atol=tolerance * float(wanted.abs().max()), err_msg=f"branch {branch}"
         )
+    return run.planned
+
+
+def test_the_operators_of_mobile_networks_are_planned_and_right(device, tmp_path):
+    torch.manual_seed(0)
+    with_weights, shared = layers()
+    model = Branches([*elementwise(), *resampling(), *shapes(), *with_weights], shared).eval()
+    assert planned_share(model, device, tmp_path) == 1
+
+
+def test_the_operators_of_transformers_are_planned_and_right(device, tmp_path):
+    torch.manual_seed(0)
+    assert planned_share(Branches(*transformers()).eval(), device, tmp_path) == 1
+
+
+def test_what_only_looks_like_them_is_right_too(device, tmp_path):
+    torch.manual_seed(0)
+    # Enough layers follow for a plan to be worth its while.
+    model = Branches([*lookalikes(), *[nn.Identity()] * 30], []).eval()
+    assert 0 < planned_share(model, device, tmp_path) < 1
