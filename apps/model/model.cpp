@@ -31,15 +31,22 @@ std::string family_threshold(const ModelInfo& info) {
   return layout == "rtdetr" || layout == "rfdetr" || layout == "torchvision" ? "0.5" : "";
 }
 
-// torchdetect has refused the model, and says that it is one for torchclassify.
-class NoDetector : public Error {
+// One element has refused the model, and says that it is one for the other.
+class ForOtherElement : public Error {
  public:
-  explicit NoDetector(const Error& error) : Error(error) {}
+  explicit ForOtherElement(const Error& error) : Error(error) {}
 };
 
+ModelElement other_than(ModelElement element) {
+  return element == ModelElement::detector ? ModelElement::classifier : ModelElement::detector;
+}
+
+const char* kind_of_model(ModelElement element) {
+  return element == ModelElement::detector ? "a detector" : "a classifier";
+}
+
 bool is_only_for(ModelElement element, const std::string& property) {
-  const ModelElement other = element == ModelElement::detector ? ModelElement::classifier : ModelElement::detector;
-  return find_settable_property(other, property) == nullptr;
+  return find_settable_property(other_than(element), property) == nullptr;
 }
 
 [[noreturn]] void throw_load_error(GstMessage* message) {
@@ -51,9 +58,7 @@ bool is_only_for(ModelElement element, const std::string& property) {
     if (std::string_view(kind) == kFileKindNames.at(i)) throw NotAModel(static_cast<FileKind>(i), error.what());
   }
   const Error reworded(error.kind(), in_command_words(error.what()), error.detail());
-  if (details != nullptr && g_strcmp0(gst_structure_get_string(details, "element"), "torchclassify") == 0) {
-    throw NoDetector(reworded);
-  }
+  if (details != nullptr && gst_structure_has_field(details, "element") != FALSE) throw ForOtherElement(reworded);
   throw Error(reworded);
 }
 
@@ -66,10 +71,10 @@ Model::Model(const ModelArguments& arguments, std::string subject, std::string w
       within_(std::move(within)),
       decoder_(arguments.given_value("decoder").value_or("")),
       properties_(arguments.given) {
-  if (role_ == ModelRole::reid) properties_.emplace_back("output", "embedding");
   if (!within_.empty()) properties_.emplace_back("within", within_);
   const auto is_for_classifier = [](const auto& entry) { return is_only_for(ModelElement::classifier, entry.first); };
-  if (std::ranges::any_of(properties_, is_for_classifier)) element_ = ModelElement::classifier;
+  if (role_ == ModelRole::reid || std::ranges::any_of(properties_, is_for_classifier))
+    element_ = ModelElement::classifier;
   const ModelSource source = parse_model_source(arguments.source);
   if (!arguments.weights.empty() && source.kind != ModelSource::Kind::torchvision) {
     throw Error(Error::Kind::bad_setting, "--weights is only for torchvision:NAME. Any other MODEL has its own.");
@@ -92,6 +97,12 @@ Model::Model(const ModelArguments& arguments, std::string subject, std::string w
                        "an open-vocabulary MODEL such as google/owlvit-base-patch32."));
   }
   if (job) load_exported(*job, arguments.export_again);
+  if (role_ == ModelRole::reid && !gives_embeddings()) {
+    throw Error(
+        Error::Kind::bad_setting,
+        "The model gives no embeddings, so it cannot tell objects apart. Give a re-identification model such as "
+        "OSNet, or add --output embedding if this is one.");
+  }
   if (is_classifier()) return;
   if (const std::string suited = family_threshold(info_); !suited.empty() && !arguments.given_value("threshold")) {
     properties_.emplace_back("threshold", suited);
@@ -121,12 +132,19 @@ void Model::load_exported(const ExportJob& job, bool again) {
 
 std::optional<NotAModel> Model::try_loading(const std::filesystem::path& file) {
   file_ = file;
+  require_known_properties();
   try {
     load();
   } catch (const NotAModel& refusal) {
     return refusal;
-  } catch (const NoDetector&) {
-    element_ = ModelElement::classifier;
+  } catch (const ForOtherElement&) {
+    element_ = other_than(element_);
+    require_known_properties();
+    load();
+  } catch (const Error& error) {
+    // Nothing in a file may say whether its values are scores or an embedding, but --reid does.
+    if (role_ != ModelRole::reid || error.kind() != Error::Kind::bad_setting) throw;
+    properties_.emplace(properties_.begin(), "output", "embedding");
     load();
   }
   return std::nullopt;
@@ -136,18 +154,16 @@ void Model::require_known_properties() const {
   const auto first_only_for = [&](ModelElement element) {
     return std::ranges::find_if(properties_, [&](const auto& entry) { return is_only_for(element, entry.first); });
   };
-  const auto misfit = first_only_for(ModelElement::detector);
-  if (!is_classifier() || misfit == properties_.end()) return;
-  const auto cause = first_only_for(ModelElement::classifier);
-  const std::string reason = role_ == ModelRole::reid     ? "this model gives embeddings"
-                             : cause != properties_.end() ? concat("--", cause->first, " is for a classifier")
-                                                          : "this model is a classifier";
-  throw Error(Error::Kind::bad_setting, concat("--", misfit->first, " is for a detector, and ", reason,
-                                               ". A flag is for the last model that is named before it."));
+  const auto misfit = first_only_for(other_than(element_));
+  if (misfit == properties_.end()) return;
+  const auto cause = first_only_for(element_);
+  const std::string reason = cause != properties_.end() ? concat("--", cause->first, " is for ") : "this model is ";
+  throw Error(Error::Kind::bad_setting,
+              concat("--", misfit->first, " is for ", kind_of_model(other_than(element_)), ", and ", reason,
+                     kind_of_model(element_), ". A flag is for the last model that is named before it."));
 }
 
 void Model::load() {
-  require_known_properties();
   const auto start = std::chrono::steady_clock::now();
   auto pipeline = std::make_unique<Pipeline>();
   GstElement* element = pipeline->add(make_element({{"stats-interval", "0"}}));

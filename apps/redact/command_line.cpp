@@ -69,6 +69,7 @@ Subcommand add_redact(CLI::App& parser) {
       ->description("The classes to hide: names or ids, separated by commas")
       ->default_str("person, or the only class");
   redact->get_option("--threshold")->default_str("to suit the model");
+  redact->get_option("--region")->group("");  // It is refused, with the reason.
   redact->footer(kRedactExamples);
   return {redact, [options] { return run_redact(*options); }};
 }

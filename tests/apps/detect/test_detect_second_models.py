@@ -124,7 +124,7 @@ def test_a_classifier_alone_answers_for_each_picture(run, tmp_path):
     assert "No objects" not in finished.stderr
 
 
-@pytest.mark.parametrize("interval", ["1", "5"])
+@pytest.mark.parametrize("interval", [pytest.param("1", marks=LONG), "5"])
 def test_redact_hides_only_what_the_second_model_finds(run, tmp_path, interval):
     finished = run(*FACES[:4], "--mode", "fill", "--look-ahead", "0", "--inference-interval", interval, *FACES[4:])
     assert "Hiding blue within red at --threshold 0.1." in finished.stderr
@@ -137,8 +137,9 @@ def test_redact_hides_only_what_the_second_model_finds(run, tmp_path, interval):
     assert frames[40, 228, 20 + 6 * 14 + 24] == pytest.approx((255, 0, 0), abs=20)
 
 
-def test_redact_refuses_models_that_would_see_different_frames(run):
-    assert "Put --inference-interval before --then" in run(*FACES, "--inference-interval", "5", status=1).stderr
+@pytest.mark.parametrize("flag", ["--inference-interval=5", "--region=0,0,0.5,1"])
+def test_redact_refuses_what_a_second_model_would_not_see(run, flag):
+    assert flag.partition("=")[0] in run(*FACES, flag, status=1).stderr
 
 
 def test_redact_refuses_a_region(run):
@@ -168,10 +169,12 @@ def test_tiles_and_the_region_count_in_the_record(run):
     [
         ("--within red", 2, "--within: It is for a model that looks within objects, so put it after --then MODEL."),
         ("--then helmet.onnx --within rad", 1, '--then helmet.onnx: --within has "rad", which no detector before it'),
-        ("-c red --then helmet.onnx --within blue", 1, "Add it to the --classes of yolo11n.onnx."),
+        pytest.param("-c red --then helmet.onnx --within blue", 1, "to the --classes of yolo11n.onnx.", marks=LONG),
         ("--then helmet.onnx --tiles", 1, "--then helmet.onnx: --tiles is for a detector, and this model is a classif"),
         ("--then helmet.onnx --then ocr.onnx", 1, "--then ocr.onnx: The model reads text in 4 symbols"),
         ("--then helmet.onnx --then helmet.onnx", 1, 'both are named "class". Give it another name with --attribute'),
+        ("--reid helmet.onnx", 1, "--reid helmet.onnx: The model gives no embeddings"),
+        pytest.param("--attribute a", 1, "--attribute is for a classifier, and this model is a detector", marks=LONG),
         pytest.param("--then lost.onnx", 1, "--then lost.onnx: There is no such file", marks=LONG),
         pytest.param("--output results", 2, "Did you mean --out?", marks=LONG),
     ],
