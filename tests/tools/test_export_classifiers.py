@@ -34,7 +34,10 @@ sys.path[:0] = sys.argv[3:]
 from pathlib import Path
 from seeded_models import ultralytics_checkpoint
 ultralytics_checkpoint("yolov8n-cls.yaml", Path(sys.argv[1]))
-found = ultralytics.YOLO(sys.argv[1], task="classify").predict(sys.argv[2], verbose=False)[0]
+checkpoint = torch.load(sys.argv[1], weights_only=False)
+checkpoint["train_args"]["task"] = "classify"
+torch.save(checkpoint, sys.argv[1])
+found = ultralytics.YOLO(sys.argv[1]).predict(sys.argv[2], verbose=False)[0]
 print(json.dumps(found.probs.data.tolist()))
 """
 
