@@ -73,7 +73,7 @@ class ModelFlags {
         [models = models_](const std::string& list) { models->last().prompts.push_back(list); });
     add_switch("--trust", "Allow MODEL to be unpickled, which runs any code that is in it",
                [models = models_](bool is_on) { models->last().trust = is_on; });
-    add_text("--weights", "FILE", "Your own state dict for torchvision:NAME",
+    add_text("--weights", "FILE", "Your own state dict for torchvision:NAME or timm:NAME",
              [models = models_](const std::string& file) { models->last().weights = file; });
     add_switch("--export-again", "Export MODEL even if it is in the cache",
                [models = models_](bool is_on) { models->last().export_again = is_on; });

@@ -75,7 +75,9 @@ ExportJob job_for_name(const ModelSource& source, const ModelArguments& argument
   }
   const std::string subject = arguments.weights.empty() ? concat("The weights of ", source.name, " come as a pickle")
                                                         : concat(fs::path(arguments.weights), " is a pickle");
-  ExportJob job = new_job(source.name, "a torchvision model", refusal_to_unpickle("torchvision", subject), arguments);
+  const bool is_timm = source.name.starts_with("timm:");
+  ExportJob job = new_job(source.name, is_timm ? "a timm model" : "a torchvision model",
+                          refusal_to_unpickle(is_timm ? "timm" : "torchvision", subject), arguments);
   job.is_pickle = true;
   job.is_remote = arguments.weights.empty();
   // A script uses torchvision's own NMS and RoIAlign, where an archive does that work with fixed shapes.

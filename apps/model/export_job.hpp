@@ -27,7 +27,7 @@ struct ExportJob {
   RefusedModel without_trust;  // The error if it must be unpickled, and is not trusted.
 };
 
-// For a name on the hub or in torchvision.
+// For a name on the hub, in torchvision or in timm.
 ExportJob job_for_name(const ModelSource& source, const ModelArguments& arguments);
 // For a file or folder that torchdetect has refused. Nothing if the exporter cannot read it either.
 std::optional<ExportJob> job_for_path(const std::filesystem::path& path, FileKind kind,

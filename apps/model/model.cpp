@@ -76,8 +76,9 @@ Model::Model(const ModelArguments& arguments, std::string subject, std::string w
   if (role_ == ModelRole::reid || std::ranges::any_of(properties_, is_for_classifier))
     element_ = ModelElement::classifier;
   const ModelSource source = parse_model_source(arguments.source);
-  if (!arguments.weights.empty() && source.kind != ModelSource::Kind::torchvision) {
-    throw Error(Error::Kind::bad_setting, "--weights is only for torchvision:NAME. Any other MODEL has its own.");
+  if (!arguments.weights.empty() && source.kind != ModelSource::Kind::library) {
+    throw Error(Error::Kind::bad_setting,
+                "--weights is only for torchvision:NAME and timm:NAME. Any other MODEL has its own.");
   }
   if (std::error_code ignored; std::filesystem::is_fifo(arguments.given_value("labels").value_or(""), ignored)) {
     throw Error(Error::Kind::bad_setting, "--labels is a pipe, which can be read only once. Save it to a file.");

@@ -15,7 +15,8 @@ class RefusedModel : public Error {
   RefusedModel(std::string what_it_is, const std::string& message, Kind kind = Kind::bad_file)
       : Error(kind, message), what_it_is_(std::move(what_it_is)) {}
 
-  // A word for programs: one of torchdetect's file kinds, or "video", "picture", "hugging-face" or "torchvision".
+  // A word for programs: one of torchdetect's file kinds, or "video", "picture", "hugging-face", "torchvision" or
+  // "timm".
   const std::string& what_it_is() const { return what_it_is_; }
 
  private:

@@ -43,15 +43,17 @@ ModelSource parse_model_source(const std::string& argument) {
                 "MODEL is an address. The model comes before the inputs, and is a file, a folder or a Hugging Face "
                 "name such as facebook/detr-resnet-50.");
   }
-  if (argument.starts_with("torchvision:")) return {ModelSource::Kind::torchvision, argument};
+  if (argument.starts_with("torchvision:") || argument.starts_with("timm:"))
+    return {ModelSource::Kind::library, argument};
   if (argument.starts_with(kHubPrefix)) {
     const std::string name = argument.substr(kHubPrefix.size());
     if (is_hub_name(name)) return {ModelSource::Kind::hub, name};
     throw Error(Error::Kind::bad_setting,
                 concat('"', name, "\" is not a Hugging Face name. Write OWNER/NAME, as in facebook/detr-resnet-50."));
   }
-  const bool is_on_hub =
-      is_hub_name(argument) && !has_file_suffix(argument) && !is_on_disk(std::filesystem::path(argument).parent_path());
+  // Some of timm's names end like a file's, as in .dino.
+  const bool is_on_hub = is_hub_name(argument) && (!has_file_suffix(argument) || argument.starts_with("timm/")) &&
+                         !is_on_disk(std::filesystem::path(argument).parent_path());
   return {is_on_hub ? ModelSource::Kind::hub : ModelSource::Kind::path, argument};
 }
 

@@ -7,7 +7,7 @@
 namespace gsttorch::app {
 
 struct ModelSource {
-  enum class Kind : std::uint8_t { path, hub, torchvision };
+  enum class Kind : std::uint8_t { path, hub, library };  // A library is torchvision or timm.
 
   Kind kind = Kind::path;
   std::string name;  // As the exporter takes it.

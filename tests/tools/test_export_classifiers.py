@@ -29,13 +29,14 @@ NAMES = ["cat", "dog", "émeu"]
 TINY = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 16}
 TINY |= {"image_size": 64, "initializer_range": 0.3}
 ULTRALYTICS_CASE = """
-import json, sys, torch, ultralytics
+import json, sys, torch, ultralytics.data.augment
 sys.path[:0] = sys.argv[3:]
 from pathlib import Path
 from seeded_models import ultralytics_checkpoint
 ultralytics_checkpoint("yolov8n-cls.yaml", Path(sys.argv[1]))
 checkpoint = torch.load(sys.argv[1], weights_only=False)
 checkpoint["train_args"]["task"] = "classify"
+checkpoint["ema"].transforms = ultralytics.data.augment.classify_transforms(160)
 torch.save(checkpoint, sys.argv[1])
 found = ultralytics.YOLO(sys.argv[1]).predict(sys.argv[2], verbose=False)[0]
 print(json.dumps(found.probs.data.tolist()))

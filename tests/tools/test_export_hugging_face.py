@@ -3,6 +3,7 @@
 import json
 import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -121,7 +122,10 @@ def test_preprocessing_comes_from_the_processor(tmp_path, settings, size, prepro
         ("processor_config.json", {"image_processor": settings}) if nested else ("preprocessor_config.json", settings)
     )
     checkpoint = open_checkpoint(folder_with_processor(tmp_path, "RTDetr", *saved))
-    assert (checkpoint.size, checkpoint.preprocessing) == (size, preprocessing)
+    assert (checkpoint.size, checkpoint.preprocessing) == (
+        size,
+        replace(preprocessing, interpolation="bilinear-antialiased"),
+    )
 
 
 def test_senseless_processor_is_explained(tmp_path: Path) -> None:

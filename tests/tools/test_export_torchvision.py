@@ -177,7 +177,7 @@ def test_ssdlite_trained_from_imagenet_has_the_wider_backbone(tmp_path: Path, mo
 @pytest.mark.parametrize(
     ("name", "content", "advice"),
     [
-        ("resnet50", {}, "Give one of: fasterrcnn"),
+        ("resnet5", {}, "or one of: fasterrcnn"),
         (SSDLITE, None, "No such file"),
         (SSDLITE, torch.nn.ReLU(), "holds more than weights"),
         (SSDLITE, [1], "is not a state dict"),

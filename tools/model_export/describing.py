@@ -62,8 +62,8 @@ def _flags(request: Request) -> list[str]:
         flags.append(f"--output={ATTRIBUTE_TASKS[request.task]}")
     if request.multi_label:
         flags.append("--multi-label=true")
-    # A reader does not run without its alphabet, which is not read like other labels.
-    if request.task == "text" and request.labels:
+    # A reader does not run without its alphabet, and labels show that a vector is no embedding. A pipe is read once.
+    if request.labels and request.labels.is_file() and not request.layout and request.task != "embed":
         flags.append(f"--labels={request.labels}")
     return flags
 
@@ -79,6 +79,8 @@ def _inspect(path: Path, file: ModelFile, request: Request, flags: list[str]) ->
     report: dict[str, Any] = json.loads(result.stdout)
     if not report["runs"]:
         reason = report["error"].replace(str(path.absolute()), str(file.path))
+        for task, output in ATTRIBUTE_TASKS.items():
+            reason = reason.replace(f"--output {output}", f"--task {task}")
         raise ExportError(f"Nothing was written, since the model would not run. {reason}")
     return report
 

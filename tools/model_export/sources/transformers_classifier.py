@@ -39,7 +39,8 @@ def _logits(model: Model, images: Tensor) -> Tensor:
 
 def _embedding(model: Model, images: Tensor) -> Tensor:
     """Takes the projection or the pooled vector, or else the class token. Of CLIP, only the picture half runs."""
-    output = getattr(model, "get_image_features", model)(pixel_values=images)
+    encode = model.get_image_features if hasattr(model, "get_image_features") else model
+    output = encode(pixel_values=images)
     if isinstance(output, Tensor):
         return output
     pooled: list[Tensor] = [output[key] for key in ("image_embeds", "pooler_output") if output.get(key) is not None]
