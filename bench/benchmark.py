@@ -14,6 +14,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/support")
 
 import crowds
 import detect_command
+import large_models
 import live_streams
 import model_formats
 import model_speed
@@ -21,6 +22,7 @@ import rtsp_load
 import tasks
 import tiles
 import tracking_and_counting
+import tracking_looks_and_pans
 from measuring import Measurement, measure, report
 from pipelines import CLIP_FRAMES, clip, decoder, detector
 from real_formats import DETR, real_model_as
@@ -145,6 +147,7 @@ def main() -> None:
         "cpu-accuracy": lambda: accuracy("cpu"),
         "cpu-speed": tasks.boxes_on_cpu,
         "cpu-decoding": tasks.decoding_in_crowds,
+        "cpu-results": tasks.writing_and_drawing_in_crowds,
         "cpu-tasks": tasks.masks_and_pose_on_cpu,
         "cpu-tiles": tiles.small_objects,
         "cpu-model": model_formats.against_other_runtimes,
@@ -162,6 +165,8 @@ def main() -> None:
         "gpu-start": start,
         "gpu-model": model_speed.against_stock,
         "gpu-compiled": model_speed.against_compiled,
+        "gpu-large": large_models.against_torch_compile,
+        "gpu-large-streams": large_models.many_streams,
         "gpu-profile": model_speed.profile_steps,
         "gpu-fused": model_speed.against_fused_engines,
         "cpu-overload": live_streams.overload,
@@ -172,6 +177,8 @@ def main() -> None:
         "cpu-soak": lambda: live_streams.soak("cpu"),
         "gpu-soak": lambda: live_streams.soak("cuda"),
         "cpu-tracking": tracking_and_counting.tracking,
+        "cpu-tracking-looks": tracking_looks_and_pans.looks,
+        "cpu-tracking-pans": tracking_looks_and_pans.pans,
         "cpu-counting": tracking_and_counting.counting,
         "cpu-tracker-speed": tracking_and_counting.tracker_speed,
         "gpu-counting": tracking_and_counting.many_streams,

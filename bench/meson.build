@@ -1,27 +1,29 @@
-executable('pipeline-meter', 'pipeline_meter.cpp',
+meters = []
+
+meters += executable('pipeline-meter', 'pipeline_meter.cpp',
   dependencies: [gst_deps, json_dep],
   include_directories: root,
 )
 
-executable('tracker-meter', 'tracker_meter.cpp',
+meters += executable('tracker-meter', 'tracker_meter.cpp',
   dependencies: [engine_dep, gst_deps],
   link_with: gst_common,
   link_language: 'cpp',
 )
 
-executable('meta-meter', 'meta_meter.cpp',
+meters += executable('meta-meter', 'meta_meter.cpp',
   dependencies: [engine_dep, gst_deps],
   link_with: gst_common,
   link_language: 'cpp',
 )
 
-executable('decoding-meter', 'decoding_meter.cpp',
+meters += executable('decoding-meter', 'decoding_meter.cpp',
   dependencies: engine_dep,
   link_language: 'cpp',
   implicit_include_directories: false,
 )
 
-executable('model-meter', 'model_meter.cpp',
+meters += executable('model-meter', 'model_meter.cpp',
   dependencies: [engine_dep, json_dep],
   link_with: samples,
   link_language: 'cpp',
@@ -29,7 +31,7 @@ executable('model-meter', 'model_meter.cpp',
   override_options: test_options,
 )
 
-executable('overlay-meter', 'overlay_meter.cpp',
+meters += executable('overlay-meter', 'overlay_meter.cpp',
   dependencies: engine_dep,
   link_with: samples,
   link_language: 'cpp',
@@ -37,7 +39,7 @@ executable('overlay-meter', 'overlay_meter.cpp',
 )
 
 if have_cuda
-  executable('stage-meter', 'stage_meter.cpp',
+  meters += executable('stage-meter', 'stage_meter.cpp',
     dependencies: [engine_dep, json_dep],
     link_with: samples,
     link_language: 'cpp',
@@ -45,3 +47,5 @@ if have_cuda
     override_options: test_options,
   )
 endif
+
+alias_target('meters', meters)  # What ./run bench builds.

@@ -71,6 +71,11 @@ def decoding_in_crowds() -> None:
             report(f"Decoding {many['objects']} objects, {many['task']}", figure, baseline)
 
 
+def writing_and_drawing_in_crowds() -> None:
+    for meter in ("meta-meter", "overlay-meter"):
+        print(run(Path(os.environ["GST_TORCH_BUILD_DIR"]) / "bench" / meter), end="")
+
+
 def boxes_on_cpu() -> None:
     against_ultralytics(real_model("yolov8n"), "detect")
 

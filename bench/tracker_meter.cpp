@@ -1,11 +1,12 @@
-// Prints the median milliseconds that a tracker takes for a frame: tracker-meter engine|ELEMENT OBJECTS.
+// Prints the median milliseconds that a tracker takes for a frame: tracker-meter engine|looks|ELEMENT OBJECTS.
 //
 // People of 30x70 pixels wander about a 1080p frame, so more of them also means a denser crowd. One in twenty is
-// missed.
+// missed. With `looks`, each has an embedding of 512 values.
 #include <algorithm>
 #include <chrono>
 #include <functional>
 #include <iostream>
+#include <memory>
 #include <random>
 
 #include "engine/analytics/tracking/tracker.hpp"
@@ -37,7 +38,8 @@ std::vector<Detection> crowd(int people, int frame) {
     const float confidence = 0.3F + 0.7F * share(passing);
     const float x = wander(kFrame.width - 30);
     const float y = wander(kFrame.height - 70);
-    Detection object{.label = "person", .class_id = 0, .confidence = confidence, .box = Box::from_xywh(x, y, 30, 70)};
+    Detection object{
+        .id = i, .label = "person", .class_id = 0, .confidence = confidence, .box = Box::from_xywh(x, y, 30, 70)};
     if (share(passing) > 0.05F) objects.push_back(std::move(object));
   }
   return objects;
@@ -50,9 +52,41 @@ double median_ms(int people, const TimedStep& step) {
   return times[kFrames / 2];
 }
 
-double engine_ms(int people) {
+// Each person has a few embeddings, and shows them in turn.
+class Wardrobe {
+ public:
+  explicit Wardrobe(int people) {
+    std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+    std::normal_distribution<float> normal;
+    std::vector<float> own(kLength);
+    for (int i = 0; i < people * kViews; ++i) {
+      if (i % kViews == 0) std::ranges::generate(own, [&] { return 1 + normal(random); });
+      std::vector<float> view = own;
+      for (float& value : view) value += 0.7F * normal(random);
+      embeddings_.push_back(std::make_shared<const std::vector<float>>(std::move(view)));
+    }
+  }
+
+  void dress(Detection& object, int frame) const {
+    object.attributes.push_back({.name = "look",
+                                 .kind = Attribute::Kind::embedding,
+                                 .embedding = embeddings_.at(object.id * kViews + frame % kViews)});
+  }
+
+ private:
+  static constexpr int kLength = 512;
+  static constexpr int kViews = 4;
+
+  std::vector<std::shared_ptr<const std::vector<float>>> embeddings_;
+};
+
+double engine_ms(int people, bool has_looks) {
   Tracker tracker;
+  const Wardrobe wardrobe(has_looks ? people : 0);
   return median_ms(people, [&](int frame, std::vector<Detection> objects) {
+    if (has_looks) {
+      for (Detection& object : objects) wardrobe.dress(object, frame);
+    }
     const Clock::time_point began = Clock::now();
     tracker.update({static_cast<double>(frame) / kRate}, kFrame, objects);
     return Milliseconds(Clock::now() - began);
@@ -98,10 +132,11 @@ double element_ms(const std::string& name, int people) {
 int main(int count, char** arguments) {
   gst_init(nullptr, nullptr);
   try {
-    if (count != 3) throw std::runtime_error("Usage: tracker-meter engine|ELEMENT OBJECTS");
+    if (count != 3) throw std::runtime_error("Usage: tracker-meter engine|looks|ELEMENT OBJECTS");
     const std::string what = arguments[1];
     const int people = std::stoi(arguments[2]);
-    std::cout << (what == "engine" ? engine_ms(people) : element_ms(what, people)) << '\n';
+    std::cout << (what == "engine" || what == "looks" ? engine_ms(people, what == "looks") : element_ms(what, people))
+              << '\n';
   } catch (const std::exception& problem) {
     std::cerr << problem.what() << '\n';
     return 1;

@@ -21,10 +21,11 @@ class Sequence(NamedTuple):
     size: tuple[int, int]
     rate: int
     frames: int
+    parent: Path = SHARED / "data/mot"
 
     @property
     def folder(self) -> Path:
-        return SHARED / "data/mot" / self.name
+        return self.parent / self.name
 
 
 class Score(NamedTuple):
@@ -176,6 +177,8 @@ def counting() -> None:
 def tracker_speed() -> None:
     meter = Path(os.environ["GST_TORCH_BUILD_DIR"]) / "bench/tracker-meter"
     iou_few, iou_many = (float(run(meter, "ioutracker", count)) for count in ("100", "1000"))
+    few, many = (float(run(meter, "looks", count)) for count in ("100", "1000"))
+    report("Tracker with embeddings, 100 and 1000 objects", f"{few:.3f} ms and {many:.3f} ms, {many / few:.1f}x", "")
     for what, name in (("engine", "Tracker"), ("torchtrack", "torchtrack with metadata")):
         few, many = (float(run(meter, what, count)) for count in ("100", "1000"))
         report(f"{name}, 100 objects", f"{few:.3f} ms", f"{iou_few:.3f} ms ioutracker", "under 0.2 ms", few < 0.2)

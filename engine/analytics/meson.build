@@ -1,7 +1,14 @@
 sources = files(
+  'tracking/appearance.cpp',
   'tracking/assignment.cpp',
   'tracking/association.cpp',
+  'tracking/looks.cpp',
+  'tracking/pan.cpp',
+  'tracking/panning.cpp',
+  'tracking/prediction.cpp',
+  'tracking/recognition.cpp',
   'tracking/tracker.cpp',
+  'zones/attribute_filter.cpp',
   'zones/calibration.cpp',
   'zones/counter.cpp',
   'zones/event_log.cpp',
@@ -9,6 +16,7 @@ sources = files(
   'zones/ground_plane.cpp',
   'zones/moment.cpp',
   'zones/speedometer.cpp',
+  'zones/track_answers.cpp',
   'zones/trajectory.cpp',
   'zones/zones_file.cpp',
 )

@@ -10,8 +10,11 @@
 namespace gsttorch {
 namespace {
 
+constexpr int kDefaultReidAgeMs = 10000;
+
 struct TrackSettings {
   int max_age = 0;
+  int reid_age = 0;
 
   static const std::vector<Property<TrackSettings>>& properties() {
     static const std::vector<Property<TrackSettings>> all{
@@ -19,6 +22,11 @@ struct TrackSettings {
                           "The most milliseconds that an object may go unseen and keep its id", 1, kLongestMaxAgeMs,
                           kDefaultMaxAgeMs, kWhilePlaying),
          &TrackSettings::max_age},
+        {g_param_spec_int("reid-age", "Re-identification age",
+                          "The most milliseconds that an object may go unseen and get its id back by its embedding, or "
+                          "max-age if longer",
+                          0, kLongestMaxAgeMs, kDefaultReidAgeMs, kWhilePlaying),
+         &TrackSettings::reid_age},
     };
     return all;
   }
@@ -49,6 +57,7 @@ class Track final : public FilterElement {
   GstFlowReturn chain(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) override {
     if (const auto changed = settings_.if_changed(seen_settings_)) {
       max_age_ = max_age_seconds(changed->max_age);
+      tracker_.set_reid_age(max_age_seconds(changed->reid_age));
       ElementLog(self()).info("A track keeps its id for ", changed->max_age, " ms without a detection");
     }
     tracker_.set_max_age(max_age_);
@@ -72,11 +81,16 @@ class Track final : public FilterElement {
     const bool observed = observed_.was_observed(buffer, analysis);
     analysis.tracker = {max_age_, observed};
     if (analysis.source == ObjectSource::inferred) {
+      const bool was_panning = tracker_.is_panning();
       tracker_.update(time, analysis.frame, analysis.objects);
+      if (tracker_.is_panning() != was_panning) {
+        ElementLog(self()).debug(was_panning ? "The camera is steady again at " : "The camera pans at ", time.seconds,
+                                 " s");
+      }
       log_new_ids(analysis.objects);
     } else if (analysis.source == ObjectSource::none && !is_gap(buffer)) {
       if (observed) tracker_.pass(time);
-      if (std::optional<std::vector<Detection>> predicted = tracker_.predict(time, analysis.frame)) {
+      if (std::optional<std::vector<Detection>> predicted = tracker_.predict(time, analysis.frame, analysis.next_id)) {
         analysis.source = ObjectSource::predicted;
         for (Detection& object : *predicted) analysis.add(std::move(object));
       }

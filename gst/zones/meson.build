@@ -1,1 +1,1 @@
-plugin_sources += files('event_relay.cpp', 'zones.cpp')
+plugin_sources += files('event_message.cpp', 'event_relay.cpp', 'filter_check.cpp', 'zones.cpp')

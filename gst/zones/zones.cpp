@@ -12,6 +12,8 @@
 #include "gst/elements.hpp"
 #include "gst/meta/metadata.hpp"
 #include "gst/track/observed_frames.hpp"
+#include "gst/zones/event_message.hpp"
+#include "gst/zones/filter_check.hpp"
 #include "gst/zones/stream_name_query.hpp"
 
 namespace gsttorch {
@@ -36,34 +38,6 @@ struct ZonesSettings {
   }
 };
 
-// The fields of the event's JSON, but for the frame's number, which only torchpublish counts.
-GstStructure* describe(const ZoneEvent& event, const std::string& stream) {
-  const TextPtr label(g_utf8_make_valid(event.label.c_str(), -1));
-  // clang-format off
-  GstStructure* fields = gst_structure_new("torchzones-event",
-      "id", G_TYPE_STRING, event.id.c_str(),
-      "stream", G_TYPE_STRING, stream.c_str(),
-      "time", G_TYPE_STRING, event.time.c_str(),
-      "pts", G_TYPE_UINT64, guint64{event.pts.value_or(GST_CLOCK_TIME_NONE)},
-      "type", G_TYPE_STRING, event.type(),
-      "zone", G_TYPE_STRING, event.zone->name.c_str(),
-      "direction", G_TYPE_STRING, event.direction(),
-      "track-id", G_TYPE_UINT64, guint64{event.track_id},
-      "label", G_TYPE_STRING, label.get(),
-      "class-id", G_TYPE_INT, event.class_id.value_or(-1),
-      "in", G_TYPE_UINT64, guint64{event.totals.in},
-      "out", G_TYPE_UINT64, guint64{event.totals.out},
-      nullptr);
-  // clang-format on
-  if (!event.zone->is_line()) {
-    gst_structure_set(fields, "occupancy", G_TYPE_UINT64, guint64{event.totals.occupancy()}, nullptr);
-  }
-  if (!event.source.empty()) gst_structure_set(fields, "source", G_TYPE_STRING, event.source.c_str(), nullptr);
-  if (event.dwell_seconds) gst_structure_set(fields, "dwell-seconds", G_TYPE_DOUBLE, *event.dwell_seconds, nullptr);
-  if (event.speed_kmh) gst_structure_set(fields, "speed-kmh", G_TYPE_DOUBLE, *event.speed_kmh, nullptr);
-  return fields;
-}
-
 class Zones final : public FilterElement {
  public:
   using FilterElement::FilterElement;
@@ -82,7 +56,8 @@ class Zones final : public FilterElement {
     in_stream_ = false;
     seen_settings_ = 0;
     frames_until_warning_ = kFramesWithoutIds;
-    checked_classes_ = false;
+    checked_zones_ = false;
+    warned_of_unanswered_ = false;
   }
 
   bool event(GstPad* pad, EventPtr event) override {
@@ -96,6 +71,7 @@ class Zones final : public FilterElement {
 
   GstFlowReturn chain(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) override {
     if (const auto changed = settings_.if_changed(seen_settings_)) max_age_ = max_age_seconds(changed->max_age);
+    if (!checked_zones_) check_zones();
     const StreamClock::Tick tick = clock_.tick(buffer.get(), format->info);
     std::vector<ZoneEvent> departures;
     if (tick.restarted) departures = begin_stream();
@@ -108,7 +84,6 @@ class Zones final : public FilterElement {
       count(buffer.get(), analysis, format->view_of(buffer.get()), now);
       ZoneReport report = post_report();
       report.events.insert(report.events.begin(), departures.begin(), departures.end());
-      if (!std::exchange(checked_classes_, true)) check_classes(report.zones);
       analysis.zones.push_back(std::make_shared<const ZoneResult>(ZoneResult{
           log_, log_->add_frame(std::move(report)), live_, !live_ && counter_.is_undecided(), now.unix_microseconds}));
     });
@@ -173,10 +148,12 @@ class Zones final : public FilterElement {
     }
   }
 
-  // Only a warning, since another vendor's detector may add classes that we cannot ask about.
-  void check_classes(const std::vector<ZoneState>& zones) const {
+  // A class is only worth a warning, since another vendor's detector may add classes that we cannot ask about.
+  void check_zones() {
     const std::vector<Vocabulary> detectors = query_classes(sink_pad());
-    for (const ZoneState& state : zones) {
+    const std::vector<AttributeOffer> offers = query_attributes(sink_pad());
+    for (const ZoneState& state : counter_.report().zones) {
+      check_filters(*state.zone, offers, detectors.empty());
       try {
         state.zone->classes.require_among(detectors);
       } catch (const Error& error) {
@@ -184,10 +161,20 @@ class Zones final : public FilterElement {
                      concat("The zone \"", state.zone->name, "\" counts a class that will not come. ", error.what()));
       }
     }
+    checked_zones_ = true;
+  }
+
+  void watch_for_unanswered() {
+    if (counter_.unanswered() == 0 || std::exchange(warned_of_unanswered_, true)) return;
+    post_warning(self(),
+                 "An object has passed a zone that filters on an attribute, and was not counted, because no classifier "
+                 "gave it that attribute. If this is common, check the classifier's within= and its load, or give "
+                 "the zone \"classes\".");
   }
 
   // Takes the counter's report, and posts its events on the bus.
   ZoneReport post_report() {
+    watch_for_unanswered();
     ZoneReport report = counter_.report();
     if (report.events.empty()) return report;
     const TextPtr own_name(gst_element_get_name(self()));
@@ -198,7 +185,7 @@ class Zones final : public FilterElement {
       ElementLog(self()).debug(event.type(), " event in zone \"", event.zone->name, "\": ", event.label, " #",
                                event.track_id, " goes ", event.direction(), "; totals are ", event.totals.in,
                                " in and ", event.totals.out, " out");
-      gst_element_post_message(self(), gst_message_new_element(GST_OBJECT(self()), describe(event, stream)));
+      gst_element_post_message(self(), gst_message_new_element(GST_OBJECT(self()), describe_event(event, stream)));
     }
     return report;
   }
@@ -215,7 +202,8 @@ class Zones final : public FilterElement {
   bool live_ = false;
   bool in_stream_ = false;
   int frames_until_warning_ = 0;
-  bool checked_classes_ = false;
+  bool checked_zones_ = false;
+  bool warned_of_unanswered_ = false;
 };
 
 }  // namespace

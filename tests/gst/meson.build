@@ -22,6 +22,7 @@ gst_tests += files(
   'overlay/redaction_gaps_test.cpp',
   'publish/pipe_test.cpp',
   'track/elements_test.cpp',
+  'zones/attributes_test.cpp',
   'zones/events_test.cpp',
 )
 if have_cuda

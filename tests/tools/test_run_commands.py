@@ -47,10 +47,9 @@ def test_demo_builds_only_the_plugin(machine: MockMachine) -> None:
     assert machine.calls("python") == [f"python {machine.root}/scripts/demo.py my clip.mp4"]
 
 
-def test_bench_builds_its_meter(machine: MockMachine) -> None:
+def test_bench_builds_its_meters(machine: MockMachine) -> None:
     machine.run("bench", "--streams", "4")
-    assert "bench/pipeline-meter" in machine.calls("ninja")[-1]
-    assert machine.calls("ninja")[-1].endswith("bench/tracker-meter bench/model-meter tests/toy-models")
+    assert machine.calls("ninja")[-1].endswith("plugin-and-tools meters tests/toy-models")
     assert machine.calls("python") == [f"python {machine.root}/bench/benchmark.py --streams 4"]
 
 

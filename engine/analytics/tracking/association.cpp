@@ -1,6 +1,10 @@
 // Decides which detection continues which track.
+#include <algorithm>
+#include <cmath>
 #include <functional>
+#include <unordered_map>
 
+#include "engine/analytics/tracking/aligned_boxes.hpp"
 #include "engine/analytics/tracking/tracker.hpp"
 
 namespace gsttorch {
@@ -53,13 +57,22 @@ constexpr float kNoIdCost = 0.5F;
 constexpr float kClassChangeCost = 2.0F;
 constexpr float kMaxCost = 6.0F;
 
+// Evidence is the log of how much likelier it is that two looks are of one object than of two. A match's gain goes by
+// this power of those odds, up to a limit.
+constexpr float kLookWeight = 0.35F;
+constexpr float kMostEvidenceInGain = 4.0F;
+// With less evidence, there is no match.
+constexpr float kLeastEvidence = -1.4F;
+// That does not hold for the only detection near a track, if it overlaps the prediction this much.
+constexpr float kSafeIou = 0.5F;
+// With more evidence, a match comes before the others and needs less overlap.
+constexpr float kSureEvidence = 1.0F;
+constexpr float kSureEvidenceWhenLost = 3.0F;
+constexpr float kMinWhenSure = 0.1F;
+constexpr float kMarginWhenSure = 0.1F;
+
 // This bounds the time that a flood of boxes can take.
 constexpr std::ptrdiff_t kMaxCandidatesPerTrack = 8;
-
-BoxPair upright(const BoxPair& pair, bool transposed) {
-  const auto turned = [](const Box& box) { return Box{box.top, box.left, box.bottom, box.right}; };
-  return transposed ? BoxPair{turned(pair.expected), turned(pair.seen)} : pair;
-}
 
 // From 0 to 1. Heights tell near from far where objects overlap, and change less than widths do.
 float similarity(const BoxPair& pair, float margin) {
@@ -84,20 +97,30 @@ void keep_best(std::vector<AssignmentEdge>& candidates, std::ptrdiff_t first) {
   candidates.erase(end, candidates.end());
 }
 
+// Drops those of the candidates from `first` on that `is_unfit`.
+template <class Unfit>
+void drop_candidates(std::vector<AssignmentEdge>& candidates, std::ptrdiff_t first, const Unfit& is_unfit) {
+  candidates.erase(std::remove_if(candidates.begin() + first, candidates.end(), is_unfit), candidates.end());
+}
+
 }  // namespace
 
-// One round of matching, among the tracks and detections that are still free.
+// One round of matching, among the tracks and detections of one generation that are still free.
 template <class TrackFilter, class ObservationFilter, class Propose>
 void Tracker::match(MatchKind match_kind, const TrackFilter& takes_part, const ObservationFilter& is_eligible,
                     const Propose& propose) {
   candidates_.clear();
-  if (!want([&](const Observation& seen) { return seen.track == kUnmatched && is_eligible(seen); })) return;
+  if (!want([&](const Observation& seen) {
+        return seen.track == kUnmatched && seen.depth == depth_ && is_eligible(seen);
+      }))
+    return;
   for (int row = 0; row < std::ssize(tracks_); ++row) {
     const Track& track = tracks_[row];
-    if (track.match != kUnmatched || !takes_part(track)) continue;
+    if (track.match != kUnmatched || track.dormant || track.depth != depth_ || !takes_part(track)) continue;
     const std::ptrdiff_t first = std::ssize(candidates_);
     propose(row, track);
     keep_best(candidates_, first);
+    weigh_by_looks(track, first);
   }
   if (candidates_.empty()) return;
   const std::vector<int> columns =
@@ -108,6 +131,27 @@ void Tracker::match(MatchKind match_kind, const TrackFilter& takes_part, const O
     tracks_[row].match_kind = match_kind;
     observations_[columns[row]].track = row;
   }
+}
+
+// A detection must not lose to another merely because it has no look.
+bool Tracker::has_looks_of_all(const Track& track, std::ptrdiff_t first) const {
+  return std::ranges::all_of(std::span(candidates_).subspan(first), [&](const AssignmentEdge& edge) {
+    return track.appearance.lasting.is_comparable(looks_[edge.column]);
+  });
+}
+
+void Tracker::weigh_by_looks(const Track& track, std::ptrdiff_t first) {
+  if (!has_looks_) return;
+  const float most = has_looks_of_all(track, first) ? kMostEvidenceInGain : 0;
+  // An object that is alone, and just where it should be, has only changed its looks.
+  const bool is_safe = track.misses == 0 && std::ssize(candidates_) - first == 1 &&
+                       observations_[candidates_.back().column].view == 1 &&
+                       track.filter.box().iou(boxes_[candidates_.back().column]) >= kSafeIou;
+  for (AssignmentEdge& edge : std::span(candidates_).subspan(first)) {
+    const float evidence = likeness(track, edge.column);
+    edge.gain *= evidence < kLeastEvidence && !is_safe ? 0 : std::exp(kLookWeight * std::min(evidence, most));
+  }
+  drop_candidates(candidates_, first, [](const AssignmentEdge& edge) { return edge.gain <= 0; });
 }
 
 // The rounds go from the best evidence to the weakest.
@@ -134,7 +178,15 @@ void Tracker::associate() {
   };
   const auto by_distance = [&](int row, const Track& track) { propose_by_distance(row, spread_of(track)); };
   const auto has_unreliable_prediction = [](const Track& track) { return track.interrupted || track.jumped; };
+  // What looked like a pan may have been the motion of other objects.
+  const auto has_panned = [](const Track& track) { return track.unpanned.has_value(); };
+  const auto unpanned = [&](int row, const Track& track) {
+    const float margin = std::min(track.filter.uncertainty(), kWidestMarginWhenLost);
+    if (track.unpanned) propose_by_overlap(row, track.unpanned->filter.box(), margin, kMinLowConfidence);
+  };
 
+  if (depth_ > 0) match_children();
+  if (has_looks_) match_by_looks();
   if (step_ > kLongStep) {
     match(MatchKind::overlap, std::mem_fn(&Track::interrupted), any, by_overlap(kMinInPlace));
     match(MatchKind::in_place, may_be_in_place, any, in_place(kMinInPlace));
@@ -143,15 +195,51 @@ void Tracker::associate() {
   match(MatchKind::overlap, std::mem_fn(&Track::confirmed), is_confident, by_overlap(kMinHighConfidence));
   match(MatchKind::overlap, std::mem_fn(&Track::confirmed), std::not_fn(is_confident), by_overlap(kMinLowConfidence));
   match(MatchKind::overlap, std::not_fn(&Track::confirmed), any, by_overlap(kMinTentative));
+  match(MatchKind::unpanned, has_panned, any, unpanned);
   match(MatchKind::in_place, has_unreliable_prediction, any, in_place(kMinLowConfidence));
   if (step_ <= kLongStep) match(MatchKind::distance, is_recent, any, by_distance);
   match_parts();
   match_jumps();
 }
 
+// A plate may move many times its own size in a frame, but it keeps its place on its car.
+void Tracker::match_children() {
+  std::unordered_map<std::uint64_t, int> parents;
+  for (const Track& track : tracks_) {
+    if (track.depth == depth_ - 1 && track.match != kUnmatched) parents.emplace(track.serial, track.match);
+  }
+  const auto any = [](const auto&) { return true; };
+  match(MatchKind::distance, any, any, [&](int row, const Track& track) {
+    const auto parent = track.parent ? parents.find(track.parent->serial) : parents.end();
+    if (!track.parent || parent == parents.end()) return;
+    const std::ptrdiff_t first = std::ssize(candidates_);
+    const Box expected = Homography::between(track.parent->box, boxes_[parent->second])(track.latest.box);
+    propose_by_overlap(row, expected, kWidestMargin, kMinLowConfidence);
+    drop_candidates(candidates_, first,
+                    [&](const AssignmentEdge& edge) { return observations_[edge.column].parent != parent->second; });
+  });
+}
+
+// A half-hidden object has a low confidence, and would lose its track to the one in front.
+void Tracker::match_by_looks() {
+  const auto any = [](const Observation&) { return true; };
+  match(MatchKind::overlap, std::mem_fn(&Track::confirmed), any, [&](int row, const Track& track) {
+    const std::ptrdiff_t first = std::ssize(candidates_);
+    const float margin = std::min(track.filter.uncertainty() + kMarginWhenSure, kWidestMargin);
+    propose_by_overlap(row, track.filter.box(), margin, kMinWhenSure);
+    keep_best(candidates_, first);
+    for (AssignmentEdge& edge : std::span(candidates_).subspan(first))
+      edge.gain *= observations_[edge.column].confidence;
+    const bool can_compare = has_looks_of_all(track, first);
+    const float least = track.misses > 0 ? kSureEvidenceWhenLost : kSureEvidence;
+    drop_candidates(candidates_, first,
+                    [&](const AssignmentEdge& edge) { return !can_compare || likeness(track, edge.column) <= least; });
+  });
+}
+
 // In a crowd, a box that lies in another is as likely someone else.
 void Tracker::match_parts() {
-  want([](const Observation& seen) { return seen.track != kUnmatched; });
+  want([&](const Observation& seen) { return seen.track != kUnmatched && seen.depth == depth_; });
   for (int column = 0; column < std::ssize(observations_); ++column) {
     Observation& seen = observations_[column];
     seen.alone = seen.track == kUnmatched && index_.overlapping(boxes_[column], wanted_).empty();
@@ -163,7 +251,8 @@ void Tracker::match_parts() {
 
 // A track that has no speed yet tries a detection that is far off. If the next one is as far on, the object is fast.
 void Tracker::match_jumps() {
-  if (std::ranges::count(observations_, kUnmatched, &Observation::track) > kMaxJumpTargets) return;
+  const auto is_free = [&](const Observation& seen) { return seen.track == kUnmatched && seen.depth == depth_; };
+  if (std::ranges::count_if(observations_, is_free) > kMaxJumpTargets) return;
   const auto may_jump = [](const Track& track) {
     return (track.hits == 1 || track.jumped) && track.misses == 0 && !track.interrupted;
   };
@@ -184,6 +273,17 @@ float Tracker::spread_of(const Track& track) const {
                                                        kSpreadPerSizeTravelled * sizes_travelled(track));
 }
 
+// The track's expected box and a detection, whole and upright.
+BoxPair Tracker::compared(const Track& track, const Box& expected, int column) const {
+  const std::optional<RotatedBox>& seen = observations_[column].object->rotated;
+  std::optional<RotatedBox> own = track.latest.rotated;
+  if (!own || !seen) return upright(completed(expected, track.last, truncated_box(column)), transposed_);
+  const Position way =
+      centre_offset(track.last.cut.completed(track.latest.box, expected.width(), expected.height()), expected);
+  own->centre = {own->centre.x + way.x, own->centre.y + way.y};
+  return aligned(*own, *seen);
+}
+
 void Tracker::propose_by_overlap(int row, const Box& expected, float margin, float min_similarity) {
   const Track& track = tracks_[row];
   const float freshness = 1 / (1 + kAgePenalty * static_cast<float>(clock_.now().seconds - track.observed_at.seconds));
@@ -191,8 +291,8 @@ void Tracker::propose_by_overlap(int row, const Box& expected, float margin, flo
   const bool at_edge = track.last.cut.any() || Truncation(expected, frame_).any();
   const float reach = 2 * margin - (at_edge ? 0 : min_similarity * (1 + 2 * margin));
   for (const int column : wanted_in(expected.grown(reach * expected.width(), reach * expected.height()))) {
-    const BoxPair pair = completed(expected, track.last, truncated_box(column));
-    float score = similarity(upright(pair, transposed_), margin);
+    const BoxPair pair = compared(track, expected, column);
+    float score = similarity(pair, margin);
     if (score > min_similarity && observations_[column].object->label != track.latest.label) {
       score *= pair.expected.iou(pair.seen) >= kSameBoxIou ? kClassChangeFactor : 0;
     }
@@ -203,10 +303,10 @@ void Tracker::propose_by_overlap(int row, const Box& expected, float margin, flo
 // An object that goes behind a wall, or comes out, keeps either its width or its height, and one box holds the other.
 void Tracker::propose_by_part(int row) {
   const Track& track = tracks_[row];
-  const Box& last = track.last.box;
   const auto ratio = [](float a, float b) { return std::min(a, b) / std::max(a, b); };
-  for (const int column : wanted_in(last)) {
-    const Box& seen = boxes_[column];
+  for (const int column : wanted_in(track.last.box)) {
+    const auto [last, seen] =
+        track.latest.rotated ? compared(track, track.last.box, column) : BoxPair{track.last.box, boxes_[column]};
     const float score = last.intersection_area(seen) / std::min(last.area(), seen.area()) *
                         std::max(ratio(last.width(), seen.width()), ratio(last.height(), seen.height()));
     if (score > kMinForPart && observations_[column].object->label == track.latest.label) {
@@ -223,10 +323,10 @@ void Tracker::propose_by_distance(int row, float spread) {
   const float own_cost = std::log(spread) + (track.misses > 0 ? kMissCost : 0) + (track.confirmed() ? 0 : kNoIdCost);
   for (const int column : wanted_in(expected.grown(reach, reach))) {
     const Observation& seen = observations_[column];
-    const BoxPair pair = completed(expected, track.last, truncated_box(column));
+    const BoxPair pair = compared(track, expected, column);
     const float off = centre_distance(pair.expected, pair.seen) / (spread * std::sqrt(pair.expected.area()));
     if (off > kFarthestInSpreads) continue;
-    const float cost = own_cost + kDistanceCost * std::log1p(off * off / 2) + size_cost(upright(pair, transposed_)) +
+    const float cost = own_cost + kDistanceCost * std::log1p(off * off / 2) + size_cost(pair) +
                        kLowConfidenceCost * (1 - seen.confidence) +
                        (seen.object->label != track.latest.label ? kClassChangeCost : 0);
     if (cost < kMaxCost) candidates_.push_back({row, column, kMaxCost - cost});

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "engine/core/box.hpp"
+#include "engine/core/homography.hpp"
 
 namespace gsttorch {
 
@@ -63,6 +64,14 @@ class KalmanFilter {
     }
   }
 
+  // For when the whole picture moves.
+  void shift(Position by, Position faster_by) {
+    x_.position += by.x;
+    y_.position += by.y;
+    x_.velocity += faster_by.x;
+    y_.velocity += faster_by.y;
+  }
+
   void scale(float across, float down) {
     for (float* value : {&x_.position, &x_.velocity, &width_.length}) *value *= across;
     for (float* value : {&y_.position, &y_.velocity, &height_.length}) *value *= down;
@@ -80,6 +89,7 @@ class KalmanFilter {
   }
 
   // In pixels a second.
+  Position velocity() const { return {x_.velocity, y_.velocity}; }
   float speed() const { return std::hypot(x_.velocity, y_.velocity); }
 
   // The standard deviation of the position, as a share of its size.

@@ -1,7 +1,12 @@
 #include "engine/analytics/tracking/tracker.hpp"
 
 #include <cmath>
-#include <functional>
+
+#include "engine/analytics/tracking/agreed_rate.hpp"
+#include "engine/analytics/tracking/aligned_boxes.hpp"
+#include "engine/analytics/tracking/answers.hpp"
+#include "engine/analytics/tracking/family.hpp"
+#include "engine/core/object_geometry.hpp"
 
 namespace gsttorch {
 namespace {
@@ -18,8 +23,6 @@ constexpr int kMaxMissesWithoutId = 1;
 constexpr std::ptrdiff_t kMaxLostTracks = 2000;
 constexpr std::size_t kMaxEarlyObservations = 16;
 
-// A track that has been seen fewer times than this knows little of its speed.
-constexpr int kHitsForVelocity = 3;
 // An object that is this many box sizes from its prediction has changed its speed. The others say by how much of that.
 constexpr float kManoeuvreDistance = 0.24F;
 constexpr float kManoeuvre = 0.65F;
@@ -29,12 +32,6 @@ constexpr float kManoeuvreWhenNew = 2.0F;
 constexpr float kFastSizesPerSecond = 2.0F;
 constexpr int kMaxMissesForGrowth = 2;
 
-// The mean of two rates if they roughly agree, and otherwise less, down to 0 if their signs differ.
-float agreed_rate(float a, float b) {
-  if (a * b <= 0) return 0;
-  return std::copysign(std::min(std::abs(a + b) / 2, 1.5F * std::min(std::abs(a), std::abs(b))), a);
-}
-
 }  // namespace
 
 void Tracker::update(FrameTime time, Size frame, std::span<Detection> objects) {
@@ -42,18 +39,27 @@ void Tracker::update(FrameTime time, Size frame, std::span<Detection> objects) {
   follow_size(frame);
   advance_to(time.seconds);
   load_detections(objects);
-  associate();
+  follow_pan();
+  for (depth_ = 0; depth_ < generations_; ++depth_) associate();
 
-  want([&](const Observation& seen) { return seen.track != kUnmatched && tracks_[seen.track].confirmed(); });
   for (Track& track : tracks_) {
-    if (track.match == kUnmatched) {
-      if (++track.misses > kMaxMissesForGrowth) track.filter.set_growth(0);
-    } else {
+    if (track.match != kUnmatched) {
       correct(track);
-      observe(track, time);
+    } else if (++track.misses > kMaxMissesForGrowth) {
+      track.filter.set_growth(0);
     }
   }
-  start_tracks(time, is_first);
+  start_tracks(is_first);
+  link_parents();
+  follow_looks();
+
+  wanted_.assign(observations_.size(), 0);
+  for (const Track& track : tracks_) {
+    if (track.match != kUnmatched && track.confirmed()) wanted_[track.match] = 1;
+  }
+  for (Track& track : tracks_) {
+    if (track.match != kUnmatched) observe(track, time);
+  }
   prune();
 }
 
@@ -61,27 +67,11 @@ void Tracker::pass(FrameTime time) {
   age(time.seconds);
 }
 
-std::optional<std::vector<Detection>> Tracker::predict(FrameTime time, Size frame) {
-  if (!inferred_at_ || time.seconds - *inferred_at_ > max_age_) return std::nullopt;
-  const auto elapsed = static_cast<float>(time.seconds - *inferred_at_);
-  follow_size(frame);
-  std::vector<Detection> expected;
-  for (const Track& track : tracks_) {
-    if (track.misses > 0) continue;
-    const Box box = overlap_of(track.filter.box_after(elapsed), whole_box(frame));
-    if (box.width() <= 0 || box.height() <= 0) continue;
-    Detection& object = expected.emplace_back(track.latest);
-    object.box = box;
-    if (object.track) object.track->predicted = true;
-  }
-  std::ranges::stable_sort(expected, std::greater(), usable_confidence);
-  return expected;
-}
-
 void Tracker::reset() {
   tracks_.clear();
   inferred_at_.reset();
   clock_ = {};
+  pan_ = {};
 }
 
 void Tracker::follow_size(Size frame) {
@@ -90,16 +80,24 @@ void Tracker::follow_size(Size frame) {
     const float across = static_cast<float>(frame.width) / static_cast<float>(frame_.width);
     const float down = static_cast<float>(frame.height) / static_cast<float>(frame_.height);
     track.filter.scale(across, down);
-    Box& box = track.last.box;
-    box = {box.left * across, box.top * down, box.right * across, box.bottom * down};
+    const Homography scaling = Homography::scaling(across, down);
+    for (Box* box : {&track.last.box, &track.began.box, &track.trusted.box, &track.doubted.box}) *box = scaling(*box);
+    if (track.parent) track.parent->box = scaling(track.parent->box);
+    const Box box = scaling(track.latest.box);
+    track.latest = moved_to(std::move(track.latest), box);
     track.early.clear();
+    track.unpanned.reset();
   }
   frame_ = frame;
 }
 
 void Tracker::age(double seconds) {
   clock_.observe(seconds);
-  std::erase_if(tracks_, [&](const Track& track) { return clock_.missed_for(max_age_, track.observed_at); });
+  for (Track& track : tracks_) track.dormant = track.dormant || clock_.missed_for(max_age_, track.observed_at);
+  std::erase_if(tracks_, [&](const Track& track) {
+    const bool can_be_recognised = track.confirmed() && track.has_looks();
+    return track.dormant && (!can_be_recognised || clock_.missed_for(std::max(max_age_, reid_age_), track.observed_at));
+  });
   if (!clock_.after_outage()) return;
   for (Track& track : tracks_) {
     track.interrupted = true;
@@ -113,7 +111,11 @@ void Tracker::advance_to(double seconds) {
   const float elapsed =
       clock_.after_outage() && step_ > kMaxPredictionSeconds ? static_cast<float>(clock_.step()) : step_;
   for (Track& track : tracks_) {
-    track.filter.predict(elapsed);
+    if (!track.dormant) {
+      track.filter.predict(elapsed);
+      track.predicted_seconds += elapsed;
+      if (track.unpanned) track.unpanned->filter.predict(elapsed);
+    }
     track.unseen_seconds += step_;
     track.match = kUnmatched;
   }
@@ -123,13 +125,24 @@ void Tracker::advance_to(double seconds) {
 void Tracker::load_detections(std::span<Detection> objects) {
   observations_.clear();
   boxes_.clear();
-  for (Detection& object : objects) {
-    observations_.push_back({&object, usable_confidence(object), Truncation(boxes_.emplace_back(object.box), frame_)});
+  const Family family(objects);
+  generations_ = family.generations();
+  for (int i = 0; i < std::ssize(objects); ++i) {
+    Detection& object = objects[i];
+    observations_.push_back({&object, usable_confidence(object), Truncation(boxes_.emplace_back(object.box), frame_),
+                             family.parent_of(i), family.depth_of(i)});
   }
   index_.rebuild(boxes_, frame_);
+  read_looks();
 }
 
 void Tracker::correct(Track& track) {
+  if (const auto unpanned = std::exchange(track.unpanned, std::nullopt);
+      unpanned && track.match_kind == MatchKind::unpanned) {
+    track.filter = unpanned->filter;
+    track.last.box = unpanned->last;
+    track.match_kind = MatchKind::overlap;
+  }
   if (track.jumped && track.match_kind != MatchKind::overlap) {
     // The jump was not confirmed, so the track begins where it landed.
     if (track.early.size() > 1) track.early.erase(track.early.begin(), track.early.end() - 1);
@@ -174,15 +187,38 @@ void Tracker::follow_growth(Track& track) const {
 
 // Even a low-confidence object gets a track, though no id yet, so that it is predicted on the frames between
 // inferences.
-void Tracker::start_tracks(FrameTime time, bool is_first_frame) {
+void Tracker::start_tracks(bool is_first_frame) {
+  const Position velocity = picture_velocity();
   for (int column = 0; column < std::ssize(observations_); ++column) {
     Observation& seen = observations_[column];
     if (seen.track != kUnmatched) continue;
     seen.track = static_cast<int>(tracks_.size());
-    tracks_.push_back({.filter = KalmanFilter(boxes_[column]), .first_seen = time.stamp, .match = column});
+    tracks_.push_back({.filter = KalmanFilter(boxes_[column]),
+                       .serial = ++last_serial_,
+                       .match = column,
+                       .depth = seen.depth,
+                       .began = {boxes_[column], clock_.now()}});
+    if (velocity != Position()) {
+      tracks_.back().unpanned = {tracks_.back().filter, boxes_[column]};
+      tracks_.back().filter.shift({}, velocity);
+    }
     // What is already there at the start has had no chance to earn its id.
     if (is_first_frame && seen.confidence >= kHighConfidence) tracks_.back().evidence = kEvidenceForId;
-    observe(tracks_.back(), time);
+  }
+}
+
+// A new child moves with its parent.
+void Tracker::link_parents() {
+  for (int depth = 1; depth < generations_; ++depth) {
+    for (const Observation& seen : observations_) {
+      if (seen.depth != depth) continue;
+      Track& track = tracks_[seen.track];
+      const Track& parent = tracks_[observations_[seen.parent].track];
+      track.parent = {parent.serial, boxes_[seen.parent]};
+      if (track.hits > 0) continue;
+      track.filter = KalmanFilter(seen.object->box);
+      track.filter.shift({}, parent.filter.velocity());
+    }
   }
 }
 
@@ -197,9 +233,12 @@ void Tracker::observe(Track& track, FrameTime time) {
     if (track.jumped && seen.confidence >= kEvidenceForId) track.early.clear();
     if ((track.jumped ? seen.confidence : track.evidence) >= kEvidenceForId) id = ++last_id_;
   }
-  TrackInfo& info = seen.object->track.emplace(TrackInfo{id, track.first_seen, time.stamp});
+  track.first_seen = track.first_seen.value_or(time.stamp);
+  TrackInfo& info = seen.object->track.emplace(TrackInfo{id, *track.first_seen, time.stamp});
+  keep_answers(track.latest.attributes, seen.object->attributes);
   track.latest = *seen.object;
   track.unseen_seconds = 0;
+  track.predicted_seconds = 0;
   track.observed_at = clock_.now();
   track.last = truncated_box(track.match);
   ++track.hits;
@@ -215,7 +254,7 @@ void Tracker::leave_trail(Track& track, TrackInfo& info, double now) {
     track.early.push_back({now, {0, object.label, object.class_id, object.confidence, object.box}});
     return;
   }
-  for (EarlyObservation& each : std::exchange(track.early, {})) {
+  for (tracking::EarlyObservation& each : std::exchange(track.early, {})) {
     each.point.seconds_ago = now - each.seconds;
     info.trail.push_back(std::move(each.point));
   }
@@ -224,19 +263,30 @@ void Tracker::leave_trail(Track& track, TrackInfo& info, double now) {
 // A low-confidence box on top of a tracked one, such as a truck on a car, would have its object counted twice.
 // `wanted_` must select the detections of confirmed tracks.
 bool Tracker::duplicates_a_track(int observation) {
-  if (observations_[observation].confidence >= kHighConfidence) return false;
-  const Box& box = boxes_[observation];
-  return std::ranges::any_of(index_.overlapping(box, wanted_),
-                             [&](int other) { return boxes_[other].iou(box) >= kSameBoxIou; });
+  const Observation& seen = observations_[observation];
+  if (seen.repeats) return true;
+  if (seen.confidence >= kHighConfidence) return false;
+  return std::ranges::any_of(index_.overlapping(boxes_[observation], wanted_), [&](int other) {
+    const auto [own, its] = comparable_boxes(*seen.object, *observations_[other].object);
+    return observations_[other].depth == seen.depth && own.iou(its) >= kSameBoxIou;
+  });
+}
+
+// An object that the camera has turned away from has not left. The camera may turn back.
+bool Tracker::has_left(const Track& track) const {
+  const auto is_outside = [&](const Box& box) {
+    return whole_box(frame_).intersection_area(box) < kLeastInPicture * std::min(box.area(), track.last.box.area());
+  };
+  return track.misses > kMaxMissesOutside && !track.dormant && is_outside(track.filter.box()) &&
+         (!track.unpanned || is_outside(track.unpanned->filter.box()));
 }
 
 void Tracker::prune() {
   std::erase_if(tracks_, [&](const Track& track) {
-    if (track.misses == 0) return false;
     if (!track.confirmed()) return track.misses > kMaxMissesWithoutId;
-    const Box box = track.filter.box();
-    return track.misses > kMaxMissesOutside &&
-           whole_box(frame_).intersection_area(box) < kLeastInPicture * std::min(box.area(), track.last.box.area());
+    if (!has_left(track)) return false;
+    if (track.has_looks()) departed_ = {track.latest.label, track.appearance.lasting};
+    return true;
   });
   const std::ptrdiff_t lost = std::ranges::count_if(tracks_, [](const Track& track) { return track.misses > 0; });
   if (lost <= kMaxLostTracks) return;

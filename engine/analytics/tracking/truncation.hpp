@@ -6,6 +6,7 @@
 
 #include "engine/core/box.hpp"
 #include "engine/core/frame.hpp"
+#include "engine/core/homography.hpp"
 
 namespace gsttorch {
 
@@ -60,9 +61,18 @@ struct BoxPair {
   Box seen;
 };
 
+// The pair as a viewer sees it, in a frame that may be stored on its side.
+inline BoxPair upright(const BoxPair& pair, bool transposed) {
+  const auto turned = [](const Box& box) { return Box{box.top, box.left, box.bottom, box.right}; };
+  return transposed ? BoxPair{turned(pair.expected), turned(pair.seen)} : pair;
+}
+
+inline Position centre_offset(const Box& from, const Box& to) {
+  return {(to.left + to.right - from.left - from.right) / 2, (to.top + to.bottom - from.top - from.bottom) / 2};
+}
+
 inline float centre_distance(const Box& a, const Box& b) {
-  const float across = (a.left + a.right - b.left - b.right) / 2;
-  const float down = (a.top + a.bottom - b.top - b.bottom) / 2;
+  const auto [across, down] = centre_offset(b, a);
   return std::sqrt(across * across + down * down);
 }
 

@@ -21,6 +21,8 @@ constexpr double kSecondsToVote = 1;
 constexpr double kConfidentClass = 0.6;
 // Keeps the feet of someone who is cut off by the picture's edge inside a polygon that reaches that edge.
 constexpr double kInset = 1e-4;
+// Someone whom no classifier ever sees may pace across a line for days.
+constexpr std::size_t kMaxUnansweredEvents = 256;
 
 std::string new_uuid() {
   return std::unique_ptr<gchar, decltype(&g_free)>(g_uuid_string_random(), g_free).get();
@@ -36,10 +38,13 @@ void ZoneCounter::update(const Moment& now, std::span<const Detection> objects, 
   clock_.observe(now.seconds);
   set_aspect(view);
   expire_missing();
-  for (const Detection& object : objects) replay_trail(object, now, view);
+  const std::vector<std::vector<const Attribute*>> attributes = attributes_with_descendants(objects);
+  for (std::size_t i = 0; i < objects.size(); ++i) {
+    admit(objects[i], attributes.empty() ? std::span<const Attribute* const>() : attributes[i], now, view);
+  }
   for (const Detection& object : objects) {
     const std::optional<std::uint64_t> id = object.track_id();
-    if (id && !object.is_predicted()) observe(*id, object, now, view);
+    if (id && !object.is_predicted()) observe(objects_.at(*id), object, now, view);
   }
   for (CountedZone& counted : zones_) {
     if (counted.state.zone->is_line()) continue;
@@ -69,6 +74,11 @@ void ZoneCounter::finish() {
     }
   }
   for (auto& [id, object] : objects_) time_crossings(object, true);
+  give_up_waiting();
+}
+
+void ZoneCounter::give_up_waiting() {
+  for (auto& [id, object] : objects_) unanswered_ += std::exchange(object.unanswered, {}).size();
 }
 
 bool ZoneCounter::is_undecided() const {
@@ -80,7 +90,7 @@ bool ZoneCounter::is_undecided() const {
       const Visit& visit = entry.second;
       if (zone.is_line()) return visit.has_crossed();
       const Object& object = objects_.at(entry.first);
-      return visit.entered_as ? visit.outside || has_vanished(object) : zone.classes.includes(object.vote.winner());
+      return visit.entered_as ? visit.outside || has_vanished(object) : is_wanted(zone, object, visit);
     });
   });
 }
@@ -93,6 +103,7 @@ void ZoneCounter::leave_all() {
     }
     counted.visits.clear();
   }
+  give_up_waiting();
   objects_.clear();
   clock_ = {};
   last_update_.reset();
@@ -128,25 +139,33 @@ Moment ZoneCounter::moment_before(const Moment& now, double seconds) const {
   return last_update_->towards(now, 1 - seconds / (now.seconds - last_update_->seconds));
 }
 
-// An object may have crossed a line before its track got an id.
-void ZoneCounter::replay_trail(const Detection& object, const Moment& now, const View& view) {
-  if (!object.track || object.track->trail.empty()) return;
-  const std::optional<std::uint64_t> id = object.track->id;
-  if (!id || objects_.contains(*id)) return;
-  for (const TrailPoint& point : object.track->trail) {
+// Takes in an object's answers, and what it did before its track had an id. It may have crossed a line by then.
+void ZoneCounter::admit(const Detection& detection, std::span<const Attribute* const> attributes, const Moment& now,
+                        const View& view) {
+  if (!detection.track || !detection.track->id || detection.track->predicted) return;
+  const std::vector<TrailPoint>& trail = detection.track->trail;
+  const auto [entry, is_new] = objects_.try_emplace(*detection.track->id);
+  Object& object = entry->second;
+  object.answers.add(attributes, now.seconds);
+  count_answered(object);
+  if (!is_new) return;
+  object.id = entry->first;
+  object.latest = {trail.empty() ? now : moment_before(now, trail.front().seconds_ago),
+                   UprightBox::of(trail.empty() ? detection.box : trail.front().box, view)};
+  object.first_seen = object.latest.when.seconds;
+  for (const TrailPoint& point : trail) {
     const Detection earlier{.label = point.label,
                             .class_id = point.class_id,
                             .confidence = point.confidence,
                             .box = point.box,
-                            .vocabulary = object.vocabulary};
-    observe(*id, earlier, moment_before(now, point.seconds_ago), view);
+                            .vocabulary = detection.vocabulary};
+    observe(object, earlier, moment_before(now, point.seconds_ago), view);
   }
 }
 
-void ZoneCounter::observe(std::uint64_t id, const Detection& detection, const Moment& when, const View& view) {
+void ZoneCounter::observe(Object& object, const Detection& detection, const Moment& when, const View& view) {
   const Observation seen{when, UprightBox::of(detection.box, view)};
   const Point size = seen.box.size;
-  Object& object = objects_.try_emplace(id, Object{.id = id, .first_seen = when.seconds, .latest = seen}).first->second;
   object.before = std::exchange(object.latest, seen);
   object.observed_at = clock_.now();
   object.vote.add(detection);
@@ -227,15 +246,42 @@ void ZoneCounter::time_crossings(Object& object, bool is_last_chance) {
   }
 }
 
-void ZoneCounter::count_crossing(CountedZone& counted, const Object& object, bool inward, const Moment& when,
+void ZoneCounter::count_crossing(CountedZone& counted, Object& object, bool inward, const Moment& when,
                                  std::optional<double> speed_kmh) {
   const Detection& kind = object.vote.winner();
   if (!counted.state.zone->classes.includes(kind)) return;
-  count(counted, object, {.inward = inward, .when = when, .kind = {kind.label, kind.class_id}, .speed_kmh = speed_kmh});
+  Count crossing{.inward = inward, .when = when, .kind = {kind.label, kind.class_id}, .speed_kmh = speed_kmh};
+  const Verdict verdict = judge(counted.state.zone->attributes, object.answers);
+  if (verdict == Verdict::unanswered) await_answer(counted, object, {crossing});
+  if (verdict != Verdict::accepted) return;
+  crossing.attributes = object.answers.list();
+  count(counted, object, std::move(crossing));
+}
+
+void ZoneCounter::await_answer(const CountedZone& counted, Object& object, std::initializer_list<Count> counts) {
+  if (object.unanswered.size() >= kMaxUnansweredEvents) {
+    unanswered_ += counts.size();
+    return;
+  }
+  const auto zone = static_cast<std::size_t>(&counted - zones_.data());
+  for (const Count& each : counts) object.unanswered.push_back({zone, each});
+}
+
+void ZoneCounter::count_answered(Object& object) {
+  for (UnansweredCount& each : std::exchange(object.unanswered, {})) {
+    CountedZone& counted = zones_[each.zone];
+    const Verdict verdict = judge(counted.state.zone->attributes, object.answers);
+    if (verdict == Verdict::unanswered) {
+      object.unanswered.push_back(std::move(each));
+    } else if (verdict == Verdict::accepted) {
+      each.what.attributes = object.answers.list();
+      count(counted, object, std::move(each.what));
+    }
+  }
 }
 
 // The margin lies outside, so that even a polygon narrower than the margin can be entered.
-void ZoneCounter::visit_polygon(CountedZone& counted, const Object& object, const Segment& step, double margin) {
+void ZoneCounter::visit_polygon(CountedZone& counted, Object& object, const Segment& step, double margin) {
   const std::optional<Passage> passage = passage_through(counted.points, step);
   auto entry = counted.visits.find(object.id);
   if (passage) {
@@ -252,29 +298,71 @@ void ZoneCounter::visit_polygon(CountedZone& counted, const Object& object, cons
   if (entry == counted.visits.end()) return;
   const double distance = passage && passage->last >= 1 ? 0 : distance_to_outline(counted.points, step.to);
   entry->second.outside = distance > kOnTheLine * margin;
+  follow_filter(counted, object, entry->second);
   if (is_clear(entry->second, object.latest.when.seconds, distance, margin)) leave(counted, object);
+}
+
+// Someone who puts on a helmet leaves the zone of those without one, and enters it again on taking it off.
+void ZoneCounter::follow_filter(CountedZone& counted, const Object& object, Visit& visit) {
+  const std::vector<AttributeFilter>& filters = counted.state.zone->attributes;
+  if (filters.empty()) return;
+  const Verdict verdict = judge(filters, object.answers);
+  if (verdict == Verdict::accepted) visit.accepted = object.answers.list();
+  if (verdict == Verdict::rejected) count_exit(counted, object, visit);
+  if (verdict == Verdict::rejected || visit.rejected) {
+    visit.entered = visit.last_inside;
+    visit.stay = {};
+  }
+  // It must be inside to enter, and not merely within the margin.
+  const bool is_inside = visit.last_inside.seconds >= object.latest.when.seconds;
+  visit.rejected = verdict == Verdict::rejected || (visit.rejected && !is_inside);
+}
+
+bool ZoneCounter::is_wanted(const Zone& zone, const Object& object, const Visit& visit) {
+  return !visit.rejected && zone.classes.includes(object.vote.winner()) &&
+         judge(zone.attributes, object.answers) == Verdict::accepted;
 }
 
 // Once it has entered, a change of its class does not make it leave.
 void ZoneCounter::count_entry(CountedZone& counted, const Object& object, Visit& visit) {
+  if (visit.entered_as || !is_wanted(*counted.state.zone, object, visit)) return;
   const Detection& kind = object.vote.winner();
-  if (visit.entered_as || !counted.state.zone->classes.includes(kind)) return;
   const ObjectClass& entered_as = visit.entered_as.emplace(ObjectClass{kind.label, kind.class_id});
-  count(counted, object, {.inward = true, .when = visit.entered, .kind = entered_as});
+  count(counted, object,
+        {.inward = true, .when = visit.entered, .kind = entered_as, .attributes = object.answers.list()});
+}
+
+ZoneCounter::Count ZoneCounter::exit_of(const Zone& zone, const Object& object, const Visit& visit, ObjectClass kind) {
+  const double entered = visit.entered.seconds;
+  const double left = visit.last_inside.seconds;
+  Count exit{.when = visit.last_inside, .kind = std::move(kind), .dwell_seconds = left - entered};
+  if (object.speedometer) exit.speed_kmh = object.speedometer->leave(zone, visit.stay, entered, left);
+  return exit;
 }
 
 // It leaves as the class that it entered as, or one class's occupancy would never fall and another's would go below 0.
-void ZoneCounter::leave(CountedZone& counted, const Object& object) {
+// For the same reason, it leaves with attributes that the filter accepts.
+void ZoneCounter::count_exit(CountedZone& counted, const Object& object, Visit& visit) {
+  std::optional<ObjectClass> entered_as = std::exchange(visit.entered_as, std::nullopt);
+  if (!entered_as) return;
+  const Zone& zone = *counted.state.zone;
+  Count exit = exit_of(zone, object, visit, std::move(*entered_as));
+  exit.attributes = zone.attributes.empty() ? object.answers.list() : visit.accepted;
+  count(counted, object, std::move(exit));
+}
+
+void ZoneCounter::leave(CountedZone& counted, Object& object) {
   const auto entry = counted.visits.extract(object.id);
   if (!entry) return;
   Visit& visit = entry.mapped();
   count_entry(counted, object, visit);
-  if (!visit.entered_as) return;
-  const double entered = visit.entered.seconds;
-  const double left = visit.last_inside.seconds;
-  Count exit{.when = visit.last_inside, .kind = *visit.entered_as, .dwell_seconds = left - entered};
-  if (object.speedometer) exit.speed_kmh = object.speedometer->leave(*counted.state.zone, visit.stay, entered, left);
-  count(counted, object, std::move(exit));
+  count_exit(counted, object, visit);
+  const Zone& zone = *counted.state.zone;
+  const Detection& winner = object.vote.winner();
+  if (judge(zone.attributes, object.answers) != Verdict::unanswered || !zone.classes.includes(winner)) return;
+  const ObjectClass kind{winner.label, winner.class_id};
+  await_answer(counted, object,
+               {{.inward = true, .when = visit.entered, .kind = kind}, exit_of(zone, object, visit, kind)});
 }
 
 bool ZoneCounter::has_vanished(const Object& object) const {
@@ -296,6 +384,7 @@ void ZoneCounter::expire_missing() {
       }
     }
     if (vanished) time_crossings(object, true);
+    if (lost) unanswered_ += object.unanswered.size();
     entry = lost ? objects_.erase(entry) : std::next(entry);
   }
 }
@@ -316,7 +405,8 @@ void ZoneCounter::count(CountedZone& counted, const Object& object, Count what) 
                      .time = utc_text(what.when.unix_microseconds),
                      .pts = what.when.pts,
                      .speed_kmh = what.speed_kmh,
-                     .classes = state.classes});
+                     .classes = state.classes,
+                     .attributes = std::move(what.attributes)});
 }
 
 }  // namespace gsttorch

@@ -1,11 +1,13 @@
 // Turns tracked objects into crossings, entries and exits.
 #pragma once
 
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <span>
 
 #include "engine/analytics/tracking/observation_clock.hpp"
+#include "engine/analytics/zones/attribute_filter.hpp"
 #include "engine/analytics/zones/class_vote.hpp"
 #include "engine/analytics/zones/moment.hpp"
 #include "engine/analytics/zones/report.hpp"
@@ -36,6 +38,9 @@ class ZoneCounter {
 
   ZoneReport report();
 
+  // How many events were left out because no classifier had answered what a zone's filter asks.
+  std::uint64_t unanswered() const { return unanswered_; }
+
   std::size_t remembered() const;
 
  private:
@@ -58,6 +63,7 @@ class ZoneCounter {
     ObjectClass kind;
     std::optional<double> dwell_seconds;
     std::optional<double> speed_kmh;
+    std::vector<Attribute> attributes;
   };
 
   // A crossing that waits for the boxes after it, which its speed is fitted to as well.
@@ -67,24 +73,34 @@ class ZoneCounter {
     Moment when;
   };
 
+  // An event that waits for an answer which its zone's filter needs.
+  struct UnansweredCount {
+    std::size_t zone = 0;
+    Count what;
+  };
+
   struct Object {
     std::uint64_t id = 0;
     ClassVote vote;
+    TrackAnswers answers;
     double first_seen = 0;
     ObservationClock::Reading observed_at;
     Observation before;  // The same as the latest, at first.
     Observation latest;
     std::unique_ptr<Speedometer> speedometer;  // Only if a zone measures speeds.
     std::vector<UntimedCrossing> untimed;      // Oldest first.
+    std::vector<UnansweredCount> unanswered;   // Oldest first.
   };
 
-  // What a zone remembers of an object, whatever its class, since the vote may yet change.
+  // What a zone remembers of an object, whatever its class and its attributes, since they may yet change.
   struct Visit {
     std::optional<double> past_margin_since;
 
     Moment entered;
     Moment last_inside;
     std::optional<ObjectClass> entered_as;  // Once its entry has been counted.
+    std::vector<Attribute> accepted;        // The latest attributes that the zone's filter accepted.
+    bool rejected = false;                  // The filter rejected it when it was last seen.
     Speedometer::Stay stay;
     bool outside = false;  // It is out of the polygon by more than a small tolerance, but not clear of it.
 
@@ -107,19 +123,27 @@ class ZoneCounter {
   };
 
   void set_aspect(const View& view);
-  void replay_trail(const Detection& object, const Moment& now, const View& view);
-  void observe(std::uint64_t id, const Detection& detection, const Moment& when, const View& view);
+  void admit(const Detection& detection, std::span<const Attribute* const> attributes, const Moment& now,
+             const View& view);
+  void observe(Object& object, const Detection& detection, const Moment& when, const View& view);
   Moment moment_before(const Moment& now, double seconds) const;
   Segment step_of(const Object& object, Anchor anchor) const;
   void visit_line(CountedZone& counted, Object& object, const Segment& step, double margin);
-  void visit_polygon(CountedZone& counted, const Object& object, const Segment& step, double margin);
+  void visit_polygon(CountedZone& counted, Object& object, const Segment& step, double margin);
   static bool is_clear(Visit& visit, double now, double distance, double margin);
   void decide_crossing(CountedZone& counted, Object& object, Visit& visit);
   void time_crossings(Object& object, bool is_last_chance);
-  void count_crossing(CountedZone& counted, const Object& object, bool inward, const Moment& when,
+  void count_crossing(CountedZone& counted, Object& object, bool inward, const Moment& when,
                       std::optional<double> speed_kmh);
+  void await_answer(const CountedZone& counted, Object& object, std::initializer_list<Count> counts);
+  void count_answered(Object& object);
+  void give_up_waiting();
+  void follow_filter(CountedZone& counted, const Object& object, Visit& visit);
+  static bool is_wanted(const Zone& zone, const Object& object, const Visit& visit);
   void count_entry(CountedZone& counted, const Object& object, Visit& visit);
-  void leave(CountedZone& counted, const Object& object);
+  static Count exit_of(const Zone& zone, const Object& object, const Visit& visit, ObjectClass kind);
+  void count_exit(CountedZone& counted, const Object& object, Visit& visit);
+  void leave(CountedZone& counted, Object& object);
   bool has_vanished(const Object& object) const;
   void expire_missing();
   void count(CountedZone& counted, const Object& object, Count what);
@@ -131,6 +155,7 @@ class ZoneCounter {
   ObservationClock clock_;
   std::optional<Moment> last_update_;
   double max_age_ = 2;
+  std::uint64_t unanswered_ = 0;
   bool measures_speed_ = false;
 };
 

@@ -10,20 +10,20 @@ namespace {
 // Places are trusted up to this many times as far from the camera as the farthest known point.
 constexpr double kFarthestPlace = 8;
 
-using Homography = std::array<std::array<double, 3>, 3>;
+using PlaneMapping = std::array<std::array<double, 3>, 3>;
 
 // From the ground to the picture, this is proportional to the point's depth in front of the camera.
-double divisor_at(const Homography& matrix, Point point) {
+double divisor_at(const PlaneMapping& matrix, Point point) {
   return matrix[2][0] * point.x + matrix[2][1] * point.y + matrix[2][2];
 }
 
-Point projected(const Homography& matrix, Point point) {
+Point projected(const PlaneMapping& matrix, Point point) {
   const double divisor = divisor_at(matrix, point);
   return {(matrix[0][0] * point.x + matrix[0][1] * point.y + matrix[0][2]) / divisor,
           (matrix[1][0] * point.x + matrix[1][1] * point.y + matrix[1][2]) / divisor};
 }
 
-Homography inverted(const Homography& matrix) {
+PlaneMapping inverted(const PlaneMapping& matrix) {
   const auto cofactor = [&](std::size_t row, std::size_t column) {
     const auto at = [&](std::size_t down, std::size_t across) {
       return matrix[(row + down) % 3][(column + across) % 3];
@@ -32,7 +32,7 @@ Homography inverted(const Homography& matrix) {
   };
   double determinant = 0;
   for (std::size_t i = 0; i < 3; ++i) determinant += matrix[0][i] * cofactor(0, i);
-  Homography inverse{};
+  PlaneMapping inverse{};
   for (std::size_t i = 0; i < 3; ++i) {
     for (std::size_t j = 0; j < 3; ++j) inverse[i][j] = cofactor(j, i) / determinant;
   }

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "engine/analytics/zones/attribute_filter.hpp"
 #include "engine/analytics/zones/calibration.hpp"
 #include "engine/analytics/zones/file_node.hpp"
 #include "engine/core/error.hpp"
@@ -123,6 +124,41 @@ ClassChoice read_classes(const Node& node) {
   return classes;
 }
 
+std::vector<std::string> read_attribute_values(const Node& node) {
+  const auto read_value = [](const Node& entry) {
+    if (entry.value.is_number_unsigned()) return entry.value.dump();
+    std::string text = entry.value.is_string() ? filter_value(entry.as_name()) : "";
+    if (text.empty()) entry.expected("one of the classifier's labels or texts in quotes, or a label's id.");
+    return text;
+  };
+  if (!node.value.is_array()) return {read_value(node)};
+  if (node.value.empty()) node.expected(R"(a label or a list of labels, such as ["red", "blue"].)");
+  std::vector<std::string> values;
+  values.reserve(node.value.size());
+  for (std::size_t i = 0; i < node.value.size(); ++i) values.push_back(read_value(node.item(i)));
+  return values;
+}
+
+std::vector<AttributeFilter> read_attributes(const Node& node) {
+  if (!node.value.is_object() || node.value.empty()) {
+    node.expected(R"(an object such as {"helmet": "no"}. Leave it out to count objects whatever their attributes.)");
+  }
+  std::vector<AttributeFilter> filters;
+  for (const auto& entry : node.value.items()) {
+    const std::string name = Node{Json(entry.key()), concat("a key of ", node.path), node.zone}.as_name();
+    if (trim_spaces(name).empty()) node.reject("has an empty key. Use the attribute= of a torchclassify.");
+    const Node wanted{entry.value(), concat(node.path, '.', excerpt_of(name)), node.zone};
+    if (!wanted.value.is_object()) {
+      filters.push_back({name, read_attribute_values(wanted)});
+      continue;
+    }
+    const std::optional<Node> unwanted = wanted.find("not");
+    if (!unwanted || wanted.value.size() > 1) wanted.expected(R"(a label, a list of labels, or {"not": labels}.)");
+    filters.push_back({name, read_attribute_values(*unwanted), true});
+  }
+  return filters;
+}
+
 Anchor read_anchor(const Node& node) {
   if (node.value == "bottom") return Anchor::bottom;
   if (node.value == "center") return Anchor::center;
@@ -149,7 +185,7 @@ Zone read_zone(Node node) {
   if (!node.value.is_object()) node.expected("an object with a name, and a line or a polygon.");
   Zone zone;
   node.zone = zone.name = read_name(node);
-  node.allow_only({"name", "line", "polygon", "classes", "anchor", "margin"});
+  node.allow_only({"name", "line", "polygon", "classes", "attributes", "anchor", "margin"});
   const std::optional<Node> line = node.find("line");
   const std::optional<Node> polygon = node.find("polygon");
   if (line && polygon) node.reject("has both a line and a polygon. Make them two zones.");
@@ -157,6 +193,7 @@ Zone read_zone(Node node) {
   if (polygon) zone.points = read_polygon(*polygon);
   if (zone.points.empty()) node.reject(R"(has no shape. Give it a "line" or a "polygon".)");
   if (const auto classes = node.find("classes")) zone.classes = read_classes(*classes);
+  if (const auto attributes = node.find("attributes")) zone.attributes = read_attributes(*attributes);
   if (const auto anchor = node.find("anchor")) zone.anchor = read_anchor(*anchor);
   if (const auto margin = node.find("margin")) zone.margin = read_margin(*margin);
   return zone;
