@@ -26,20 +26,20 @@ using SourceSums = std::array<float, kSourceRowsEach>;
 
 struct FilterMemory {
   // For each component, its columns and then its rows. They are bytes, since shared memory runs no constructor.
-  alignas(Footprint) std::array<std::byte, 3 * 2 * kSide * sizeof(Footprint)> footprints;
+  alignas(FilterSpan) std::array<std::byte, 3 * 2 * kSide * sizeof(FilterSpan)> footprints;
   std::array<std::array<float, kSide>, kChunkRows> narrowed;
   std::array<std::array<float, kChunkRows + 1>, kSide> row_weights;  // The odd length spreads them over the banks.
 
-  __device__ Footprint* columns(int component) {
-    return reinterpret_cast<Footprint*>(footprints.data()) + 2 * kSide * component;
+  __device__ FilterSpan* columns(int component) {
+    return reinterpret_cast<FilterSpan*>(footprints.data()) + 2 * kSide * component;
   }
-  __device__ Footprint* rows(int component) { return columns(component) + kSide; }
+  __device__ FilterSpan* rows(int component) { return columns(component) + kSide; }
 };
 
 // Filters the source rows from `top` on for one column. Rows past `last` repeat that row.
 template <int kSampleBytes>
 __device__ SourceSums stored_rows_across(const std::uint8_t* origin, std::ptrdiff_t stride, int step,
-                                         const Footprint& footprint, int top, int last) {
+                                         const FilterSpan& footprint, int top, int last) {
   std::array<const std::uint8_t*, kSourceRowsEach> starts{};
 #pragma unroll
   for (int i = 0; i < kSourceRowsEach; ++i) starts[i] = origin + min(top + i, last) * stride;
@@ -63,7 +63,7 @@ struct FilterSource {
   const DeviceFrame& frame;
   WarpedComponent picture;
 
-  __device__ SourceSums across(const Footprint& footprint, int top, int last) const {
+  __device__ SourceSums across(const FilterSpan& footprint, int top, int last) const {
     if constexpr (kWarped) {
       SourceSums sums{};
 #pragma unroll 1
@@ -90,18 +90,18 @@ __device__ TileSums filter_component(FilterMemory& shared, int index, const Filt
                                      PassEnd end) {
   const int lane = static_cast<int>(threadIdx.x);
   const int warp = static_cast<int>(threadIdx.y);
-  const Footprint* rows = shared.rows(index);
+  const FilterSpan* rows = shared.rows(index);
   const int last = rows[kSide - 1].last();
   TileSums sums{};
   for (int top = rows[0].first(); top <= last; top += kChunkRows) {
     const int bottom = min(top + kChunkRows - 1, last);
     if (const int own = warp * kSourceRowsEach; top + own <= bottom) {
-      const Footprint column = shared.columns(index)[lane];
+      const FilterSpan column = shared.columns(index)[lane];
       const SourceSums narrowed = source.across(column, top + own, bottom);
 #pragma unroll
       for (int i = 0; i < kSourceRowsEach; ++i) shared.narrowed[own + i][lane] = end(narrowed[i]);
     }
-    const Footprint row = rows[lane];
+    const FilterSpan row = rows[lane];
 #pragma unroll 1
     for (int sample = max(row.first(), top) + warp; sample <= min(row.last(), bottom); sample += kFilterWarps)
       shared.row_weights[lane][sample - top] = row.weight(sample);
@@ -144,7 +144,7 @@ __global__ void __launch_bounds__(kWarp* kFilterWarps, kWarped ? 2 : 3)
       const bool is_column = warp % 2 == 0;
       const FilterAxis axis = filter_axis(interpolation, box, frame.format.components[warp / 2], is_column);
       const int output = min(max((is_column ? tile.x : tile.y) + lane, 0), axis.outputs - 1);
-      shared.columns(0)[warp * kSide + lane] = Footprint(axis, output);
+      shared.columns(0)[warp * kSide + lane] = FilterSpan(axis, output);
     }
     __syncthreads();
     const PassEnd end(interpolation, box, frame.format);

@@ -49,9 +49,9 @@ GSTTORCH_PORTABLE inline FilterAxis filter_axis(Interpolation interpolation, con
 }
 
 // The samples of one component, along one axis, that make one output. Neither end falls as the output rises.
-class Footprint {
+class FilterSpan {
  public:
-  GSTTORCH_PORTABLE Footprint(const FilterAxis& axis, int output)
+  GSTTORCH_PORTABLE FilterSpan(const FilterAxis& axis, int output)
       : interpolation_(axis.interpolation),
         is_halved_(axis.shift != 0),
         cosited_(axis.cosited),
@@ -176,7 +176,7 @@ GSTTORCH_PORTABLE Triple filtered_pixel(const Frame<S>& frame, const Letterbox& 
     return input_channels(normalise, {normalise.padding, normalise.padding, normalise.padding});
   const Rect pixel = box.orientation.to_stored({x - box.target.x, y - box.target.y, 1, 1}, box.resized());
   const PassEnd end_pass(interpolation, box, frame.format);
-  const auto filtered = [&](const Footprint& footprint, const auto& value_at) {
+  const auto filtered = [&](const FilterSpan& footprint, const auto& value_at) {
     float sum = 0;
     for (int i = footprint.first(); i <= footprint.last(); ++i) sum += footprint.weight(i) * value_at(i);
     return end_pass(sum);
@@ -185,8 +185,8 @@ GSTTORCH_PORTABLE Triple filtered_pixel(const Frame<S>& frame, const Letterbox& 
   for (int i = 0; i < 3; ++i) {
     const Component& component = frame.format.components[i];
     const WarpedComponent warped(frame.format, i, box, upright_size(box, interpolation), normalise.padding);
-    const Footprint across(filter_axis(interpolation, box, component, true), pixel.x);
-    samples[i] = filtered(Footprint(filter_axis(interpolation, box, component, false), pixel.y), [&](int row) {
+    const FilterSpan across(filter_axis(interpolation, box, component, true), pixel.x);
+    samples[i] = filtered(FilterSpan(filter_axis(interpolation, box, component, false), pixel.y), [&](int row) {
       return filtered(across, [&](int column) {
         return box.is_warped ? warped.at(frame, column, row) : static_cast<float>(frame.load(component, column, row));
       });

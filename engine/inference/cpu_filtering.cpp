@@ -25,7 +25,7 @@ void update_weights(std::array<Weights, 3>& all, int index, const decltype(Weigh
 
 void CpuFilter::ColumnWeights::compute() {
   constexpr int kWidth = rows::Bands::kWidth;
-  std::vector<Footprint> footprints;
+  std::vector<FilterSpan> footprints;
   footprints.reserve(outputs.count);
   for (int i = 0; i < outputs.count; ++i) footprints.emplace_back(outputs.axis, outputs.first + i);
   left = footprints.front().first();
@@ -47,7 +47,7 @@ void CpuFilter::ColumnWeights::compute() {
 void CpuFilter::RowWeights::compute() {
   each.reserve(outputs.count);
   for (int i = 0; i < outputs.count; ++i) {
-    const Footprint footprint(outputs.axis, outputs.first + i);
+    const FilterSpan footprint(outputs.axis, outputs.first + i);
     each.push_back({footprint.first(), footprint.last() - footprint.first() + 1, weights.size()});
     for (int sample = footprint.first(); sample <= footprint.last(); ++sample)
       weights.push_back(footprint.weight(sample));

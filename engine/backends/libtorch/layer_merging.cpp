@@ -80,7 +80,7 @@ class LayerMerger {
     if (!layer.is("aten::linear") || !factors.defined() || factors.dim() != 1 || weight.dim() != 2 ||
         factors.size(0) != weight.size(0))
       return false;
-    return replace_weights(layer, weight * factors.unsqueeze(1), bias.defined() ? bias * factors : bias);
+    return replace_weights(layer, weight.mul(factors.unsqueeze(1)), bias.defined() ? bias.mul(factors) : bias);
   }
 
   // RepVGG's block adds a 1x1 convolution to a larger one of the same input.
@@ -100,8 +100,8 @@ class LayerMerger {
     if (!lines_up) return false;
     at::Tensor bias = tensor(layer.inputs[2]);
     if (const at::Tensor other = tensor(branch->inputs[2]); other.defined())
-      bias = bias.defined() ? bias + other : other;
-    return replace_weights(layer, weight + at::constant_pad_nd(points, Shape(4, margin)), bias);
+      bias = bias.defined() ? bias.add(other) : other;
+    return replace_weights(layer, weight.add(at::constant_pad_nd(points, Shape(4, margin))), bias);
   }
 
   ir::Graph& graph_;

@@ -17,7 +17,7 @@ using testing::ElementsAre;
 
 constexpr float kPi = std::numbers::pi_v<float>;
 
-class Geometry : public testing::Test {
+class ObjectGeometry : public testing::Test {
  protected:
   float between(float low, float high) { return std::uniform_real_distribution(low, high)(random_); }
   int whole_between(int low, int high) { return std::uniform_int_distribution(low, high)(random_); }
@@ -62,7 +62,7 @@ class Geometry : public testing::Test {
   std::mt19937 random_{7};
 };
 
-TEST_F(Geometry, AHomographyComposesAndInverts) {
+TEST_F(ObjectGeometry, AHomographyComposesAndInverts) {
   for (int round = 0; round < 200; ++round) {
     Homography first = any_turn();
     first.matrix[6] = between(0, 0.002F);
@@ -76,7 +76,7 @@ TEST_F(Geometry, AHomographyComposesAndInverts) {
   }
 }
 
-TEST_F(Geometry, MasksAndKeypointsFollowEveryMirrorAndTurn) {
+TEST_F(ObjectGeometry, MasksAndKeypointsFollowEveryMirrorAndTurn) {
   for (int round = 0; round < 200; ++round) {
     const FrameTransform transform = any_transform(round);
     const Homography mapping = as_homography(transform);
@@ -93,12 +93,12 @@ TEST_F(Geometry, MasksAndKeypointsFollowEveryMirrorAndTurn) {
   }
 }
 
-TEST_F(Geometry, AScaledMaskSharesItsGrid) {
+TEST_F(ObjectGeometry, AScaledMaskSharesItsGrid) {
   const Mask mask = any_mask();
   EXPECT_EQ(moved(mask, Homography::scaling(3, 2, 5, 5)).grid, mask.grid);
 }
 
-TEST_F(Geometry, ATurnedMaskIsStillCutByItsOldBox) {
+TEST_F(ObjectGeometry, ATurnedMaskIsStillCutByItsOldBox) {
   for (int round = 0; round < 8; ++round) {
     // The triangle reaches past the box at the top and the left.
     const Detection before{.box = {10, 10, 60, 50}, .mask = triangle_mask({-10, -10, 90, 90})};
@@ -112,7 +112,7 @@ TEST_F(Geometry, ATurnedMaskIsStillCutByItsOldBox) {
   }
 }
 
-TEST_F(Geometry, ARotatedBoxKeepsItsCornersWhereAnglesAreKept) {
+TEST_F(ObjectGeometry, ARotatedBoxKeepsItsCornersWhereAnglesAreKept) {
   for (int round = 0; round < 300; ++round) {
     const Homography mapping = round % 9 == 8 ? any_turn() : as_homography(any_transform(round, true));
     const RotatedBox before = any_rotated_box();
@@ -125,7 +125,7 @@ TEST_F(Geometry, ARotatedBoxKeepsItsCornersWhereAnglesAreKept) {
   }
 }
 
-TEST_F(Geometry, AStretchedRotatedBoxKeepsItsCentreAndArea) {
+TEST_F(ObjectGeometry, AStretchedRotatedBoxKeepsItsCentreAndArea) {
   for (int round = 0; round < 200; ++round) {
     const FrameTransform transform = any_transform(round);
     const RotatedBox before = any_rotated_box();
@@ -136,12 +136,12 @@ TEST_F(Geometry, AStretchedRotatedBoxKeepsItsCentreAndArea) {
   }
 }
 
-TEST_F(Geometry, AShiftChangesNeitherSizeNorAngle) {
+TEST_F(ObjectGeometry, AShiftChangesNeitherSizeNorAngle) {
   const RotatedBox box{{3000.25F, 2000}, 3.3F, 1.1F, 2.1F};
   EXPECT_EQ(moved(box, Homography::scaling(1, 1, 10, 0)), (RotatedBox{{3010.25F, 2000}, 3.3F, 1.1F, 2.1F}));
 }
 
-TEST_F(Geometry, AnObjectIsStretchedToABox) {
+TEST_F(ObjectGeometry, AnObjectIsStretchedToABox) {
   const Detection before{.box = {10, 10, 20, 30}, .mask = triangle_mask({8, 8, 22, 32}), .keypoints = {{{15, 30}}}};
   const Detection after = moved_to(before, {100, 50, 120, 60});
   EXPECT_EQ(after.mask, triangle_mask({96, 49, 124, 61}));
@@ -149,14 +149,14 @@ TEST_F(Geometry, AnObjectIsStretchedToABox) {
   EXPECT_EQ(moved_to(before, {5, 5, 5, 5}).mask, before.mask);
 }
 
-TEST_F(Geometry, ABridgedObjectMovesWhole) {
+TEST_F(ObjectGeometry, ABridgedObjectMovesWhole) {
   FrameAnalysis analysis = FrameAnalysis::blank({50, 50});
   analysis.coverage[0].possible_areas = {{{.box = {0, 0, 10, 10}, .mask = triangle_mask({0, 0, 10, 10})}}};
   analysis.apply(FrameTransform::scaling({50, 50}, {0, 0, 100, 100}, {100, 100}));
   EXPECT_EQ(analysis.coverage[0].possible_areas[0].object.mask, triangle_mask({0, 0, 20, 20}));
 }
 
-TEST_F(Geometry, NoParentIsMissingOrItsOwnAncestor) {
+TEST_F(ObjectGeometry, NoParentIsMissingOrItsOwnAncestor) {
   const auto parents_after = [](const std::vector<std::optional<int>>& parents) {
     FrameAnalysis analysis;
     for (const std::optional<int>& parent : parents) analysis.add({.parent = parent});
@@ -171,7 +171,7 @@ TEST_F(Geometry, NoParentIsMissingOrItsOwnAncestor) {
   EXPECT_THAT(parents_after({0, 2, 3, 1, 3}), ElementsAre(-1, 2, 3, -1, 3));
 }
 
-TEST_F(Geometry, RunLengthsAreTheMasksPixels) {
+TEST_F(ObjectGeometry, RunLengthsAreTheMasksPixels) {
   for (int round = 0; round < 150; ++round) {
     const Size frame{whole_between(1, 60), whole_between(1, 60)};
     const Mask mask = any_mask();
@@ -191,7 +191,7 @@ TEST_F(Geometry, RunLengthsAreTheMasksPixels) {
 }
 
 // The text is what pycocotools makes of these runs.
-TEST_F(Geometry, RunLengthsAreCompressedAsInCoco) {
+TEST_F(ObjectGeometry, RunLengthsAreCompressedAsInCoco) {
   const RunLengths runs{{30, 40}, {405, 30, 10, 5, 2, 23, 10, 30, 645, 40}};
   EXPECT_EQ(compress_runs(runs), "e<n0:WOHb087kc0:");
   for (const char* wrong :
@@ -201,7 +201,7 @@ TEST_F(Geometry, RunLengthsAreCompressedAsInCoco) {
   EXPECT_EQ(decompress_runs("0", {0, 5}), std::nullopt);
 }
 
-TEST_F(Geometry, RunLengthsAddUpWhateverTheNumbers) {
+TEST_F(ObjectGeometry, RunLengthsAddUpWhateverTheNumbers) {
   for (const float odd : {NAN, INFINITY, -INFINITY, 0.0F, 1e30F}) {
     for (const auto& [area, box] :
          {std::pair{Box{odd, 0, odd, 9}, Box{0, 0, 9, 9}}, {{0, 0, 9, 9}, {0, odd, odd, 9}}}) {

@@ -67,13 +67,13 @@ TEST(Antialiasing, WeighsChromaAsItsInterpolatedPixels) {
       const SampleGrid grid(pixels.start, pixels.pixels, {1, cosited});
       for (int output = 0; output < outputs; ++output) {
         std::vector<float> rest(16);
-        const Footprint wide(pixels, output);
+        const FilterSpan wide(pixels, output);
         for (int pixel = wide.first(); pixel <= wide.last(); ++pixel) {
           const Tap tap = grid.tap_at(static_cast<float>(pixel) + 0.5F);
           rest[tap.first] += wide.weight(pixel) * (1 - tap.weight);
           rest[tap.second] += wide.weight(pixel) * tap.weight;
         }
-        const Footprint narrow(samples, output);
+        const FilterSpan narrow(samples, output);
         for (int sample = narrow.first(); sample <= narrow.last(); ++sample) rest[sample] -= narrow.weight(sample);
         EXPECT_THAT(rest, testing::Each(testing::FloatNear(0, 1e-6F))) << cosited << ' ' << outputs << ' ' << output;
       }

@@ -34,7 +34,7 @@ TEST(Loading, FindsOutWhatAFileDoesNotTell) {
 TEST(Loading, NamesTheInputAndTheOutputsThatAreRead) {
   const Model model = load("segment");
   EXPECT_THAT(model.network->info().input, FieldsAre("images", ElementsAre(1, 3, 128, 128)));
-  EXPECT_THAT(model.network->info().outputs, ElementsAre(FieldsAre("output0", ElementsAre(1, 14, 3))));
+  EXPECT_THAT(model.network->info().outputs, ElementsAre(FieldsAre("output0", ElementsAre(1, 14, 3)), FieldsAre("output1", testing::SizeIs(4))));
 }
 
 TEST(Loading, PlansForTheCpuWhereThatGains) {
@@ -60,7 +60,7 @@ TEST(Loading, APlanThatDiffersFromLibTorchIsNotUsed) {
 
 TEST(Loading, RefusesModelsThatCannotDetectHere) {
   EXPECT_THAT([] { load("classifier", {.input_size = Size{128, 128}}); },
-              AllOf(refuses_with("classifier"), refuses_with("yolo export")));
+              AllOf(refuses_with("classifier"), refuses_with("torchclassify")));
   EXPECT_THAT([] { load("needs-an-operator"); },
               AllOf(refuses_with("operator acme::warp"), refuses_with("LD_PRELOAD=")));
   EXPECT_THAT([] { load("v8", {.input_size = Size{64, 32}}); },
