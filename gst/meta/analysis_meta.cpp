@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -105,10 +106,10 @@ bool is_in_cuda_memory(GstBuffer* buffer) {
          gst_memory_is_type(gst_buffer_peek_memory(buffer, 0), "gst.cuda.memory") != FALSE;
 }
 
-bool have_one_size(GstBuffer* a, GstBuffer* b) {
-  const GstVideoMeta* first = gst_buffer_get_video_meta(a);
-  const GstVideoMeta* second = gst_buffer_get_video_meta(b);
-  return first != nullptr && second != nullptr && first->width == second->width && first->height == second->height;
+std::optional<Size> stored_size(GstBuffer* buffer) {
+  const GstVideoMeta* video = gst_buffer_get_video_meta(buffer);
+  if (video == nullptr) return std::nullopt;
+  return Size{static_cast<int>(video->width), static_cast<int>(video->height)};
 }
 
 void copy_metas(GstBuffer* to, GstBuffer* from, GType api) {
@@ -120,20 +121,21 @@ void copy_metas(GstBuffer* to, GstBuffer* from, GType api) {
   }
 }
 
-// cudadownload and some other CUDA filters copy only the metas that have no tags.
-void copy_past_cuda_filter(GstBuffer* to, GstBuffer* from) {
-  const bool stays_on_gpu = is_in_cuda_memory(to);
-  if (stays_on_gpu && !have_one_size(from, to)) return;
+// cudaupload, cudadownload and the CUDA converters copy only the metas that have no tags. `frame` is the size that the
+// analysis has.
+void copy_past_cuda_filter(GstBuffer* to, GstBuffer* from, Size frame) {
+  const bool ends_on_gpu = is_in_cuda_memory(to);
+  const Size size = stored_size(from).value_or(frame);
+  if (ends_on_gpu && stored_size(to) != size) return;
   for (const GType api : {GST_ANALYTICS_RELATION_META_API_TYPE, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE}) {
     copy_metas(to, from, api);
   }
   copy_metas(to, from, info()->api);
   const AnalysisMeta* copied = find_analysis_meta(to);
-  if (copied == nullptr || !stays_on_gpu) return;
-  // A converter on the GPU may also have mirrored the picture. That goes for another vendor's objects too.
-  const GstVideoMeta* video = gst_buffer_get_video_meta(to);
+  if (copied == nullptr || !ends_on_gpu) return;
+  // A filter that writes to the GPU may also have mirrored the picture. That goes for another vendor's objects too.
   LinkedAnalysis linked = *copied->value;
-  linked.adopt_size({static_cast<int>(video->width), static_cast<int>(video->height)});
+  linked.adopt_size(size);
   linked.import_all(to);
   linked.export_to(to);
   for (CoverageEntry& entry : linked.analysis.coverage) entry.located = false;
@@ -154,8 +156,10 @@ gboolean transform_witness(GstBuffer* to, GstMeta* /*meta*/, GstBuffer* from, GQ
   const AnalysisMeta* source = find_analysis_meta(from);
   if (!GST_META_TRANSFORM_IS_COPY(type) || source == nullptr) return FALSE;
   keep_relations_out_of_pool(to);
-  if (!has_meta(to, info()) && is_in_cuda_memory(from)) copy_past_cuda_filter(to, from);
   const FrameAnalysis& before = source->value->analysis;
+  if (!has_meta(to, info()) && (is_in_cuda_memory(from) || is_in_cuda_memory(to))) {
+    copy_past_cuda_filter(to, from, before.frame);
+  }
   AnalysisMeta* target = find_analysis_meta(to);
   if (target == nullptr) {
     LinkedAnalysis left(after_loss(before));

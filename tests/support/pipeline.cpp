@@ -1,5 +1,7 @@
 #include "tests/support/pipeline.hpp"
 
+#include <gst/analytics/analytics.h>
+
 #include "engine/core/text.hpp"
 #include "tests/support/samples.hpp"
 
@@ -72,6 +74,37 @@ Pipeline::Pipeline(const std::string& description) {
   GstElement* parsed = gst_parse_launch_full(description.c_str(), nullptr, GST_PARSE_FLAG_FATAL_ERRORS, &error);
   if (parsed == nullptr) throw std::runtime_error(concat(description, ": ", error->message));
   pipeline_.reset(GST_ELEMENT(gst_object_ref_sink(parsed)));
+}
+
+VendorPipeline::VendorPipeline(const std::string& description) : Pipeline(description) {
+  const ObjectPtr<GstPad> first(gst_pad_get_peer(GST_BASE_SRC_PAD(element("in"))));
+  const ObjectPtr<GstElement> upload(gst_pad_get_parent_element(first.get()));
+  if (std::string_view(GST_OBJECT_NAME(gst_element_get_factory(upload.get()))) != "cudaupload") return;
+  const auto watch = [](GstPad* pad, GstPadProbeInfo* info, gpointer data) {
+    BufferPtr& input = *static_cast<BufferPtr*>(data);
+    GstBuffer* buffer = GST_PAD_PROBE_INFO_BUFFER(info);
+    if (GST_PAD_IS_SINK(pad)) {
+      input.reset(gst_buffer_ref(buffer));
+      return GST_PAD_PROBE_OK;
+    }
+    info->data = buffer = gst_buffer_make_writable(buffer);
+    GstMetaTransformCopy all{FALSE, 0, static_cast<gsize>(-1)};
+    for (const GType api : {GST_ANALYTICS_RELATION_META_API_TYPE, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE}) {
+      if (gst_buffer_get_meta(buffer, api) != nullptr) continue;
+      gpointer state = nullptr;
+      while (GstMeta* meta = gst_buffer_iterate_meta_filtered(input.get(), &state, api)) {
+        meta->info->transform_func(buffer, meta, input.get(), _gst_meta_transform_copy, &all);
+      }
+    }
+    return GST_PAD_PROBE_OK;
+  };
+  auto* input = new BufferPtr;
+  g_object_set_data_full(G_OBJECT(upload.get()), "input", input,
+                         [](gpointer data) { delete static_cast<BufferPtr*>(data); });
+  for (const char* name : {"sink", "src"}) {
+    const ObjectPtr<GstPad> pad(gst_element_get_static_pad(upload.get(), name));
+    gst_pad_add_probe(pad.get(), GST_PAD_PROBE_TYPE_BUFFER, watch, input, nullptr);
+  }
 }
 
 GstElement* Pipeline::element(const std::string& name) const {

@@ -85,6 +85,13 @@ class Pipeline {
   std::map<std::string, int> pushed_;
 };
 
+// For frames that are pushed with another vendor's objects. A cudaupload drops those, so they are put back behind it,
+// as if that vendor's detector came there.
+class VendorPipeline : public Pipeline {
+ public:
+  explicit VendorPipeline(const std::string& description);
+};
+
 // Where torchdetect runs and where its frames are.
 struct Setting {
   const char* name;

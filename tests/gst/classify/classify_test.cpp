@@ -102,7 +102,7 @@ TEST_P(Classify, AnswersForTheChosenObjectsAndForTheFrame) {
 }
 
 TEST_P(Classify, GivesEveryObjectAnEmbeddingBeforeATracker) {
-  const Pipeline pipeline(concat(source(), classify("within=cat output=embedding"), kSink));
+  const VendorPipeline pipeline(concat(source(), classify("within=cat output=embedding"), kSink));
   pipeline.play();
   for (int frame = 0; frame < 3; ++frame) {
     send(pipeline, cats({{kLeft, kBlue}, {kRight, frame == 1 ? kRed : kGreen}}), frame);
@@ -114,7 +114,7 @@ TEST_P(Classify, GivesEveryObjectAnEmbeddingBeforeATracker) {
 
 TEST_P(Classify, VotesThroughAMistakeAndShowsALastingChange) {
   // The model looks at frames 0, 1, 2, 12, 22 and so on, however many frames are in flight.
-  const Pipeline pipeline(concat(source(), "torchtrack ! ", classify("within=cat"), kSink));
+  const VendorPipeline pipeline(concat(source(), "torchtrack ! ", classify("within=cat"), kSink));
   pipeline.play();
   for (int frame = 0; frame < 46; ++frame)
     send(pipeline, cats({{kLeft, frame == 12 || frame >= 30 ? kGreen : kRed}}), frame);
@@ -133,7 +133,7 @@ TEST_P(Classify, KeepsTheAnswerOnPredictedAndSkippedFrames) {
 }
 
 TEST_P(Classify, ForgetsItsVotesWhenTheStreamRestarts) {
-  const Pipeline pipeline(concat(source(), classify("within=cat"), kSink));
+  const VendorPipeline pipeline(concat(source(), classify("within=cat"), kSink));
   pipeline.play();
   const auto answer_to = [&](Triple colour, int frame) {
     BufferPtr buffer = cats({{kLeft, colour}});
@@ -150,7 +150,7 @@ TEST_P(Classify, ForgetsItsVotesWhenTheStreamRestarts) {
 }
 
 TEST_P(Classify, MarksTheObjectsThatItDidNotLookAt) {
-  const Pipeline pipeline(concat(source(), classify("within=cat max-crops=2 inference-interval=2"), kSink));
+  const VendorPipeline pipeline(concat(source(), classify("within=cat max-crops=2 inference-interval=2"), kSink));
   pipeline.play();
   for (int frame = 0; frame < 3; ++frame)
     send(pipeline, cats({{kLeft, kRed}, {kMiddle, kGreen}, {kRight, kBlue}}), frame);

@@ -78,7 +78,7 @@ TEST_P(Within, CombinesWithTilesAndTheRegion) {
 }
 
 TEST_P(Within, GivesAFaceInTwoCropsOnceAndTakesAnotherVendorsParents) {
-  Pipeline pipeline(kSource + detect("classes=red within=person") + " ! torchoverlay mode=fill classes=red" + kSink);
+  VendorPipeline pipeline(kSource + detect("classes=red within=person") + " ! torchoverlay mode=fill classes=red" + kSink);
   const Received frame = with_people(pipeline, {{kFace}}, {{70, 10, 100, 150}, kBody, {180, 100, 60, 80}});
   const std::vector<Detection> objects = frame.analysis().objects;
   ASSERT_THAT(objects, SizeIs(4));
@@ -89,7 +89,7 @@ TEST_P(Within, GivesAFaceInTwoCropsOnceAndTakesAnotherVendorsParents) {
 }
 
 TEST_P(Within, MarksAndHidesTheCropsPastItsCapWhichTakeTurns) {
-  Pipeline pipeline(kSource + detect("classes=red within=person max-crops=1") + kHideFaces + kSink);
+  VendorPipeline pipeline(kSource + detect("classes=red within=person max-crops=1") + kHideFaces + kSink);
   const std::vector<Rect> people{kBody, {180, 100, 60, 80}};
   for (const int skipped : {1, 0}) {
     const Received frame = with_people(pipeline, {{kFace}, {kBall}}, people);

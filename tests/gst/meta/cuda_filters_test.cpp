@@ -105,6 +105,13 @@ TEST_F(SimulatedConverter, ThatKeepsTheSizeKeepsTheObjectsButLeavesTheFrameUnsee
   EXPECT_THAT(unseen_areas(analysis, ClassChoice()).pictures, ElementsAre(kWhole));
 }
 
+TEST_F(SimulatedConverter, ThatUploadsKeepsTheObjects) {
+  input = draw_frame(kNv12, {});
+  detect();
+  EXPECT_THAT(converted(kWhole.size()).objects, ElementsAre(is_object("red", kRed, 0)));
+  EXPECT_THAT(converted({512, 384}).objects, IsEmpty());
+}
+
 TEST_F(SimulatedConverter, LeavesTheFrameUnseenAfterAnotherVendorsDetectorToo) {
   update_analysis(input.get(), kWhole.size(), [](FrameAnalysis&) {});
   input = with_region(std::move(input), "face", kRed);

@@ -165,12 +165,11 @@ TEST_P(Redaction, HidesWhatAnApplicationTookOutOfTheStandardMetas) {
 }
 
 TEST_P(Redaction, HidesAnotherVendorsRegionsBesideOurOwnObjects) {
-  Pipeline pipeline(hiding("", "classes=red"));
+  VendorPipeline pipeline(hiding("", "classes=red"));
   pipeline.play();
   pipeline.push(with_region(draw_frame(kNv12, both()), "face", kBlue), kNv12);
   const Received frame = pipeline.pull();
-  // cudaupload may drop the region.
-  EXPECT_TRUE(is_black(frame, kRed) && (*GetParam().upload != 0 || is_black(frame, kBlue)));
+  EXPECT_TRUE(is_black(frame, kRed) && is_black(frame, kBlue));
 }
 
 TEST_P(Redaction, TakesANumberForANameWhereClassesAreNamedByDigits) {
