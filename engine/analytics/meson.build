@@ -3,6 +3,7 @@ sources = files(
   'tracking/assignment.cpp',
   'tracking/association.cpp',
   'tracking/looks.cpp',
+  'tracking/overlooking.cpp',
   'tracking/pan.cpp',
   'tracking/panning.cpp',
   'tracking/prediction.cpp',

@@ -57,6 +57,8 @@ struct TrackInfo {
   bool predicted = false;  // The tracker expects the object here, and no model saw it in this frame.
   // Oldest first, and only on the frame in which the track gets its id. The object may have crossed a line by then.
   std::vector<TrailPoint> trail;
+  // Names the unbroken path of the track's boxes, if its id does not. It stays when looks correct the id.
+  std::optional<std::uint64_t> path;
   bool operator==(const TrackInfo&) const = default;
 };
 

@@ -45,8 +45,10 @@ void FrameAnalysis::append(FrameAnalysis other) {
   move_to_end(other.coverage, coverage);
   move_to_end(other.zones, zones);
   if (other.tracker) {
-    const TrackerState own = tracker.value_or(TrackerState());
-    tracker = {std::max(own.max_age_seconds, other.tracker->max_age_seconds), own.observed || other.tracker->observed};
+    TrackerState& own = tracker ? *tracker : tracker.emplace();
+    own.max_age_seconds = std::max(own.max_age_seconds, other.tracker->max_age_seconds);
+    own.observed = own.observed || other.tracker->observed;
+    own.overlooked.insert(own.overlooked.end(), other.tracker->overlooked.begin(), other.tracker->overlooked.end());
   }
 }
 

@@ -54,7 +54,8 @@ enum class ObjectSource : std::uint8_t {
 // What torchzones needs from torchtrack besides each object's track.
 struct TrackerState {
   double max_age_seconds = 0;
-  bool observed = false;  // Tracks that are missing from this frame have aged.
+  bool observed = false;                  // Tracks that are missing from this frame have aged,
+  std::vector<std::uint64_t> overlooked;  // except on these paths, whose tile, crop or detector was skipped.
 };
 
 // All coordinates are pixels of `frame`.

@@ -82,7 +82,9 @@ class Track final : public FilterElement {
     analysis.tracker = {max_age_, observed};
     if (analysis.source == ObjectSource::inferred) {
       const bool was_panning = tracker_.is_panning();
-      tracker_.update(time, analysis.frame, analysis.objects);
+      tracker_.update(time, analysis.frame, analysis.objects, analysis.coverage);
+      analysis.tracker->overlooked = tracker_.overlooked_paths();
+      for (Detection& object : tracker_.predict_overlooked(analysis.next_id)) analysis.add(std::move(object));
       if (tracker_.is_panning() != was_panning) {
         ElementLog(self()).debug(was_panning ? "The camera is steady again at " : "The camera pans at ", time.seconds,
                                  " s");

@@ -127,7 +127,8 @@ class Zones final : public FilterElement {
     if (!observed) return;
     // An object that may yet come back under its id has not left.
     counter_.set_max_age(tracker ? std::max(max_age_, tracker->max_age_seconds) : max_age_);
-    counter_.update(now, analysis.objects, view);
+    counter_.update(now, analysis.objects, view,
+                    tracker ? std::span(tracker->overlooked) : std::span<const std::uint64_t>());
   }
 
   // A live frame is as old as its timestamp says. For any other, the clock can only tell when it was analysed.

@@ -1,6 +1,7 @@
 engine_tests += files(
   'analytics/line_test.cpp',
   'analytics/looks_test.cpp',
+  'analytics/overlooking_test.cpp',
   'analytics/pan_test.cpp',
   'analytics/passing_test.cpp',
   'analytics/polygon_test.cpp',

@@ -12,8 +12,10 @@ namespace gsttorch {
 // Another vendor's element may give every frame's attributes new names.
 inline constexpr std::size_t kMaxAttributesOfTrack = 64;
 
+// A reader that gives no text could not read it.
 inline bool is_answer(const Attribute& attribute) {
-  return attribute.kind == Attribute::Kind::label || attribute.kind == Attribute::Kind::text;
+  return attribute.kind == Attribute::Kind::label ||
+         (attribute.kind == Attribute::Kind::text && !attribute.label.empty());
 }
 
 // Adds each earlier answer for which `attributes` has no newer one.
@@ -23,7 +25,7 @@ inline void keep_answers(const std::vector<Attribute>& earlier, std::vector<Attr
     const auto newer = std::ranges::find(attributes, answer.name, &Attribute::name);
     if (newer == attributes.end()) {
       if (attributes.size() < kMaxAttributesOfTrack) attributes.push_back(answer);
-    } else if (newer->kind == Attribute::Kind::skipped) {
+    } else if (!is_answer(*newer) && newer->kind != Attribute::Kind::embedding) {
       *newer = answer;
     }
   }

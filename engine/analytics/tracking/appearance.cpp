@@ -1,6 +1,7 @@
 // Learns what each track looks like, and how far looks can be trusted.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "engine/analytics/tracking/aligned_boxes.hpp"
 #include "engine/analytics/tracking/tracker.hpp"
@@ -102,7 +103,8 @@ void Tracker::remember_look(Track& track) {
   }
   const float seconds = std::clamp(step_, kShortestView, kRecentSeconds);
   const float weight = seconds * seen.confidence * std::max(kWorstView, seen.view * seen.view);
-  own.recent_weight = own.recent_weight * std::exp(-std::max(track.unseen_seconds, seconds) / kRecentSeconds) + weight;
+  const auto since = static_cast<float>(now.seconds - std::exchange(own.recent_at, now.seconds));
+  own.recent_weight = own.recent_weight * std::exp(-std::max(since, seconds) / kRecentSeconds) + weight;
   own.recent.blend(look, weight / own.recent_weight);
 
   const bool was_watched = now.frames - track.trusted.when.frames <= 1 && track.match_kind == MatchKind::overlap;

@@ -117,8 +117,11 @@ void Tracker::match(MatchKind match_kind, const TrackFilter& takes_part, const O
   for (int row = 0; row < std::ssize(tracks_); ++row) {
     const Track& track = tracks_[row];
     if (track.match != kUnmatched || track.dormant || track.depth != depth_ || !takes_part(track)) continue;
+    // It may have walked into view, but it need not be any of those that are free.
+    if (track.overlooked && match_kind != MatchKind::overlap) continue;
     const std::ptrdiff_t first = std::ssize(candidates_);
     propose(row, track);
+    keep_to_parent(track, match_kind, first);
     keep_best(candidates_, first);
     weigh_by_looks(track, first);
   }
@@ -131,6 +134,16 @@ void Tracker::match(MatchKind match_kind, const TrackFilter& takes_part, const O
     tracks_[row].match_kind = match_kind;
     observations_[columns[row]].track = row;
   }
+}
+
+// The next car's plate may appear where the last one was. Only a child that is followed without a break may change its
+// parent, as when two parents overlap.
+void Tracker::keep_to_parent(const Track& track, MatchKind match_kind, std::ptrdiff_t first) {
+  if (!track.parent || (match_kind == MatchKind::overlap && track.unseen_seconds <= step_)) return;
+  drop_candidates(candidates_, first, [&, serial = track.parent->serial](const AssignmentEdge& edge) {
+    const int parent = observations_[observations_[edge.column].parent].track;
+    return parent == kUnmatched || tracks_[parent].serial != serial;
+  });
 }
 
 // A detection must not lose to another merely because it has no look.
@@ -212,11 +225,8 @@ void Tracker::match_children() {
   match(MatchKind::distance, any, any, [&](int row, const Track& track) {
     const auto parent = track.parent ? parents.find(track.parent->serial) : parents.end();
     if (!track.parent || parent == parents.end()) return;
-    const std::ptrdiff_t first = std::ssize(candidates_);
     const Box expected = Homography::between(track.parent->box, boxes_[parent->second])(track.latest.box);
     propose_by_overlap(row, expected, kWidestMargin, kMinLowConfidence);
-    drop_candidates(candidates_, first,
-                    [&](const AssignmentEdge& edge) { return observations_[edge.column].parent != parent->second; });
   });
 }
 

@@ -93,6 +93,7 @@ class LookScales {
 struct Appearance {
   Look recent;
   float recent_weight = 0;
+  double recent_at = 0;  // In seconds. A track may be followed for a while without looks.
   Look lasting;
   float weight = 0;
   Look earlier;  // `lasting` as it was a while ago.

@@ -41,6 +41,9 @@ class ObservationClock {
     return now_.frames - seen.frames > 2 && now_.seconds - seen.seconds > seconds;
   }
 
+  // For an object that no model looked for in the latest observed frame, which therefore did not miss it.
+  static void leave_out_frame(Reading& seen) { ++seen.frames; }
+
  private:
   static constexpr double kShortestOutage = 0.5;
   static constexpr double kOutageInSteps = 3;

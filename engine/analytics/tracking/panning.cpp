@@ -59,10 +59,11 @@ void Tracker::follow_pan() {
 std::vector<const Tracker::Track*> Tracker::landmark_tracks() const {
   std::vector<const Track*> tracks;
   for (const Track& track : tracks_) {
-    if (track.dormant || track.depth > 0 || track.jumped || track.interrupted || track.hits < 2) continue;
+    if (track.dormant || track.overlooked || track.depth > 0 || track.jumped || track.interrupted || track.hits < 2)
+      continue;
     if (track.misses > 0 && track.unseen_seconds > kLongestBlur) continue;
-    if (!tracks.empty() && track.misses < tracks.front()->misses) tracks.clear();
-    if (tracks.empty() || track.misses == tracks.front()->misses) tracks.push_back(&track);
+    if (!tracks.empty() && track.unseen_seconds < tracks.front()->unseen_seconds) tracks.clear();
+    if (tracks.empty() || track.unseen_seconds == tracks.front()->unseen_seconds) tracks.push_back(&track);
   }
   const auto end = tracks.begin() + std::min(std::ssize(tracks), kMaxLandmarks);
   std::ranges::partial_sort(tracks, end, std::greater(), [](const Track* track) {

@@ -54,6 +54,8 @@ void Tracker::follow_looks() {
 void Tracker::part_from_id(std::size_t row) {
   Track lost = tracks_[row];
   lost.match = kUnmatched;
+  lost.serial = ++last_serial_;
+  lost.path = ~lost.serial;  // The old path goes on with the boxes. No id is as large as this.
   lost.misses = 1;
   lost.dormant = true;
   lost.last.box = lost.trusted.box;
@@ -69,7 +71,11 @@ void Tracker::part_from_id(std::size_t row) {
   track.latest.attributes.clear();
   track.began = track.doubted;
   Appearance& own = track.appearance;
-  own = {.recent = own.recent, .recent_weight = own.recent_weight, .lasting = own.recent, .weight = own.recent_weight};
+  own = {.recent = own.recent,
+         .recent_weight = own.recent_weight,
+         .recent_at = own.recent_at,
+         .lasting = own.recent,
+         .weight = own.recent_weight};
   tracks_.push_back(std::move(lost));
 }
 
@@ -162,6 +168,7 @@ std::optional<float> Tracker::cost_of_way(const Track& lost, const Track& track)
 // `earlier` is left without an id.
 void Tracker::take_over(Track& track, Track& earlier) {
   track.id = std::exchange(earlier.id, std::nullopt);
+  if (!track.path) track.path = earlier.path;
   earlier.dormant = true;
   track.first_seen = earlier.first_seen;
   track.began = earlier.began;

@@ -46,6 +46,7 @@ struct Track {
   Detection latest;
   std::uint64_t serial = 0;  // Unlike an id, every track has one.
   std::optional<std::uint64_t> id;
+  std::optional<std::uint64_t> path;  // As in TrackInfo. It is set along with the first id.
   std::optional<std::uint64_t> first_seen;
   std::vector<EarlyObservation> early;  // Until it has an id.
   float unseen_seconds = 0;
@@ -60,6 +61,8 @@ struct Track {
   bool jumped = false;                        // Its last match was a long jump, which the next must confirm.
   bool interrupted = false;                   // There has been an outage since it was seen.
   bool dormant = false;                       // Its motion says too little, and only its looks can bring it back.
+  bool overlooked = false;                    // No model looked for it in the last inferred frame.
+  std::optional<Box> awaited_tile;
 
   int depth = 0;  // The number of its object's ancestors.
   std::optional<ParentTrack> parent;

@@ -34,17 +34,27 @@ constexpr int kMaxMissesForGrowth = 2;
 
 }  // namespace
 
-void Tracker::update(FrameTime time, Size frame, std::span<Detection> objects) {
+void Tracker::update(FrameTime time, Size frame, std::span<Detection> objects,
+                     std::span<const CoverageEntry> coverage) {
   const bool is_first = !inferred_at_;
   follow_size(frame);
   advance_to(time.seconds);
   load_detections(objects);
-  follow_pan();
-  for (depth_ = 0; depth_ < generations_; ++depth_) associate();
+  int generations = generations_;
+  for (const Track& track : tracks_) generations = std::max(generations, track.depth + 1);
+  for (depth_ = 0; depth_ < generations; ++depth_) {
+    find_overlooked(coverage);
+    if (depth_ == 0) follow_pan();
+    associate();
+  }
 
   for (Track& track : tracks_) {
+    track.overlooked = track.overlooked && track.match == kUnmatched;
+    if (!track.overlooked) track.awaited_tile.reset();
     if (track.match != kUnmatched) {
       correct(track);
+    } else if (track.overlooked) {
+      ObservationClock::leave_out_frame(track.observed_at);
     } else if (++track.misses > kMaxMissesForGrowth) {
       track.filter.set_growth(0);
     }
@@ -72,6 +82,9 @@ void Tracker::reset() {
   inferred_at_.reset();
   clock_ = {};
   pan_ = {};
+  scales_ = {};
+  samples_ = 0;
+  departed_ = {};
 }
 
 void Tracker::follow_size(Size frame) {
@@ -87,6 +100,7 @@ void Tracker::follow_size(Size frame) {
     track.latest = moved_to(std::move(track.latest), box);
     track.early.clear();
     track.unpanned.reset();
+    track.awaited_tile.reset();
   }
   frame_ = frame;
 }
@@ -118,6 +132,7 @@ void Tracker::advance_to(double seconds) {
     }
     track.unseen_seconds += step_;
     track.match = kUnmatched;
+    track.overlooked = false;
   }
   inferred_at_ = seconds;
 }
@@ -233,8 +248,10 @@ void Tracker::observe(Track& track, FrameTime time) {
     if (track.jumped && seen.confidence >= kEvidenceForId) track.early.clear();
     if ((track.jumped ? seen.confidence : track.evidence) >= kEvidenceForId) id = ++last_id_;
   }
+  if (!track.path) track.path = id;
   track.first_seen = track.first_seen.value_or(time.stamp);
   TrackInfo& info = seen.object->track.emplace(TrackInfo{id, *track.first_seen, time.stamp});
+  if (track.path != id) info.path = track.path;
   keep_answers(track.latest.attributes, seen.object->attributes);
   track.latest = *seen.object;
   track.unseen_seconds = 0;

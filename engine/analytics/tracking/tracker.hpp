@@ -18,6 +18,7 @@
 #include "engine/analytics/tracking/pan.hpp"
 #include "engine/analytics/tracking/track.hpp"
 #include "engine/core/frame.hpp"
+#include "engine/core/frame_analysis.hpp"
 
 namespace gsttorch {
 
@@ -37,8 +38,13 @@ class Tracker {
   void set_transposed(bool transposed) { transposed_ = transposed; }
 
   // For an inferred frame. Sets each object's track, which has no id until there is enough evidence for it, and adds
-  // the answers that its track has had. Boxes must have an area, and lie in the frame.
-  void update(FrameTime time, Size frame, std::span<Detection> objects);
+  // the answers that its track has had. Boxes must have an area, and lie in the frame. A track is overlooked, and not
+  // missed, if `coverage` says that its tile, its parent's crop or its detector was skipped.
+  void update(FrameTime time, Size frame, std::span<Detection> objects, std::span<const CoverageEntry> coverage = {});
+
+  // These two are for the frame of the last update(). The new objects' own ids count from `first_id`.
+  std::vector<std::uint64_t> overlooked_paths() const;
+  std::vector<Detection> predict_overlooked(int first_id) const;
 
   // For a frame that was either skipped or found empty, where the detector does not say which. Tracks age by it.
   void pass(FrameTime time);
@@ -80,6 +86,12 @@ class Tracker {
   void advance_to(double seconds);
   void load_detections(std::span<Detection> objects);
 
+  // In overlooking.cpp.
+  void find_overlooked(std::span<const CoverageEntry> coverage);
+
+  // In prediction.cpp.
+  std::vector<Detection> predict_objects(float elapsed, int first_id, bool only_overlooked) const;
+
   // In panning.cpp.
   void follow_pan();
   std::vector<const Track*> landmark_tracks() const;
@@ -93,6 +105,7 @@ class Tracker {
              const Propose& propose);
   bool has_looks_of_all(const Track& track, std::ptrdiff_t first) const;
   void weigh_by_looks(const Track& track, std::ptrdiff_t first);
+  void keep_to_parent(const Track& track, MatchKind match_kind, std::ptrdiff_t first);
   void match_children();
   void match_by_looks();
   void match_parts();

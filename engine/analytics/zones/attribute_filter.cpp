@@ -1,5 +1,7 @@
 #include "engine/analytics/zones/attribute_filter.hpp"
 
+#include <glib.h>
+
 #include <algorithm>
 
 #include "engine/core/text.hpp"
@@ -9,13 +11,29 @@ namespace {
 
 constexpr std::size_t kMostLabelsInMessage = 12;
 
-// A number is an id only if the classes are not named by numbers, and never for a text.
+// A number is an id only if the classes are not named by numbers.
 bool is_named_by(const std::string& label, std::optional<int> class_id, std::span<const std::string> values) {
   const bool has_usable_id = class_id && !parse_natural(label);
   const std::string name = filter_value(label);
   return std::ranges::any_of(values, [&](const std::string& value) {
     return value == name || (has_usable_id && parse_natural(value) == class_id);
   });
+}
+
+// Readers give one plate as AB123, AB-123 or AB:123.
+std::u32string letters_and_digits(const std::string& text) {
+  std::u32string kept;
+  const std::string folded = fold_case(text);
+  for (const char* at = folded.c_str(); *at != '\0'; at = g_utf8_find_next_char(at, nullptr)) {
+    if (const gunichar each = g_utf8_get_char_validated(at, -1); g_unichar_isalnum(each) != FALSE) kept += each;
+  }
+  return kept;
+}
+
+bool is_among(const Attribute& answer, std::span<const std::string> values) {
+  if (answer.kind != Attribute::Kind::text) return is_named_by(answer.label, answer.class_id, values);
+  const std::u32string text = letters_and_digits(answer.label);
+  return std::ranges::any_of(values, [&](const std::string& value) { return letters_and_digits(value) == text; });
 }
 
 }  // namespace
@@ -30,7 +48,7 @@ Verdict judge(std::span<const AttributeFilter> filters, const TrackAnswers& answ
     const Attribute* answer = answers.find(filter.name);
     if (answer == nullptr) {
       verdict = Verdict::unanswered;
-    } else if (is_named_by(answer->label, answer->class_id, filter.values) == filter.negated) {
+    } else if (is_among(*answer, filter.values) == filter.negated) {
       return Verdict::rejected;
     }
   }

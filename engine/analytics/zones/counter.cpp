@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "engine/analytics/tracking/family.hpp"
+
 namespace gsttorch {
 namespace {
 
@@ -28,23 +30,45 @@ std::string new_uuid() {
   return std::unique_ptr<gchar, decltype(&g_free)>(g_uuid_string_random(), g_free).get();
 }
 
+// Nothing for an object that does not count.
+std::optional<std::uint64_t> path_of(const Detection& object) {
+  if (!object.track || !object.track->id || object.track->predicted) return std::nullopt;
+  return object.track->path.value_or(*object.track->id);
+}
+
+std::vector<Detection> classes_above(int object, const Family& family, std::span<const Detection> objects) {
+  std::vector<Detection> ancestors;
+  for (int up = family.parent_of(object); up != Family::kNone; up = family.parent_of(up)) {
+    ancestors.push_back(
+        {.label = objects[up].label, .class_id = objects[up].class_id, .vocabulary = objects[up].vocabulary});
+  }
+  return ancestors;
+}
+
 }  // namespace
 
 ZoneCounter::ZoneCounter(std::vector<Zone> zones) : measures_speed_(std::ranges::any_of(zones, &Zone::measures_speed)) {
   for (Zone& zone : zones) zones_.push_back({.state = {std::make_shared<const Zone>(std::move(zone)), {}}});
 }
 
-void ZoneCounter::update(const Moment& now, std::span<const Detection> objects, const View& view) {
+void ZoneCounter::update(const Moment& now, std::span<const Detection> objects, const View& view,
+                         std::span<const std::uint64_t> overlooked) {
   clock_.observe(now.seconds);
   set_aspect(view);
   expire_missing();
+  for (const std::uint64_t path : overlooked) {
+    if (const auto found = objects_.find(path); found != objects_.end()) {
+      ObservationClock::leave_out_frame(found->second.observed_at);
+    }
+  }
   const std::vector<std::vector<const Attribute*>> attributes = attributes_with_descendants(objects);
-  for (std::size_t i = 0; i < objects.size(); ++i) {
-    admit(objects[i], attributes.empty() ? std::span<const Attribute* const>() : attributes[i], now, view);
+  const Family family(objects);
+  for (int i = 0; i < std::ssize(objects); ++i) {
+    admit(objects[i], classes_above(i, family, objects),
+          attributes.empty() ? std::span<const Attribute* const>() : attributes[i], now, view);
   }
   for (const Detection& object : objects) {
-    const std::optional<std::uint64_t> id = object.track_id();
-    if (id && !object.is_predicted()) observe(objects_.at(*id), object, now, view);
+    if (const std::optional<std::uint64_t> path = path_of(object)) observe(objects_.at(*path), object, now, view);
   }
   for (CountedZone& counted : zones_) {
     if (counted.state.zone->is_line()) continue;
@@ -69,7 +93,9 @@ void ZoneCounter::finish() {
       } else if (entry->second.outside || has_vanished(object)) {
         leave(counted, object);
       } else {
+        const Zone& zone = *counted.state.zone;
         count_entry(counted, object, entry->second);
+        if (has_class_for(zone, object) && judge(zone.attributes, object.answers) == Verdict::unanswered) ++unanswered_;
       }
     }
   }
@@ -140,16 +166,19 @@ Moment ZoneCounter::moment_before(const Moment& now, double seconds) const {
 }
 
 // Takes in an object's answers, and what it did before its track had an id. It may have crossed a line by then.
-void ZoneCounter::admit(const Detection& detection, std::span<const Attribute* const> attributes, const Moment& now,
-                        const View& view) {
-  if (!detection.track || !detection.track->id || detection.track->predicted) return;
+void ZoneCounter::admit(const Detection& detection, std::vector<Detection> ancestors,
+                        std::span<const Attribute* const> attributes, const Moment& now, const View& view) {
+  const std::optional<std::uint64_t> path = path_of(detection);
+  if (!path || !detection.track) return;
   const std::vector<TrailPoint>& trail = detection.track->trail;
-  const auto [entry, is_new] = objects_.try_emplace(*detection.track->id);
+  const auto [entry, is_new] = objects_.try_emplace(*path);
   Object& object = entry->second;
+  object.id = detection.track->id.value_or(0);
+  object.ancestors = std::move(ancestors);
   object.answers.add(attributes, now.seconds);
   count_answered(object);
   if (!is_new) return;
-  object.id = entry->first;
+  object.path = *path;
   object.latest = {trail.empty() ? now : moment_before(now, trail.front().seconds_ago),
                    UprightBox::of(trail.empty() ? detection.box : trail.front().box, view)};
   object.first_seen = object.latest.when.seconds;
@@ -201,7 +230,7 @@ void ZoneCounter::visit_line(CountedZone& counted, Object& object, const Segment
   const double length = counted.length;
   const double depth_before = line.side(step.from) / length;
   const double depth = line.side(step.to) / length;
-  Visit& visit = counted.visits[object.id];
+  Visit& visit = counted.visits[object.path];
   if ((depth_before > 0) != (depth > 0)) {
     visit.went_through = step.aims_at(line);
     visit.crossed = object.before.when.towards(object.latest.when, depth_before / (depth_before - depth));
@@ -249,7 +278,7 @@ void ZoneCounter::time_crossings(Object& object, bool is_last_chance) {
 void ZoneCounter::count_crossing(CountedZone& counted, Object& object, bool inward, const Moment& when,
                                  std::optional<double> speed_kmh) {
   const Detection& kind = object.vote.winner();
-  if (!counted.state.zone->classes.includes(kind)) return;
+  if (!has_class_for(*counted.state.zone, object)) return;
   Count crossing{.inward = inward, .when = when, .kind = {kind.label, kind.class_id}, .speed_kmh = speed_kmh};
   const Verdict verdict = judge(counted.state.zone->attributes, object.answers);
   if (verdict == Verdict::unanswered) await_answer(counted, object, {crossing});
@@ -283,11 +312,11 @@ void ZoneCounter::count_answered(Object& object) {
 // The margin lies outside, so that even a polygon narrower than the margin can be entered.
 void ZoneCounter::visit_polygon(CountedZone& counted, Object& object, const Segment& step, double margin) {
   const std::optional<Passage> passage = passage_through(counted.points, step);
-  auto entry = counted.visits.find(object.id);
+  auto entry = counted.visits.find(object.path);
   if (passage) {
     const auto moment_at = [&](double share) { return object.before.when.towards(object.latest.when, share); };
     if (entry == counted.visits.end()) {
-      entry = counted.visits.emplace(object.id, Visit{.entered = moment_at(passage->first)}).first;
+      entry = counted.visits.emplace(object.path, Visit{.entered = moment_at(passage->first)}).first;
     }
     Visit& visit = entry->second;
     visit.last_inside = moment_at(passage->last);
@@ -318,9 +347,14 @@ void ZoneCounter::follow_filter(CountedZone& counted, const Object& object, Visi
   visit.rejected = verdict == Verdict::rejected || (visit.rejected && !is_inside);
 }
 
+// A car and its plate are one object, so a child counts only in a zone that leaves out all that it lies in.
+bool ZoneCounter::has_class_for(const Zone& zone, const Object& object) {
+  const auto is_included = [&](const Detection& each) { return zone.classes.includes(each); };
+  return is_included(object.vote.winner()) && std::ranges::none_of(object.ancestors, is_included);
+}
+
 bool ZoneCounter::is_wanted(const Zone& zone, const Object& object, const Visit& visit) {
-  return !visit.rejected && zone.classes.includes(object.vote.winner()) &&
-         judge(zone.attributes, object.answers) == Verdict::accepted;
+  return !visit.rejected && has_class_for(zone, object) && judge(zone.attributes, object.answers) == Verdict::accepted;
 }
 
 // Once it has entered, a change of its class does not make it leave.
@@ -352,14 +386,14 @@ void ZoneCounter::count_exit(CountedZone& counted, const Object& object, Visit& 
 }
 
 void ZoneCounter::leave(CountedZone& counted, Object& object) {
-  const auto entry = counted.visits.extract(object.id);
+  const auto entry = counted.visits.extract(object.path);
   if (!entry) return;
   Visit& visit = entry.mapped();
   count_entry(counted, object, visit);
   count_exit(counted, object, visit);
   const Zone& zone = *counted.state.zone;
   const Detection& winner = object.vote.winner();
-  if (judge(zone.attributes, object.answers) != Verdict::unanswered || !zone.classes.includes(winner)) return;
+  if (judge(zone.attributes, object.answers) != Verdict::unanswered || !has_class_for(zone, object)) return;
   const ObjectClass kind{winner.label, winner.class_id};
   await_answer(counted, object,
                {{.inward = true, .when = visit.entered, .kind = kind}, exit_of(zone, object, visit, kind)});
@@ -377,8 +411,8 @@ void ZoneCounter::expire_missing() {
     const bool vanished = has_vanished(object);
     for (CountedZone& counted : vanished ? std::span(zones_) : std::span<CountedZone>()) {
       if (counted.state.zone->is_line()) {
-        decide_crossing(counted, object, counted.visits[object.id]);
-        if (lost) counted.visits.erase(object.id);
+        decide_crossing(counted, object, counted.visits[object.path]);
+        if (lost) counted.visits.erase(object.path);
       } else if (lost) {
         leave(counted, object);
       }

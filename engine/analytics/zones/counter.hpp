@@ -25,8 +25,9 @@ class ZoneCounter {
   void set_max_age(double seconds) { max_age_ = seconds; }
 
   // For a frame in which a model looked for objects. Only those that have an id and were really seen count, since a
-  // prediction may cross a line that its object stops short of.
-  void update(const Moment& now, std::span<const Detection> objects, const View& view);
+  // prediction may cross a line that its object stops short of. `overlooked` has the paths that no model looked for.
+  void update(const Moment& now, std::span<const Detection> objects, const View& view,
+              std::span<const std::uint64_t> overlooked = {});
 
   // No more will be seen of the objects, so what was waiting for that is decided. Those in view stay where they are.
   void finish();
@@ -80,7 +81,9 @@ class ZoneCounter {
   };
 
   struct Object {
+    std::uint64_t path = 0;  // Its key in the maps. An id may pass to another object.
     std::uint64_t id = 0;
+    std::vector<Detection> ancestors;  // Only their classes.
     ClassVote vote;
     TrackAnswers answers;
     double first_seen = 0;
@@ -123,8 +126,8 @@ class ZoneCounter {
   };
 
   void set_aspect(const View& view);
-  void admit(const Detection& detection, std::span<const Attribute* const> attributes, const Moment& now,
-             const View& view);
+  void admit(const Detection& detection, std::vector<Detection> ancestors, std::span<const Attribute* const> attributes,
+             const Moment& now, const View& view);
   void observe(Object& object, const Detection& detection, const Moment& when, const View& view);
   Moment moment_before(const Moment& now, double seconds) const;
   Segment step_of(const Object& object, Anchor anchor) const;
@@ -139,6 +142,7 @@ class ZoneCounter {
   void count_answered(Object& object);
   void give_up_waiting();
   void follow_filter(CountedZone& counted, const Object& object, Visit& visit);
+  static bool has_class_for(const Zone& zone, const Object& object);
   static bool is_wanted(const Zone& zone, const Object& object, const Visit& visit);
   void count_entry(CountedZone& counted, const Object& object, Visit& visit);
   static Count exit_of(const Zone& zone, const Object& object, const Visit& visit, ObjectClass kind);

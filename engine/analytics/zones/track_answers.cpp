@@ -57,7 +57,7 @@ void TrackAnswers::add(std::span<const Attribute* const> attributes, double seco
 }
 
 void TrackAnswers::update(Entry& entry, const Attribute& answer, double seconds) {
-  if (answer.kind == Attribute::Kind::skipped) return;
+  if (!is_answer(answer)) return;
   const double step = seconds - std::exchange(entry.updated, seconds);
   const bool had_answer = is_answer(entry.attribute);
   if (had_answer && entry.attribute.label == answer.label) {

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "tests/engine/analytics/track_scene.hpp"
+#include "tests/engine/analytics/zone_scene.hpp"
 
 namespace gsttorch::test::track_scene {
 namespace {
@@ -89,8 +90,12 @@ TEST_F(Looks, LeaveMaxAgeInForceWithoutAReidAge) {
 }
 
 TEST_F(Looks, GiveAStrangerANewId) {
-  meet_behind_a_pillar(12);
-  EXPECT_THAT(come_out(2, 7), ElementsAre(2, 3));
+  for (unsigned stranger = 3; stranger < 10; ++stranger) {
+    street = {};
+    model = {.length = 512};  // With few values, two people would often look alike by chance.
+    meet_behind_a_pillar(12);
+    EXPECT_THAT(come_out(2, stranger), ElementsAre(2, 3)) << stranger;
+  }
 }
 
 TEST_F(Looks, GiveALookalikeWhoIsFarOffANewId) {
@@ -107,6 +112,25 @@ TEST_F(Looks, UndoASwapThatHappenedWhileTheyWereMissing) {
   for (int i = 4; i < 12; ++i)
     ids = street.show({model.see(1, walker(440 - 8 * i)), model.see(2, walker(540 + 8 * i))});
   EXPECT_THAT(ids, ElementsAre(1, 2));
+}
+
+TEST_F(Looks, CorrectAnIdWithoutAnyoneCrossingALineAgain) {
+  zone_scene::Scene zones(R"({"name": "pillar", "line": [[0.51, 0], [0.51, 1]]})");
+  zones.view = whole(kPicture);
+  meet_behind_a_pillar(12);
+  Ids ids;
+  for (int i = 0; i < 12; ++i) {
+    const std::vector<Detection> plain{walker(440 - 8 * i), walker(540 + 8 * i)};
+    ids = street.show(i < 4 ? plain : std::vector{model.see(1, plain[0]), model.see(2, plain[1])});
+    zones.show(street.shown);
+  }
+  ASSERT_THAT(ids, ElementsAre(1, 2));
+  EXPECT_THAT(zones.told(), testing::IsEmpty());
+  for (int x = 350; x < 600; x += 10) {
+    street.show({model.see(1, walker(x))});
+    zones.show(street.shown);
+  }
+  EXPECT_THAT(zones.events, ElementsAre(testing::Field(&ZoneEvent::track_id, 1)));
 }
 
 TEST_F(Looks, LetSomeoneWhoIsAloneChangeClothes) {

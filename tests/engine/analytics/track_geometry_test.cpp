@@ -124,13 +124,13 @@ TEST(TrackedChildren, NameTheirParentsInAPredictedFrameOrNone) {
   const std::vector<Detection> soon = street.skip(10);
   ASSERT_EQ(soon.size(), 3);
   EXPECT_EQ(soon[0].id, 10);
-  EXPECT_EQ(soon[0].parent, soon[2].id);
-  EXPECT_EQ(soon[2].track_id(), 2);
+  EXPECT_EQ(soon[2].parent, soon[1].id);
+  EXPECT_EQ(soon[1].track_id(), 2);
   street.frames += 2;
   const std::vector<Detection> later = street.skip();
   ASSERT_EQ(later.size(), 2);
-  EXPECT_EQ(later[0].track_id(), 3);
-  EXPECT_EQ(later[0].parent, std::nullopt);
+  EXPECT_EQ(later[1].track_id(), 3);
+  EXPECT_EQ(later[1].parent, std::nullopt);
 }
 
 TEST(TrackedChildren, MayHaveParentsThatAreMissingOrInARing) {

@@ -46,6 +46,43 @@ TEST(ZoneAttributes, ReachEventsWithoutEmbeddingsOrDelay) {
   EXPECT_THAT(scene.events[2].attributes, ElementsAre(helmet("No")));
 }
 
+// A car and its plate, each with a track, go down through the door. The plate has a text for each frame.
+void drive(Scene& scene, const std::vector<const char*>& texts) {
+  double y = 400;
+  for (const char* text : texts) {
+    Detection plate = as_class(person({500, y}, 2), "plate");
+    plate.id = 1;
+    plate.parent = 0;
+    plate.attributes = {{"text", text, 0.9F, Attribute::Kind::text}};
+    scene.show({as_class(person({500, y}, 1), "car"), plate});
+    y += 200;
+  }
+}
+
+TEST(ZoneAttributes, AChildCountsOnlyWhereItsParentDoesNot) {
+  for (const auto& [classes, label] :
+       {std::pair{"", "car"}, {R"(, "classes": ["car", "plate"])", "car"}, {R"(, "classes": ["plate"])", "plate"}}) {
+    Scene scene(concat(R"({"name": "door", "line": [[0.2, 0.5], [0.8, 0.5]])", classes, '}'));
+    drive(scene, {"A", "A"});
+    EXPECT_THAT(scene.events, ElementsAre(testing::Field(&ZoneEvent::label, label))) << classes;
+  }
+}
+
+TEST(ZoneAttributes, AnEmptyTextIsNoAnswerAndSeparatorsDoNotMatter) {
+  for (const auto& [filter, events] : {std::pair{R"({"text": "äb 12"})", 1}, {R"({"text": {"not": "ÄB12"}})", 0}}) {
+    Scene scene(filtered(kDoor, filter));
+    drive(scene, {"", "", "ÄB:1·2"});
+    EXPECT_EQ(scene.events.size(), events) << filter;
+  }
+}
+
+TEST(ZoneAttributes, SomeoneWhoIsStillInsideWithNoAnswerIsReportedAtTheEnd) {
+  Scene scene(filtered(kTill));
+  go(scene, {500, 500}, {no_look()});
+  scene.finish();
+  EXPECT_EQ(scene.counter.unanswered(), 1);
+}
+
 TEST(ZoneAttributes, OfAPlateAreItsCars) {
   Scene scene(filtered(kDoor, R"({"text": ["ab 123", "CD 456"]})"));
   const auto plate = [](int id, const char* text, float confidence) {
