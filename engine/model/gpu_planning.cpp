@@ -45,11 +45,12 @@ Model planned_on_gpu(LoadedProgram reference, const Device& gpu, const std::func
     const Network& network = *unplanned.model.network;
     // A model that has fallen back to fp32 has its own warning.
     if (network.device().gpu && network.precision() != Precision::fp16) return unplanned.model;
-    const bool libtorch_is_as_far =
-        network.device().gpu && std::isfinite(error) &&
-        error <= allowed_beside(
-                     typical_difference(*model.task, sample_run_of(*unplanned.program), sample_run_of(program), 0));
-    if (!libtorch_is_as_far) {
+    double libtorch_error = 0;
+    if (network.device().gpu && std::isfinite(error)) {
+      libtorch_error = typical_difference(*model.task, sample_run_of(*unplanned.program), sample_run_of(program), 0);
+      Log(LogTopic::model).info("At fp16, LibTorch's own outputs differ by ", libtorch_error, " of their spread");
+    }
+    if (!std::isfinite(error) || error > allowed_beside(libtorch_error) || std::isnan(libtorch_error)) {
       reject_plan(unplanned.model, fault);
       return unplanned.model;
     }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <utility>
 
 #include "engine/model/output_difference.hpp"
@@ -33,7 +35,8 @@ class RunComparison {
         expected_(expected),
         rows_(mapping.rows()),
         // A model that needs no NMS ranks its candidates, and rounding reorders them.
-        is_ranked_(!mapping.format.suppress || mapping.format.scoring == Scoring::given) {}
+        is_ranked_(!mapping.format.suppress || mapping.format.scoring == Scoring::given),
+        exchanged_rows_(is_ranked_ ? filled_rows() / kRowsForEachExchange : 0) {}
 
   double worst() const {
     // A box's position depends mostly on its grid cell, which would hide an error in its size.
@@ -51,6 +54,24 @@ class RunComparison {
   }
 
  private:
+  // Rounding decides which candidates are the last to enter a top-k, for about one row in this many.
+  static constexpr int kRowsForEachExchange = 50;
+
+  int filled_rows() const {
+    if (mapping_.format.scoring != Scoring::given) return rows_;
+    const Column scores = group(mapping_.scores, 0, 1).expected.front();
+    return static_cast<int>(std::ranges::count_if(scores, [](float score) { return score > 0; }));
+  }
+
+  // One large box in place of a small one would outweigh the errors of all other rows.
+  void forgive_exchanged_rows(Column& found, const Column& expected) const {
+    std::vector<int> rows(found.size());
+    std::iota(rows.begin(), rows.end(), 0);
+    std::ranges::nth_element(rows, rows.begin() + exchanged_rows_, std::greater(),
+                             [&](int row) { return std::abs(found[row] - expected[row]); });
+    for (int i = 0; i < exchanged_rows_; ++i) found[rows[i]] = expected[rows[i]];
+  }
+
   void add_column(ColumnGroup& group, const TableLocation& table, int column) const {
     const auto read = [&](const std::vector<PlainTensor>& outputs) {
       const std::vector<float>& all = outputs.at(table.output).values;
@@ -107,6 +128,7 @@ class RunComparison {
       if (is_ranked_) {
         std::ranges::sort(group.found[i]);
         std::ranges::sort(group.expected[i]);
+        if (all_finite(group.expected[i])) forgive_exchanged_rows(group.found[i], group.expected[i]);
       }
       error.add(group.found[i], group.expected[i]);
     }
@@ -148,6 +170,7 @@ class RunComparison {
   const std::vector<PlainTensor>& expected_;
   int rows_;
   bool is_ranked_;
+  int exchanged_rows_;
 };
 
 }  // namespace

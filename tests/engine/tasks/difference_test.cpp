@@ -91,5 +91,24 @@ TEST(DetectionDifference, ForgivesRankedRowsThatSwapOrChangeTheirClass) {
   EXPECT_LT(detection_difference(mapping_for(Scoring::given), found, expected), kReorderingDifference);
 }
 
+TEST(DetectionDifference, ForgivesAFewExchangedRowsOfAFullList) {
+  const auto with_large_boxes = [](int large, int filled) {
+    std::vector<PlainTensor> rows = random_rows(Scoring::given);
+    for (int row = 0; row < kRows; ++row) {
+      const std::span values = std::span(rows[0].values).subspan(std::size_t{kColumns} * row, kColumns);
+      values[2] = values[3] = row < large ? 64 : 32;
+      if (row >= filled) std::ranges::fill(values, 0);
+    }
+    return rows;
+  };
+  const auto difference = [&](int exchanged, int filled) {
+    return detection_difference(mapping_for(Scoring::given), with_large_boxes(5 + exchanged, filled),
+                                with_large_boxes(5, filled));
+  };
+  EXPECT_EQ(difference(2, kRows), 0);
+  EXPECT_GT(difference(3, kRows), kRoundingDifference);
+  EXPECT_GT(difference(1, 10), kRoundingDifference);
+}
+
 }  // namespace
 }  // namespace gsttorch::test::difference_test
