@@ -99,10 +99,17 @@ def _make_attribute(answer: Mapping[str, Any]) -> Attribute:
 def make_objects(
     entries: Sequence[Mapping[str, Any]], orientation: Orientation, stored: tuple[int, int]
 ) -> list[Object]:
+    waiting = {entry["id"]: entry for entry in entries}
     made: dict[int, Object] = {}
-    # A child's id is higher than its parent's, although it may come first in the list.
-    for entry in sorted(entries, key=lambda entry: entry["id"]):
-        made[entry["id"]] = _make_object(entry, made.get(entry.get("parent", -1)), orientation, stored)
+
+    # A parent may have a higher id than its child, and may come later in the list.
+    def make(number: int) -> Object | None:
+        if (entry := waiting.pop(number, None)) is not None:
+            made[number] = _make_object(entry, make(entry.get("parent", -1)), orientation, stored)
+        return made.get(number)
+
+    for entry in entries:
+        make(entry["id"])
     return [made[entry["id"]] for entry in entries]
 
 

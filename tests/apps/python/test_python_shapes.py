@@ -1,6 +1,7 @@
 """Masks, keypoints, rotated boxes and second models in the Python package."""
 
 import dataclasses
+import itertools
 import pickle
 import sys
 
@@ -8,6 +9,8 @@ import numpy as np
 import pytest
 
 import gst_torch
+from gst_torch._objects import make_objects
+from gst_torch._orientation import Orientation
 from turned_photos import RED_BOX, RED_PIXELS, save_in_every_orientation
 
 
@@ -46,3 +49,16 @@ def test_second_models_have_their_own_options(toy, toys, photo):
     assert frame.attributes == {"class": gst_torch.Attribute("no", 0, confidence=pytest.approx(1, abs=0.01))}
     assert dataclasses.asdict(found)["parent"]["label"] == "red"
     assert len({found, parent}) == 2
+
+
+def test_parents_are_found_whatever_their_ids_and_order():
+    box = {"class_id": 0, "confidence": 1, "x": 0, "y": 0, "width": 1, "height": 1}
+    for car, plate, letter in itertools.permutations(range(3)):
+        entries = [
+            box | {"label": "letter", "id": letter, "parent": plate},
+            box | {"label": "car", "id": car},
+            box | {"label": "plate", "id": plate, "parent": car},
+        ]
+        objects = make_objects(entries, Orientation.named(None), (1, 1))
+        assert [found.parent and found.parent.label for found in objects] == ["plate", None, "car"]
+        assert objects[0].parent is objects[2]
