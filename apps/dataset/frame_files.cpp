@@ -32,11 +32,13 @@ FrameFiles::FrameFiles(const DatasetOptions& options, const LabelScheme& scheme,
 
 void FrameFiles::write(const Frame& frame) {
   const std::optional<LabelledFrame> labelled = labelled_frame(frame.line());
-  if (!labelled || (labelled->objects.empty() && !options_.has_labels())) return;
+  if (!labelled) return;
+  const bool is_in_set = options_.has_labels() && labelled->is_complete;
+  if (!is_in_set && (!options_.crops || labelled->objects.empty())) return;
   const VideoFrame stored{.buffer = gst_sample_get_buffer(frame.sample()), .caps = gst_sample_get_caps(frame.sample())};
   const Image upright = turned(converter_.to_rgb(stored), labelled->orientation);
   if (options_.crops) write_crops(*labelled, upright.plane());
-  if (!options_.has_labels()) return;
+  if (!is_in_set) return;
   const std::filesystem::path dataset = folder_ / kDatasetFolder;
   // Ultralytics takes a picture without a label file for one with no objects. So the labels come first, and belong to
   // their input as its pictures do, whichever inputs a later run is given.

@@ -63,6 +63,18 @@ Error unreadable_lines(const std::filesystem::path& lines) {
   return {Error::Kind::bad_file, concat('"', lines.string(), "\" cannot be read. Remove it, and run again.")};
 }
 
+void read_inferred_frames(const std::filesystem::path& lines, const std::function<void(const LabelledFrame&)>& take) {
+  std::ifstream file(lines);
+  try {
+    for (std::string line; std::getline(file, line);) {
+      if (const std::optional<LabelledFrame> frame = labelled_frame(line)) take(*frame);
+    }
+  } catch (const nlohmann::json::exception&) {
+    throw unreadable_lines(lines);
+  }
+  if (!file.eof()) throw unreadable_lines(lines);
+}
+
 }  // namespace
 
 std::vector<Polygon> LabelledFrame::outlines(const LabelledObject& object) const {
@@ -85,24 +97,30 @@ std::optional<LabelledFrame> labelled_frame(std::string_view line) {
   const Size stored{json.at("width"), json.at("height")};
   const Orientation turn = orientation_named(json.value("orientation", ""));
   LabelledFrame frame{.number = json.at("frame"), .orientation = turn, .size = turn.turn(stored)};
+  frame.is_complete = !json.contains("skipped_areas");
   for (const nlohmann::json& found : json.at("objects")) {
-    if (found.value("predicted", false)) continue;
+    const bool is_predicted = found.value("predicted", false);
+    if (is_predicted || found.value("skipped", false)) frame.is_complete = false;
+    if (is_predicted) continue;
     LabelledObject object = labelled_object(found, stored, turn);
     if (object.width > 0 && object.height > 0) frame.objects.push_back(std::move(object));
   }
   return frame;
 }
 
+FrameCounts count_labelled_frames(const std::filesystem::path& lines) {
+  FrameCounts counts;
+  read_inferred_frames(lines, [&](const LabelledFrame& frame) {
+    counts.incomplete += frame.is_complete ? 0 : 1;
+    if (frame.is_complete && !counts.first_complete) counts.first_complete = frame.number;
+  });
+  return counts;
+}
+
 void read_labelled_frames(const std::filesystem::path& lines, const std::function<void(const LabelledFrame&)>& take) {
-  std::ifstream file(lines);
-  try {
-    for (std::string line; std::getline(file, line);) {
-      if (const std::optional<LabelledFrame> frame = labelled_frame(line)) take(*frame);
-    }
-  } catch (const nlohmann::json::exception&) {
-    throw unreadable_lines(lines);
-  }
-  if (!file.eof()) throw unreadable_lines(lines);
+  read_inferred_frames(lines, [&](const LabelledFrame& frame) {
+    if (frame.is_complete) take(frame);
+  });
 }
 
 }  // namespace gsttorch::app

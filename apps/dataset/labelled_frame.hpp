@@ -39,6 +39,8 @@ struct LabelledFrame {
   Orientation orientation;  // Of the stored frame.
   Size size;                // Upright.
   std::vector<LabelledObject> objects;
+  // False if a model left out a tile or a crop. The objects there have no labels, and would train as background.
+  bool is_complete = true;
 
   // The parts of an object's mask. There are none if it has no mask, or an empty one.
   std::vector<Polygon> outlines(const LabelledObject& object) const;
@@ -49,6 +51,14 @@ struct LabelledFrame {
 // A frame that the model skipped gives nothing, and a box that the tracker predicted is left out.
 std::optional<LabelledFrame> labelled_frame(std::string_view line);
 
+struct FrameCounts {
+  std::optional<std::uint64_t> first_complete;  // Its number.
+  std::uint64_t incomplete = 0;
+};
+
+FrameCounts count_labelled_frames(const std::filesystem::path& lines);
+
+// It gives only the complete frames, which are those of the training set.
 void read_labelled_frames(const std::filesystem::path& lines, const std::function<void(const LabelledFrame&)>& take);
 
 }  // namespace gsttorch::app

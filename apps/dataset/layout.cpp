@@ -36,12 +36,14 @@ PictureNames::PictureNames(const Input& input, const std::string& stem)
   is_lossless_ = format == MediaFormat::png || format == MediaFormat::tiff;
 }
 
-std::optional<PictureNames> PictureNames::found_in(const std::filesystem::path& images, const std::string& stem) {
+std::optional<PictureNames> PictureNames::found_in(const std::filesystem::path& images, const std::string& stem,
+                                                   std::uint64_t frame) {
   PictureNames names(stem);
   for (const auto& [is_picture, is_lossless] : {std::pair(true, false), {true, true}, {false, false}}) {
+    if (is_picture && frame > 0) continue;
     names.is_picture_ = is_picture;
     names.is_lossless_ = is_lossless;
-    if (std::error_code ignored; std::filesystem::exists(images / names.file_name(0), ignored)) return names;
+    if (std::error_code ignored; std::filesystem::exists(images / names.file_name(frame), ignored)) return names;
   }
   return std::nullopt;
 }

@@ -24,8 +24,9 @@ std::string portable_name(const std::string& text);
 class PictureNames {
  public:
   PictureNames(const Input& input, const std::string& stem);
-  // Tells the names from the first picture in `images`, since the input itself may be gone.
-  static std::optional<PictureNames> found_in(const std::filesystem::path& images, const std::string& stem);
+  // Tells the names from the picture of one frame in `images`, since the input itself may be gone.
+  static std::optional<PictureNames> found_in(const std::filesystem::path& images, const std::string& stem,
+                                              std::uint64_t frame);
 
   // It has no extension. For the stem "day1/street", it is "day1~street@000025", or "day1~street" for a photo.
   std::string name(std::uint64_t frame) const;

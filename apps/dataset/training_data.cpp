@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <fstream>
 #include <optional>
 #include <system_error>
@@ -17,6 +18,27 @@
 #include "engine/core/text.hpp"
 
 namespace gsttorch::app {
+namespace {
+
+// An object that is in a picture and has no label teaches a model that it is background.
+void require_whole_labels(const std::vector<RunDetector>& detectors, const char* flag) {
+  for (const RunDetector& detector : detectors) {
+    if (detector.has_region) {
+      throw Error(Error::Kind::bad_setting,
+                  concat(flag,
+                         " saves whole pictures, so the objects outside --region would have no labels, and would "
+                         "train as background. Leave --region out, or crop the pictures first."));
+    }
+    if (const RunDetector& first = detectors.front();
+        !detector.is_within && detector.inference_interval != first.inference_interval) {
+      throw Error(Error::Kind::bad_setting,
+                  concat(flag, " needs the labels of all models in each picture. Give ", first.name, " and ",
+                         detector.name, " the same --inference-interval."));
+    }
+  }
+}
+
+}  // namespace
 
 std::vector<std::string> TrainingData::reserved_names() const {
   return {kCropsFolder, kDatasetFolder};
@@ -39,6 +61,7 @@ void TrainingData::start(const DetectRun& run) {
                 concat(flag, " saves objects, and ", run.model_name,
                        " is a classifier, which finds none. Leave the flag out, or give a detector as MODEL."));
   }
+  if (options_.has_labels()) require_whole_labels(run.detectors, options_.yolo ? "--yolo" : "--coco");
   run_ = run;
   scheme_ = LabelScheme(run.detectors, options_.yolo_task);
 }
@@ -85,12 +108,23 @@ void TrainingData::conclude(const std::vector<InputResults>& results, const std:
                              .origin = concat("These pictures are model-labelled, by ", printable(run_.model_name),
                                               " in gst-torch " GSTTORCH_VERSION "."),
                              .folder = folder / kDatasetFolder};
-  for (const InputResults& result : results)
-    dataset.inputs.push_back({PictureNames(result.input, result.stem), result.lines});
+  std::uint64_t incomplete = 0;
+  for (const InputResults& result : results) {
+    const FrameCounts counts = count_labelled_frames(result.lines);
+    incomplete += counts.incomplete;
+    if (counts.first_complete) dataset.inputs.push_back({PictureNames(result.input, result.stem), result.lines});
+  }
+  if (incomplete > 0) {
+    warn(concat("The training set leaves out ", counted(incomplete, "frame"),
+                " in which a model skipped tiles or objects, since what it missed would train as background. "
+                "--max-crops, a second model's --inference-interval and a camera that is too fast cause that."));
+  }
   std::size_t left_out = 0;
   for (const EarlierResults& other : others_) {
+    const std::optional<std::uint64_t> first = count_labelled_frames(other.lines).first_complete;
+    if (!first) continue;
     const std::optional<PictureNames> names =
-        PictureNames::found_in(run_.out / kDatasetFolder / kImagesFolder, other.stem);
+        PictureNames::found_in(run_.out / kDatasetFolder / kImagesFolder, other.stem, *first);
     if (!names) continue;
     if (const LabelledInput input{*names, other.lines}; fits(input)) {
       dataset.inputs.push_back(input);

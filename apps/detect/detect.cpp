@@ -97,7 +97,8 @@ class DetectCommand {
                    chain.models().size() == 1 ? "this kind of model" : model.name(), '.'));
       }
       if (!model.is_classifier()) {
-        run_.detectors.push_back({model.name(), model.info(), !model.within().empty()});
+        run_.detectors.push_back({model.name(), model.info(), !model.within().empty(),
+                                  !trim(model.setting("region")).empty(), model.setting("inference-interval")});
         run_.classes.insert(run_.classes.end(), model.info().labels.begin(), model.info().labels.end());
       }
       for (const std::string& name : model.info().attributes) {
@@ -130,6 +131,7 @@ class DetectCommand {
     for (const std::shared_ptr<Extension>& extension : extensions_) {
       if (const std::string own = extension->settings(); !own.empty()) settings += '\n' + own;
       for (const std::string& name : extension->concluding_names()) wishes.concluding_names.push_back(name);
+      for (const std::string& name : extension->outdated_names()) wishes.outdated_names.push_back(name);
     }
     for (const std::shared_ptr<Extension>& extension : options_.extensions) {
       for (const std::string& name : extension->reserved_names()) wishes.reserved_names.push_back(name);
@@ -153,15 +155,15 @@ class DetectCommand {
       }
     }
     for (const std::size_t index : finished) {
-      if (outputs_) replay(outputs_->lines_of(index));
+      if (outputs_) replay(outputs_->lines_of(index), list_.inputs[index]);
     }
     skipped_ = finished.size();
     skipped_frames_ = tally_.frames();
   }
 
-  void replay(const std::filesystem::path& lines) {
+  void replay(const std::filesystem::path& lines, const Input& input) {
     std::ifstream file(lines);
-    InputTally tally;
+    InputTally tally{.is_tracked = options_.tracks() && input.kind != Input::Kind::picture};
     for (std::string line; !is_interrupted() && std::getline(file, line);) {
       print_results(line += '\n');
       tally.add(line);

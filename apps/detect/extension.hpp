@@ -21,6 +21,8 @@ struct RunDetector {
   std::string name;  // As it was typed, less a file's folders.
   ModelInfo info;
   bool is_within = false;
+  bool has_region = false;
+  std::string inference_interval;
 };
 
 struct DetectRun {
@@ -82,6 +84,8 @@ class Extension {
   // What conclude() will write at the top of the output folder. If someone else's file is there, the run does not
   // start.
   virtual std::vector<std::string> concluding_names() const { return {}; }
+  // What conclude() writes in other runs, and what would contradict this one. It is removed if an earlier run wrote it.
+  virtual std::vector<std::string> outdated_names() const { return {}; }
 
   // Comes once, after the models have loaded.
   virtual void start(const DetectRun& /*run*/) {}

@@ -47,11 +47,6 @@ class LinesFile {
   FileDescriptor file_;
 };
 
-// The tracker follows all objects, and uses their embeddings. Other classifiers come after it, so that they can vote.
-bool runs_before_tracker(const Model& model) {
-  return !model.is_classifier() || model.gives_embeddings();
-}
-
 // They are large, and --reid wants them only for the tracker.
 bool prints_embeddings(const ModelChain& chain) {
   return std::ranges::any_of(
@@ -62,6 +57,7 @@ class DetectJob final : public InputJob {
  public:
   DetectJob(const DetectContext& context, std::size_t index)
       : context_(context), index_(index), input_(context.inputs[index]) {
+    tally_.is_tracked = context_.options.tracks() && input_.kind != Input::Kind::picture;
     std::string stem;
     if (context_.outputs != nullptr) {
       const PlannedInput& planned = (*context_.outputs)[index];

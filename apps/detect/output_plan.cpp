@@ -228,10 +228,11 @@ std::vector<EarlierResults> OutputPlan::earlier_results(const std::vector<InputR
   return others;
 }
 
-// Each file or folder at the top has an entry of its own, so a run that does not make it leaves it alone.
+// Each file or folder at the top has an entry of its own, so a run that does not name it leaves it alone.
 void OutputPlan::publish_summaries(const fs::path& work, bool covers_camera) {
   std::map<std::string, std::vector<std::string>> summaries;
   for (const std::string& top : wishes_.concluding_names) summaries.try_emplace(top);
+  for (const std::string& top : wishes_.outdated_names) summaries.try_emplace(top);
   for (const std::string& name : files_in(work)) summaries[name.substr(0, name.find('/'))].push_back(name);
 
   OutputNames names;

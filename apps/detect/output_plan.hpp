@@ -36,6 +36,7 @@ class OutputPlan {
     bool annotates = true;
     std::vector<std::string> reserved_names;
     std::vector<std::string> concluding_names;
+    std::vector<std::string> outdated_names;
   };
 
   // Throws an Error if the folder cannot be used.

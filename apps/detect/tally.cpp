@@ -28,7 +28,8 @@ class LineCounter final : public nlohmann::json_sax<nlohmann::json> {
 
   bool string(string_t& value) override {
     if (is_at("label")) label_ = value;
-    if (is_answer_ && !is_predicted_ && !value.empty()) tally_.answers.add(attribute_, value, 1);
+    if (is_answer_ && line_key_ == "objects") answers_[attribute_] = value;
+    if (is_answer_ && line_key_ != "objects") tally_.answers.add(attribute_, value, 1);
     return true;
   }
 
@@ -47,6 +48,7 @@ class LineCounter final : public nlohmann::json_sax<nlohmann::json> {
 
   bool end_object() override {
     if (depth_-- != kObject || line_key_ != "objects") return true;
+    count_answers(std::exchange(answers_, {}));
     ClassTally& counts = tally_.classes[label_];
     counts.detections += std::exchange(is_predicted_, false) ? 0 : 1;
     counts.tracks += track_ > known_track_ ? 1 : 0;
@@ -69,6 +71,14 @@ class LineCounter final : public nlohmann::json_sax<nlohmann::json> {
   static constexpr int kLine = 1;
   static constexpr int kObject = 2;
 
+  void count_answers(const TrackAnswers::Answers& answers) {
+    if (!tally_.is_tracked) {
+      tally_.answers.add(answers);
+    } else if (track_ >= 0 && !answers.empty()) {
+      tally_.track_answers.update(track_, answers, tally_.answers);
+    }
+  }
+
   bool is_at(std::string_view key) const { return depth_ == kObject && object_key_ == key && line_key_ == "objects"; }
 
   // Where the keys of an answer lie, within the attributes of a line or an object. Elsewhere it is 0.
@@ -84,6 +94,7 @@ class LineCounter final : public nlohmann::json_sax<nlohmann::json> {
   std::string object_key_;
   std::string label_;
   std::string attribute_;
+  TrackAnswers::Answers answers_;
   bool is_answer_ = false;
   std::int64_t track_ = -1;
   bool is_predicted_ = false;
@@ -111,8 +122,35 @@ void print_table(std::vector<TableRow> rows) {
 
 void AnswerCounts::add(const std::string& attribute, const std::string& answer, std::uint64_t count) {
   constexpr std::size_t kMostAnswers = 5000;  // Nearly every text that is read is a new one.
+  if (answer.empty()) return;
   std::map<std::string, std::uint64_t>& counts = attributes[attribute];
   if (counts.size() < kMostAnswers || counts.contains(answer)) counts[answer] += count;
+}
+
+void AnswerCounts::add(const std::map<std::string, std::string>& answers) {
+  for (const auto& [attribute, answer] : answers) add(attribute, answer, 1);
+}
+
+void TrackAnswers::update(std::int64_t track, const Answers& answers, AnswerCounts& counts) {
+  constexpr std::size_t kMostTracks = 20000;  // Far more than are in view or hidden at one time.
+  Track& kept = tracks_[track];
+  kept.last_update = ++updates_;
+  for (const auto& [attribute, answer] : answers) kept.answers[attribute] = answer;
+  if (tracks_.size() <= kMostTracks) return;
+  std::vector<std::uint64_t> times;
+  times.reserve(tracks_.size());
+  for (const auto& [id, each] : tracks_) times.push_back(each.last_update);
+  const auto median = times.begin() + std::ssize(times) / 2;
+  std::ranges::nth_element(times, median);
+  std::erase_if(tracks_, [&](const auto& entry) {
+    const bool is_over = entry.second.last_update < *median;
+    if (is_over) counts.add(entry.second.answers);
+    return is_over;
+  });
+}
+
+void TrackAnswers::add_to(AnswerCounts& counts) const {
+  for (const auto& [id, track] : tracks_) counts.add(track.answers);
 }
 
 bool InputTally::add(std::string_view line) {
@@ -136,6 +174,7 @@ void RunTally::add(const InputTally& input) {
   for (const auto& [attribute, counts] : input.answers.attributes) {
     for (const auto& [answer, count] : counts) answers_.add(attribute, answer, count);
   }
+  input.track_answers.add_to(answers_);
   if (!last.contains("zones")) return;
   for (const nlohmann::json& zone : last["zones"]) {
     const std::string name = zone.value("name", "");

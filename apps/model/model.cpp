@@ -1,8 +1,12 @@
 #include "apps/model/model.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstddef>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <string_view>
 #include <system_error>
@@ -116,6 +120,20 @@ void Model::configure(const Properties& properties) {
   load();
 }
 
+// The element takes names only from a file. One in memory cannot be left behind.
+void Model::rename_classes(const std::vector<std::string>& labels) {
+  labels_file_ = FileDescriptor(memfd_create("labels", MFD_CLOEXEC));
+  const int code = labels_file_ ? 0 : errno;
+  const std::string yaml = "names: " + nlohmann::json(labels).dump();
+  if (const int failure = code != 0 ? code : labels_file_.write_whole(yaml); failure != 0) {
+    throw Error(Error::Kind::output, concat("Its classes cannot be named: ", std::generic_category().message(failure),
+                                            ". Name them with --labels FILE."));
+  }
+  own_labels_ = std::exchange(info_.labels, labels);
+  configure({{"labels", concat("/proc/self/fd/", labels_file_.get())},
+             {"classes", info_.classes.size() == labels.size() ? "" : join(reported_classes(info_), ",")}});
+}
+
 // The element checks its settings before it opens the file. So a file that is no model shows that they are good, and
 // does so before a slow export.
 void Model::check_settings() {
@@ -194,6 +212,10 @@ float Model::threshold() const {
   float value = 0;
   g_object_get(make_element().get(), "threshold", &value, nullptr);
   return value;
+}
+
+std::string Model::setting(std::string_view property) const {
+  return current_value(make_element().get(), find_settable_property(element_, property));
 }
 
 std::string Model::identity() const {

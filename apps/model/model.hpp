@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "apps/common/pipeline.hpp"
@@ -15,6 +16,7 @@
 #include "apps/model/model_info.hpp"
 #include "apps/model/properties.hpp"
 #include "engine/model/file_kind.hpp"
+#include "engine/sinks/file_io.hpp"
 
 namespace gsttorch::app {
 
@@ -29,6 +31,8 @@ class Model {
 
   // Sets further properties, or throws an Error. Call it before other threads use the model.
   void configure(const Properties& properties);
+  // Gives a detector's classes these names, by id. It still reports the same ones. Call it at most once, and as early.
+  void rename_classes(const std::vector<std::string>& labels);
 
   // A torchdetect or a torchclassify with the model and its options. `overrides` are set last.
   ElementPtr make_element(const Properties& overrides = {}) const;
@@ -43,6 +47,10 @@ class Model {
   bool gives_embeddings() const { return info_.task == "embed"; }
 
   const ModelInfo& info() const { return info_; }
+  // The names of its classes before rename_classes().
+  const std::vector<std::string>& own_labels() const { return own_labels_.empty() ? info_.labels : own_labels_; }
+  // The value that its element has for a property.
+  std::string setting(std::string_view property) const;
   // The file that runs. It lies in the cache if MODEL had to be exported.
   const std::filesystem::path& file() const { return file_; }
   // Empty if there is none.
@@ -84,6 +92,8 @@ class Model {
   std::string exported_from_;
   Properties properties_;
   ModelInfo info_;
+  std::vector<std::string> own_labels_;
+  FileDescriptor labels_file_;
   bool has_family_threshold_ = false;
   std::chrono::duration<double> load_time_{};
   std::unique_ptr<Pipeline> holder_;  // Its paused element gets no frames, and only keeps the model loaded.

@@ -1,9 +1,11 @@
 #include "apps/model/model_info.hpp"
 
+#include <algorithm>
 #include <memory>
 
 #include "engine/core/error.hpp"
 #include "engine/core/text.hpp"
+#include "engine/labels/class_choice.hpp"
 #include "gst/base/owned.hpp"
 
 namespace gsttorch::app {
@@ -89,6 +91,29 @@ ModelInfo read_model_info(GstElement* element) {
           .batch_size = stats.whole_number("batch-size"),
           .cuda_graph = stats.flag("cuda-graph"),
           .planned = stats.number("planned")};
+}
+
+bool has_names(const std::vector<std::string>& labels) {
+  return !std::ranges::all_of(labels, [](const std::string& label) { return parse_natural(label).has_value(); });
+}
+
+std::vector<std::string> reported_classes(const ModelInfo& info) {
+  std::vector<std::string> names;
+  names.reserve(info.classes.size());
+  for (const int id : info.classes) {
+    const std::string& label = info.labels.at(id);
+    names.push_back(trim(label).empty() || mentions(label, ",") ? concat(id) : label);
+  }
+  return names;
+}
+
+std::vector<Detection> example_objects(const ModelInfo& info) {
+  const auto vocabulary = std::make_shared<const Vocabulary>(Vocabulary{.labels = info.labels});
+  std::vector<Detection> examples;
+  examples.reserve(info.classes.size());
+  for (const int id : info.classes)
+    examples.push_back({.label = info.labels.at(id), .class_id = id, .vocabulary = vocabulary});
+  return examples;
 }
 
 }  // namespace gsttorch::app

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/core/detection.hpp"
+
 namespace gsttorch::app {
 
 // docs/elements.md describes these fields, under `model-info` and `stats`.
@@ -54,5 +56,12 @@ struct ModelInfo {
 
 // The element must have started.
 ModelInfo read_model_info(GstElement* element);
+
+// False if all are numbers.
+bool has_names(const std::vector<std::string>& labels);
+// Entries for a list such as within=. A name that would not survive in a list gives way to its id.
+std::vector<std::string> reported_classes(const ModelInfo& info);
+// One object of each class that a detector reports, to try a ClassChoice on.
+std::vector<Detection> example_objects(const ModelInfo& info);
 
 }  // namespace gsttorch::app

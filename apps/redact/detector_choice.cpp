@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,6 +18,7 @@ namespace gsttorch::app {
 namespace {
 
 using Names = std::vector<std::string>;
+using HiddenShape = HiddenClasses::Rule::Shape;
 
 // A model reports a box under one class only, so someone who is found as "woman" or "rider" must be hidden too.
 constexpr auto kAnyPerson =
@@ -34,10 +34,6 @@ Names labels_among(const Names& labels, std::span<const std::string_view> wanted
     if (std::ranges::count(wanted, fold_case(label)) > 0) found.push_back(label);
   }
   return found;
-}
-
-bool has_names(const Names& labels) {
-  return !std::ranges::all_of(labels, [](const std::string& label) { return parse_natural(label).has_value(); });
 }
 
 std::string list_of_classes(const Names& labels) {
@@ -142,6 +138,10 @@ bool is_searched(const Detection& example, const Model& finder, const ModelChain
   });
 }
 
+bool gives_outlines(const Model& model) {
+  return model.info().task == "segment" || model.info().task == "obb";
+}
+
 std::string describe_choice(const Names& hidden, const Model& model) {
   constexpr std::size_t kMostNamed = 20;
   const ModelInfo& info = model.info();
@@ -164,41 +164,60 @@ ModelChain load_detectors(const ModelList& list) {
   for (ModelArguments& arguments : without_classes) {
     std::erase_if(arguments.given, [](const auto& property) { return property.first == "classes"; });
   }
-  return ModelChain(without_classes,
+  return ModelChain(without_classes, ModelChain::Purpose::redaction,
                     [&](Model& model, std::size_t index) { set_up_for_redaction(model, given.at(index), list); });
 }
 
-HiddenClasses::HiddenClasses(const ModelChain& chain) {
-  Names all_hidden;
+HiddenClasses::HiddenClasses(const ModelChain& chain, bool outlines) {
   for (const Model& model : chain.models()) {
-    const auto vocabulary = std::make_shared<const Vocabulary>(Vocabulary{.labels = model.info().labels});
+    const HiddenShape shape = outlines && gives_outlines(model) ? HiddenShape::outline : HiddenShape::box;
     Names hidden;
-    for (const int id : model.info().classes) {
-      const Detection example{.label = vocabulary->labels.at(id), .class_id = id, .vocabulary = vocabulary};
-      if (is_searched(example, model, chain)) {
-        searched_.insert(example.label);
-      } else {
-        hidden.push_back(example.label);
-      }
+    for (const Detection& example : example_objects(model.info())) {
+      const std::string& kind = model.own_labels().at(example.class_id.value_or(0));
+      const bool is_hidden = !is_searched(example, model, chain);
+      if (is_hidden) hidden.push_back(kind);
+      // One model may give two classes the same name, and only one of them may be searched.
+      Rule& rule = rules_.try_emplace(example.label, Rule{HiddenShape::none}).first->second;
+      rule.kind = fold_case(parse_natural(kind) ? example.label : kind);
+      if (is_hidden) rule.shape = shape;
     }
     if (!hidden.empty()) say(describe_choice(hidden, model));
-    all_hidden.insert(all_hidden.end(), hidden.begin(), hidden.end());
   }
-  for (const std::string& label : all_hidden) {
-    if (searched_.erase(label) == 0) continue;
-    warn(concat("Two models have a class \"", label,
-                "\", so the objects of both are hidden. Rename one with --labels."));
+  hide_namesakes();
+  Names listed;
+  for (const auto& [label, rule] : rules_) {
+    if (rule.shape == HiddenShape::box || rule.shape == HiddenShape::outline) listed.push_back(label);
   }
-  const bool fits_list =
-      std::ranges::none_of(all_hidden, [](const std::string& label) { return mentions(label, ","); });
-  if (!searched_.empty() && fits_list) list_ = join(all_hidden, ",");
+  const bool fits_list = std::ranges::none_of(listed, [](const std::string& label) { return mentions(label, ","); });
+  if (listed.size() < rules_.size() && fits_list) list_ = join(listed, ",");
+}
+
+// Someone whom one model finds must not stay visible because another, which is to hide people, has missed them.
+void HiddenClasses::hide_namesakes() {
+  std::map<std::string, bool> has_outlines;  // Of each kind that is hidden.
+  for (const auto& [label, rule] : rules_) {
+    if (rule.shape != HiddenShape::none) has_outlines[rule.kind] |= rule.shape == HiddenShape::outline;
+  }
+  for (auto& [label, rule] : rules_) {
+    const auto namesake = has_outlines.find(rule.kind);
+    if (rule.shape != HiddenShape::none || namesake == has_outlines.end()) continue;
+    rule.shape = namesake->second ? HiddenShape::box_unless_outlined : HiddenShape::box;
+    if (namesake->second) {
+      say(concat("Each \"", rule.kind, "\" that gets no outline is hidden by its box."));
+    } else {
+      warn(concat("Two models have a class \"", rule.kind,
+                  "\", so the objects of both are hidden. Rename one with --labels."));
+    }
+  }
+}
+
+HiddenClasses::Rule HiddenClasses::rule_for(std::string_view label) const {
+  const auto found = rules_.find(label);
+  return found == rules_.end() ? Rule() : found->second;
 }
 
 void require_outlines(const ModelChain& chain) {
-  const auto has_outlines = [](const Model& model) {
-    return model.info().task == "segment" || model.info().task == "obb";
-  };
-  if (std::ranges::any_of(chain.models(), has_outlines)) return;
+  if (std::ranges::any_of(chain.models(), gives_outlines)) return;
   throw Error(Error::Kind::bad_setting,
               "The model gives no masks and no rotated boxes, so --outline has nothing to follow. Use a segmentation "
               "model, such as yolo11n-seg, or leave --outline out.");

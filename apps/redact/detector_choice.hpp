@@ -1,8 +1,9 @@
 // Chooses the classes and the threshold, which depend on the model.
 #pragma once
 
+#include <cstdint>
 #include <functional>
-#include <set>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -16,22 +17,33 @@ ModelChain load_detectors(const ModelList& list);
 // An object is hidden, unless a later model looks within it for what to hide.
 class HiddenClasses {
  public:
-  // It tells the user what will be hidden.
-  explicit HiddenClasses(const ModelChain& chain);
+  struct Rule {
+    enum class Shape : std::uint8_t {
+      none,
+      box,
+      outline,
+      box_unless_outlined,  // A later model may find the same object again, with an outline.
+    };
 
-  bool includes(std::string_view label) const { return !searched_.contains(label); }
-  // For torchoverlay's `classes`. It is empty if all objects are hidden.
+    Shape shape = Shape::box;
+    std::string kind;  // The name that the class has in its model. Several models may share it.
+  };
+
+  // It tells the user what will be hidden. `outlines` is --outline.
+  HiddenClasses(const ModelChain& chain, bool outlines);
+
+  Rule rule_for(std::string_view label) const;
+  // For the `classes` of the torchoverlay that follows outlines. It is empty if that hides all objects.
   const std::string& list() const { return list_; }
 
  private:
-  std::set<std::string, std::less<>> searched_;
+  void hide_namesakes();
+
+  std::map<std::string, Rule, std::less<>> rules_;
   std::string list_;
 };
 
 // Throws Error unless a model gives masks or rotated boxes.
 void require_outlines(const ModelChain& chain);
-
-// Throws Error unless the model gives masks or rotated boxes.
-void require_outlines(const Model& model);
 
 }  // namespace gsttorch::app

@@ -1,48 +1,14 @@
 #include "apps/redact/job.hpp"
 
-#include <gst/analytics/analytics.h>
-
 #include <utility>
 
 #include "apps/common/console.hpp"
+#include "apps/redact/hidden_objects.hpp"
 #include "apps/redact/ledger.hpp"
 #include "engine/core/text.hpp"
-#include "gst/detect/truncation_meta.hpp"
+#include "engine/render/redaction/box_motion.hpp"
 
 namespace gsttorch::app {
-namespace {
-
-// An object that a later model should have searched, and has not, is hidden whole.
-void read_unsearched(GstBuffer* buffer, ExaminedFrame& frame) {
-  gpointer state = nullptr;
-  while (GstMeta* meta = gst_buffer_iterate_meta_filtered(buffer, &state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE)) {
-    auto* region = reinterpret_cast<GstVideoRegionOfInterestMeta*>(meta);
-    const GstStructure* fields = gst_video_region_of_interest_meta_get_param(region, "detection");
-    if (fields == nullptr || gst_structure_has_field(fields, "skipped") == FALSE) continue;
-    const auto pixels = [](guint value) { return static_cast<float>(value); };
-    frame.objects.push_back(
-        {Box::from_xywh(pixels(region->x), pixels(region->y), pixels(region->w), pixels(region->h)), 1});
-  }
-}
-
-void read_sightings(GstBuffer* buffer, const HiddenClasses& hidden, ExaminedFrame& frame) {
-  GstAnalyticsRelationMeta* relations = gst_buffer_get_analytics_relation_meta(buffer);
-  if (relations == nullptr) return;
-  frame.state = is_marked_truncated(buffer) ? ExaminedFrame::State::truncated : ExaminedFrame::State::inferred;
-  gpointer state = nullptr;
-  GstAnalyticsODMtd entry{};
-  while (gst_analytics_relation_meta_iterate(relations, &state, gst_analytics_od_mtd_get_mtd_type(), &entry) != FALSE) {
-    const char* label = g_quark_to_string(gst_analytics_od_mtd_get_obj_type(&entry));
-    if (label != nullptr && !hidden.includes(label)) continue;
-    Rect box;
-    float confidence = 0;
-    gst_analytics_od_mtd_get_location(&entry, &box.x, &box.y, &box.width, &box.height, &confidence);
-    frame.objects.push_back({box_around(box), confidence});
-  }
-  read_unsearched(buffer, frame);
-}
-
-}  // namespace
 
 RedactJob::RedactJob(const Shared& shared, Input input, const std::filesystem::path& output,
                      std::function<void(const Tally&, const Outcome&)> on_written)
@@ -70,9 +36,13 @@ void RedactJob::handle_message(GstMessage* message) {
 }
 
 void RedactJob::examine(const VideoFrame& frame) {
+  const MaskRules& rules = shared_.options.rules;
+  const HiddenObjects objects = read_hidden_objects(frame.buffer, shared_.hidden, rules.margin);
   // The timestamps of torchfilesrc always rise, even where two recordings were joined.
-  ExaminedFrame examined{.seconds = static_cast<double>(GST_BUFFER_PTS(frame.buffer)) / GST_SECOND};
-  read_sightings(frame.buffer, shared_.hidden, examined);
+  ExaminedFrame examined{.seconds = static_cast<double>(GST_BUFFER_PTS(frame.buffer)) / GST_SECOND,
+                         .state = objects.state,
+                         .objects = objects.outlined};
+  examined.objects.insert(examined.objects.end(), objects.boxed.begin(), objects.boxed.end());
   {
     const FramePixels pixels(frame);
     examined.size = pixels.size();
@@ -81,8 +51,13 @@ void RedactJob::examine(const VideoFrame& frame) {
     if (last_thumbnail_) examined.camera = camera_step(*last_thumbnail_, thumbnail);
     last_thumbnail_ = thumbnail;
   }
-  if (shared_.options.rules.outlines && examined.state == ExaminedFrame::State::inferred) {
+  if (rules.outlines && examined.state == ExaminedFrame::State::inferred) {
     waiting_.back().results = metas_of(frame.buffer);
+    // The planner leaves a frame's own objects to us, and some may have no outline.
+    for (const Sighting& object : objects.boxed) {
+      const Box area = overlap_of(box_motion::padded(object.box, rules.padding), whole_box(examined.size));
+      if (area.area() > 0) waiting_.back().masks.areas.push_back(area);
+    }
   }
   planner_.add(examined);
   pass_on_masks();
@@ -90,6 +65,8 @@ void RedactJob::examine(const VideoFrame& frame) {
 
 void RedactJob::pass_on_masks() {
   while (std::optional<FrameMasks> masks = planner_.take()) {
+    const std::vector<Box>& boxed = waiting_.front().masks.areas;
+    masks->areas.insert(masks->areas.end(), boxed.begin(), boxed.end());
     waiting_.front().masks = std::move(*masks);
     hiding_.add(std::move(waiting_.front()));
     waiting_.pop_front();

@@ -2,6 +2,7 @@ sources = files(
   'destinations.cpp',
   'detector_choice.cpp',
   'frame_marks.cpp',
+  'hidden_objects.cpp',
   'hiding_pass.cpp',
   'job.cpp',
   'ledger.cpp',

@@ -9,6 +9,7 @@
 #include "apps/common/console.hpp"
 #include "apps/common/interrupt.hpp"
 #include "apps/common/runner.hpp"
+#include "apps/common/wording.hpp"
 #include "apps/media/media_writer.hpp"
 #include "apps/redact/destinations.hpp"
 #include "apps/redact/detector_choice.hpp"
@@ -42,7 +43,7 @@ int run_redact(const RedactOptions& options) {
   Runner runner(inputs);
   const ModelChain models = load_detectors(options.models);
   if (options.rules.outlines) require_outlines(models);
-  const RedactJob::Shared shared{options, models, HiddenClasses(models)};
+  const RedactJob::Shared shared{options, models, HiddenClasses(models, options.rules.outlines)};
   const std::string settings = settings_of(shared);
 
   std::vector<std::optional<Redacted>> results(inputs.size());
@@ -70,8 +71,12 @@ int run_redact(const RedactOptions& options) {
     };
     return std::make_unique<RedactJob>(shared, inputs[index], found.folder / found.entries[index].output, on_written);
   };
-  const std::vector<Outcome> outcomes =
-      runner.run(default_run_options(models.first().info().batch_size, has_video), make_job);
+  std::vector<Outcome> outcomes;
+  try {
+    outcomes = runner.run(default_run_options(models.first().info().batch_size, has_video), make_job);
+  } catch (const Error& error) {
+    throw Error(error.kind(), in_command_words(error.what()), error.detail());
+  }
 
   report_ignored(found.list);
   std::vector<Redacted> written;

@@ -113,6 +113,10 @@ class AttributeSheet final : public Extension {
     return run_.attributes.empty() ? std::vector<std::string>() : reserved_names();
   }
 
+  std::vector<std::string> outdated_names() const override {
+    return run_.attributes.empty() ? reserved_names() : std::vector<std::string>();
+  }
+
   void conclude(const std::vector<InputResults>& results, const std::filesystem::path& folder) override {
     if (run_.attributes.empty()) return;
     CsvFile file(

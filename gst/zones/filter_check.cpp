@@ -22,9 +22,11 @@ template <class... Parts>
                                            std::span<const AttributeOffer> offers) {
   std::set<std::string> names;
   for (const AttributeOffer& offer : offers) names.insert(concat('"', offer.name, '"'));
-  refuse_filter(zone, filter, "which nothing upstream reports. ",
-                names.empty() ? "" : concat("The attributes are ", join(names, ", "), ". "),
-                "Put a torchclassify with attribute=", shell_word(filter.name), " before torchzones.");
+  refuse_filter(
+      zone, filter, "which nothing upstream reports. ",
+      names.empty() ? "" : concat("The attributes are ", join(names, ", "), ". "),
+      names.empty() ? "Run a classifier on the objects first, with attribute=" : "Give its classifier attribute=",
+      shell_word(filter.name), '.');
 }
 
 // Several classifiers may give one attribute, each to its own classes.
@@ -40,7 +42,7 @@ void check_filter(const Zone& zone, const AttributeFilter& filter, std::span<con
   if (usable.empty()) {
     refuse_filter(zone, filter,
                   is_embedding ? "which is an embedding. Filter on a class or a text."
-                               : "which describes the whole frame. Set within= on its torchclassify.");
+                               : "which describes the whole frame. Set within= on its classifier.");
   }
   for (const std::string& value : filter.values) {
     const auto has_it = [&](const AttributeOffer* offer) { return is_among_labels(value, offer->labels); };

@@ -10,14 +10,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from command_run import FFMPEG, run_command
+from command_run import FFMPEG, files_under, run_command
 from model_user import LONG
-from reference import CHECKOUT, made_once
+from reference import CHECKOUT, TASKS, made_once
 
 PAGE = (CHECKOUT / "docs/command-second-models.md").read_text()
-PLATES, HELMETS, LOOKS, ALONE, FACES = (
+TEXTS, PLATES, HELMETS, LOOKS, ALONE, FACES, OUTLINES = (
     shlex.split(line) for line in re.findall(r"^gst-torch (.*)$", PAGE, re.MULTILINE)
 )
+BARE = ["--input-size", "128x128", "--layout", "yolov8"]
 
 
 @pytest.fixture(scope="module")
@@ -35,12 +36,13 @@ def street(run_folder):
 @pytest.fixture
 def run(toy, toys, street, tmp_path):
     """Runs the command in a folder that has the manual's files. Its cars and people are red, and its plates blue."""
-    names = {"helmet.onnx": "helmet", "ocr.onnx": "reader", "osnet.onnx": "looks"}
+    names = {"helmet.onnx": "helmet", "ocr.onnx": "reader", "osnet.onnx": "looks", "yolo11n-seg.onnx": "segment"}
     links = {name: toys / f"{kind}.torchscript" for name, kind in names.items()}
     links |= {
         "yolo11n.onnx": toy,
         "plates.onnx": toy,
         "faces.onnx": toy,
+        "unnamed.onnx": toy.with_name("bare.torchscript"),
         "alphabet.txt": toys / "alphabet.txt",
         "street.mp4": street,
     }
@@ -56,7 +58,7 @@ def run(toy, toys, street, tmp_path):
 
     def run_line(*words, status=0):
         as_toys = {
-            "car": ["red"],
+            "car,truck,bus": ["red"],
             "person": ["red"],
         }
         as_toys |= {name: [name, "--classes", "blue"] for name in ("plates.onnx", "faces.onnx")}
@@ -69,6 +71,19 @@ def run(toy, toys, street, tmp_path):
 def sheet(file):
     with file.open(encoding="utf-8-sig", newline="") as rows:
         return list(csv.DictReader(rows))
+
+
+def test_plate_then_text_and_its_sheet_goes_with_the_reader(run, tmp_path):
+    file = tmp_path / "results/attributes.csv"
+    without_reader = [*TEXTS[:3], *TEXTS[-2:]]
+    run(*TEXTS)
+    assert [(row["class"], row["text_answer"]) for row in sheet(file)] == [("blue", "'007")]
+    run(*without_reader)
+    assert not file.exists()
+    run(*TEXTS)
+    file.write_text("my corrections")
+    run(*without_reader)
+    assert file.read_text() == "my corrections"
 
 
 def test_car_then_plate_then_text(run, tmp_path):
@@ -98,13 +113,68 @@ def test_a_zone_counts_by_a_classifiers_answer(run, tmp_path):
     zones = json.loads((tmp_path / "site.json").read_text())
     zones["zones"].append({"name": "all", "line": zones["zones"][0]["line"]})
     (tmp_path / "site.json").write_text(json.dumps(zones))
-    run(*HELMETS, "--no-video", "--then", "ocr.onnx", "--labels", "alphabet.txt", "--attribute", "<b>")
+    line = [*HELMETS, "--no-video", "--then", "ocr.onnx", "--labels", "alphabet.txt", "--attribute", "<b>"]
+    for _ in ("runs", "is skipped"):
+        assert re.search(r"Attribute helmet +Answers\nno +1\nyes +1\n", run(*line).stderr)
     events = [(row["zone"], row["helmet_answer"], row["<b>_answer"]) for row in sheet(tmp_path / "survey/events.csv")]
     assert sorted(events) == [("all", "no", "'=7"), ("all", "yes", "'007"), ("bare-headed", "no", "'=7")]
     assert [row["helmet_answer"] for row in sheet(tmp_path / "survey/attributes.csv")] == ["no", "yes"]
     report = (tmp_path / "survey/report.html").read_text()
     assert "<th><bdi>&lt;b&gt;</bdi></th>" in report
     assert "<td><bdi>007</bdi></td><td>1</td><td>0</td><td>1</td><td>50.0%</td>" in report
+
+
+def test_a_zones_unknown_attribute_is_put_in_the_commands_words(run):
+    message = run(*(word for word in HELMETS if word not in ("--attribute", "helmet")), status=1).stderr
+    assert "Give its classifier --attribute helmet." in message
+    assert not re.search("torch(classify|zones)", message)
+
+
+def test_a_reader_stays_within_the_objects_of_an_unnamed_detector(run):
+    first = ["detect", "yolo11n.onnx", "pictures/plate.png", "--classes", "red"]
+    (line,) = run(*first, "--then", "unnamed.onnx", *BARE, "--then", "ocr.onnx", "--labels", "alphabet.txt").lines
+    found = sorted((each["label"], each["class_id"], "attributes" in each) for each in line["objects"])
+    assert found == [("red", 0, False), ("unnamed_0", 0, True), ("unnamed_2", 2, True)]
+
+
+@pytest.mark.skipif(not (TASKS / "weights/clp_det.onnx").exists(), reason="No real weights")
+def test_a_class_that_the_layout_names_keeps_its_name(run):
+    (line,) = run("detect", "yolo11n.onnx", TASKS / "plates/004.jpg", "--also", TASKS / "weights/clp_det.onnx").lines
+    assert "license_plate" in [each["label"] for each in line["objects"]]
+
+
+def test_a_default_within_is_for_one_detector(run):
+    line = ["detect", "yolo11n.onnx", "pictures/bare.png", "--then", "yolo11n.onnx", "--then", "helmet.onnx"]
+    assert 'also look within the "red" of yolo11n.onnx, which has the same name' in run(*line, status=1).stderr
+    assert ["attributes" in each for each in run(*line, "--within", "red").lines[0]["objects"]] == [True, True]
+    # A classifier runs after all detectors, even those that the line names later.
+    line = ["detect", "unnamed.onnx", "pictures", *BARE, "--then", "helmet.onnx", "--also", "yolo11n.onnx"]
+    assert "same id. Give unnamed.onnx names of its own with --labels" in run(*line, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--yolo --region 0,0,0.5,1", "Leave --region out"),
+        ("--coco --then plates.onnx --region 0,0,0.5,1", "Leave --region out"),
+        ("--coco --also plates.onnx --inference-interval 2", "the same --inference-interval"),
+    ],
+)
+def test_labels_need_whole_pictures(run, words, message):
+    assert message in run("detect", "yolo11n.onnx", "pictures", "--out", "out", *words.split(), status=1).stderr
+
+
+def test_a_training_set_leaves_out_frames_with_skipped_objects(run, tmp_path):
+    flags = ["--out", "out", "--no-video", "--yolo", "--coco", "--crops", "--classes", "red", "--then", "plates.onnx"]
+    finished = run("detect", "yolo11n.onnx", "street.mp4", *flags, "--inference-interval", "4")
+    assert "leaves out 39 frames" in finished.stderr
+    pictures = [f"street@{number:06}.jpg" for number in range(0, 52, 4)]
+    dataset = tmp_path / "out/dataset"
+    assert files_under(dataset / "images") == pictures
+    assert len(files_under(dataset / "labels")) == len(pictures)
+    coco = json.loads((dataset / "annotations/instances_default.json").read_text())
+    assert [image["file_name"] for image in coco["images"]] == pictures
+    assert len(files_under(tmp_path / "out/crops/red")) == 52
 
 
 def test_reid_runs_before_the_tracker_and_classifiers_after_it(run, tmp_path, monkeypatch):
@@ -137,9 +207,47 @@ def test_redact_hides_only_what_the_second_model_finds(run, tmp_path, interval):
     assert frames[40, 228, 20 + 6 * 14 + 24] == pytest.approx((255, 0, 0), abs=20)
 
 
+def test_redact_hides_what_also_finds_although_a_second_model_follows(run, tmp_path):
+    picture = Image.open(tmp_path / "pictures/plate.png")
+    picture.paste("lime", (280, 60, 340, 120))
+    picture.save(tmp_path / "in.png")
+    line = ["redact", "yolo11n.onnx", "in.png", "out.png", "--mode", "fill", "--classes", "red", "--overwrite"]
+    line += ["--also", "yolo11n.onnx", "--classes", "green", "--then", "faces.onnx"]
+    for more, plate in (([], (0, 0, 0)), (["--within", "red,green"], (0, 255, 0))):
+        run(*line, *more)
+        seen = [Image.open(tmp_path / "out.png").getpixel(at)[:3] for at in ((45, 45), (100, 90), (310, 90))]
+        assert seen == [(255, 0, 0), (0, 0, 0), plate]
+
+
+def test_redact_prefers_a_second_models_outline_to_the_first_ones_box(run, tmp_path):
+    picture = Image.new("RGB", (256, 256), "gray")
+    picture.paste("red", (118, 40, 138, 200))
+    picture.paste("red", (48, 110, 208, 130))
+    picture.save(tmp_path / "in.png")
+    (tmp_path / "red.txt").write_text("red\n")
+    line = ["redact", "yolo11n.onnx", "in.png", "out.png", "--mode", "fill", "--overwrite", *OUTLINES[4:]]
+
+    def redacted(*more):
+        said = run(*line, "--labels", "red.txt", *more).stderr
+        pixels = np.asarray(Image.open(tmp_path / "out.png").convert("RGB"))
+        assert not (pixels == (255, 0, 0)).all(2).any()
+        return (pixels == 0).all(2), float(re.search(r"([\d.]+)%", said)[1])
+
+    outline, _ = redacted()
+    assert not outline[45, 53]
+    box, percent = redacted("--threshold", "0.99")  # The second model finds nobody.
+    assert box[45, 53]
+    assert percent == pytest.approx(100 * box.mean(), abs=3)
+
+
 @pytest.mark.parametrize("flag", ["--inference-interval=5", "--region=0,0,0.5,1"])
 def test_redact_refuses_what_a_second_model_would_not_see(run, flag):
     assert flag.partition("=")[0] in run(*FACES, flag, status=1).stderr
+
+
+def test_redact_puts_an_ambiguous_id_in_the_commands_words(run):
+    line = ["redact", "yolo11n.onnx", "pictures/plate.png", "out.png", "--classes", "red", "--also", "yolo11n-seg.onnx"]
+    assert '--within has "0"' in run(*line, "--then", "faces.onnx", "--within", "0", status=1).stderr
 
 
 def test_redact_refuses_a_region(run):

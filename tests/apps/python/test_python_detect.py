@@ -171,7 +171,7 @@ def test_the_programs_of_the_manual(toy, toys, walk, tmp_path, monkeypatch, caps
     pytest.importorskip("numpy")
     monkeypatch.chdir(tmp_path)
     Path("yolo11n.onnx").symlink_to(toy)
-    Path("plates.onnx").symlink_to(toy)
+    Path("plates.onnx").symlink_to(toys / "segment.torchscript")
     Path("ocr.onnx").symlink_to(toys / "reader.torchscript")
     Path("alphabet.txt").symlink_to(toys / "alphabet.txt")
     Path("street.mp4").symlink_to(walk)
