@@ -1,11 +1,25 @@
 #include "engine/inference/crops.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
 #include <optional>
 #include <tuple>
 #include <utility>
 
 namespace gsttorch {
+namespace {
+
+// How many objects go from the front of the order to its back after a frame. Overload may cut a job at any place, and
+// steps of the golden ratio reach every object soon wherever that is. Without a common factor, each also gets to lead.
+std::size_t rotation_step(std::size_t count) {
+  auto step = static_cast<std::size_t>(std::lround(static_cast<double>(count) / std::numbers::phi));
+  while (std::gcd(step, count) != 1) ++step;
+  return std::min(step, count);
+}
+
+}  // namespace
 
 // The track that has waited longest comes first. Other objects cannot be told apart from frame to frame, so a window
 // moves over them, from the largest to the smallest. The two kinds share the cap in proportion to their numbers.
@@ -50,28 +64,33 @@ CropPlan CropPlanner::plan(std::span<const Detection> objects, const View& pictu
   ++frames_;
   order(candidates, objects);
 
+  const std::size_t taken =
+      rules.max_crops == kNoCropLimit ? candidates.size() : std::min<std::size_t>(candidates.size(), rules.max_crops);
   CropPlan plan;
-  plan.views.reserve(std::min<std::size_t>(candidates.size(), rules.max_crops));
-  plan.parents.reserve(plan.views.capacity());
-  std::size_t untracked = 0;
+  plan.views.reserve(taken);
+  plan.parents.reserve(taken);
   for (const Candidate& each : candidates) {
-    if (std::ssize(plan.views) >= rules.max_crops) {
-      plan.skipped.push_back(each.object);
-      continue;
-    }
-    if (const std::optional<std::uint64_t> track = objects[each.object].track_id()) {
-      // The first of a frame goes to the very back, so that another track leads the next job.
-      last_turns_[*track] =
-          frames_ * (kLargestMaxCrops + 1) + (plan.views.empty() ? kLargestMaxCrops : plan.views.size());
+    if (plan.views.size() < taken) {
+      plan.views.push_back(each.view);
+      plan.parents.push_back(each.object);
     } else {
-      ++untracked;
+      plan.skipped.push_back(each.object);
     }
-    plan.views.push_back(each.view);
-    plan.parents.push_back(each.object);
   }
-  // The order changes even if all fit, so that overload does not always drop the same objects.
-  untracked_turns_ += plan.skipped.empty() ? 1 : untracked;
+  note_turns(plan, objects);
   return plan;
+}
+
+// The order changes even if all fit, so that overload does not always drop the same objects.
+void CropPlanner::note_turns(const CropPlan& plan, std::span<const Detection> objects) {
+  std::vector<std::uint64_t> tracks;
+  for (const std::size_t parent : plan.parents) {
+    if (const std::optional<std::uint64_t> track = objects[parent].track_id()) tracks.push_back(*track);
+  }
+  std::ranges::rotate(tracks, tracks.begin() + static_cast<std::ptrdiff_t>(rotation_step(tracks.size())));
+  for (const std::uint64_t track : tracks) last_turns_[track] = ++tracked_turns_;
+  const std::size_t untracked = plan.parents.size() - tracks.size();
+  untracked_turns_ += plan.skipped.empty() ? rotation_step(untracked) : untracked;
 }
 
 }  // namespace gsttorch

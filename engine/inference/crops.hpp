@@ -13,7 +13,7 @@
 
 namespace gsttorch {
 
-inline constexpr int kDefaultMaxCrops = 100;
+inline constexpr int kNoCropLimit = 0;
 inline constexpr int kLargestMaxCrops = 100000;
 
 // The objects are given by their index in the list that was planned.
@@ -23,13 +23,13 @@ struct CropPlan {
   std::vector<std::size_t> skipped;  // The objects past the cap.
 };
 
-// It belongs to one stream and one thread. Under a cap, the objects take turns from frame to frame.
+// It belongs to one stream and one thread. Under a cap or overload, the objects take turns from frame to frame.
 class CropPlanner {
  public:
   struct Rules {
     ClassChoice within;
     CropStyle style;
-    int max_crops = kDefaultMaxCrops;
+    int max_crops = kNoCropLimit;
   };
   using Filter = std::function<bool(const Detection&)>;
 
@@ -46,8 +46,10 @@ class CropPlanner {
   };
 
   void order(std::vector<Candidate>& candidates, std::span<const Detection> objects) const;
+  void note_turns(const CropPlan& plan, std::span<const Detection> objects);
 
   std::uint64_t frames_ = 0;
+  std::uint64_t tracked_turns_ = 0;
   std::size_t untracked_turns_ = 0;
   std::unordered_map<std::uint64_t, std::uint64_t> last_turns_;  // For each track of the last frame that had any.
 };

@@ -100,6 +100,20 @@ bool ClassChoice::is_reported_by(std::span<const Vocabulary* const> detectors) c
   });
 }
 
+std::vector<std::string> ClassChoice::names_in(std::span<const Vocabulary> detectors) const {
+  std::vector<std::string> names;
+  std::set<std::string> seen;
+  for (const std::string& entry : entries_) {
+    for (const Vocabulary& detector : detectors) {
+      for (const int id : ids_named(detector, entry)) {
+        const std::string& name = detector.labels[id];
+        if (detector.wanted[id] != 0 && seen.insert(fold_case(name)).second) names.push_back(name);
+      }
+    }
+  }
+  return names;
+}
+
 void ClassChoice::require_among(std::span<const Vocabulary> detectors) const {
   for (const std::string& entry : entries_) {
     const auto reports_it = [&](const Vocabulary& detector) { return reports(detector, entry); };

@@ -42,6 +42,8 @@ class ClassChoice {
   bool is_all() const { return entries_.empty(); }
   // Returns whether each entry is reported by one of the detectors.
   bool is_reported_by(std::span<const Vocabulary* const> detectors) const;
+  // Returns the names of the chosen classes that the detectors report, each once, whatever its letter case.
+  std::vector<std::string> names_in(std::span<const Vocabulary> detectors) const;
   // Throws Error unless one of the detectors reports each entry.
   void require_among(std::span<const Vocabulary> detectors) const;
 

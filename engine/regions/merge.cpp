@@ -23,6 +23,14 @@ constexpr float kTwinIou = 0.7F;    // Above this, two whole objects are one, ev
 constexpr float kPartShare = 0.7F;  // A piece with this much of it in an object is part of that object.
 // A faint box must not take the place of a confident piece. It needs this share of the piece's confidence.
 constexpr float kLeastTrust = 0.25F;
+// A tile's box is a misreading of a larger object if it fills this much of the tile, has this much of itself in that
+// object, and at most this share of its confidence.
+constexpr float kMisreadFill = 1.0F / 3;
+constexpr float kMisreadShare = 0.5F;
+constexpr float kMisreadTrust = 0.5F;
+// If it is cut and nearly fills the tile, it says nothing of where an object ends, so a smaller share is enough.
+constexpr float kFullFill = 0.8F;
+constexpr float kMisreadShareIfFull = 0.1F;
 // A model's box may stop short of the edge that cuts it, by these shares of the window and of the box.
 constexpr float kSeamShare = 0.01F;
 constexpr float kSeamShareOfBox = 0.03F;
@@ -65,8 +73,9 @@ struct MergeOutcome {
   bool is_joined = false;  // No view saw it whole.
   bool is_cut = false;     // It still ends at a seam, and no view saw the rest.
   Box reach;               // Of its best piece.
+  Box widest;              // The largest window in which it was seen.
   bool is_repeat = false;
-  bool is_in_other_class = false;  // It is a repeat of an object of another class.
+  bool is_fragment = false;  // It is a repeat, but not a twin.
 
   float confidence() const { return merged.object.confidence; }
   Footprint footprint() const { return {merged.object.box, merged.object.rotated}; }
@@ -86,6 +95,17 @@ struct MergeOutcome {
            footprint().share_in(other.footprint()) > kPartShare;
   }
 
+  // A model that sees a corner of a large object may draw a faint box around it and the background, which need not end
+  // at a seam. If a real object were that large, the view that saw the other one whole would have seen it too.
+  bool is_misreading_of(const MergeOutcome& other) const {
+    if (merged.object.class_id != other.merged.object.class_id || other.is_joined || !other.is_larger_than(widest))
+      return false;
+    const float fill = footprint().area() / widest.area();
+    const float least_share = is_cut && fill > kFullFill ? kMisreadShareIfFull : kMisreadShare;
+    return confidence() <= kMisreadTrust * other.confidence() && fill > kMisreadFill &&
+           footprint().share_in(other.footprint()) > least_share;
+  }
+
   // Each view may have given two boxes for one object.
   bool is_twin_of(const MergeOutcome& other) const {
     const float limit = is_joined != other.is_joined ? kSameIou : kTwinIou;
@@ -98,19 +118,22 @@ struct MergeOutcome {
 void mark_repeats(std::span<MergeOutcome> results) {
   std::vector<Box> boxes(results.size());
   std::ranges::transform(results, boxes.begin(), [](const MergeOutcome& result) { return result.merged.object.box; });
-  std::vector<std::tuple<int, int, int>> repeats;  // The better and the worse of a pair, and the one to drop.
+  // The better and the worse of a pair, the one to drop, and whether it is a fragment.
+  std::vector<std::tuple<int, int, int, bool>> repeats;
   for_overlapping_pairs(boxes, [&](int better, int worse) {
     if (results[better].is_part_of(results[worse])) {
-      repeats.emplace_back(better, worse, better);
-    } else if (results[worse].is_part_of(results[better]) || results[worse].is_twin_of(results[better])) {
-      repeats.emplace_back(better, worse, worse);
+      repeats.emplace_back(better, worse, better, true);
+    } else if (results[worse].is_part_of(results[better]) || results[worse].is_misreading_of(results[better])) {
+      repeats.emplace_back(better, worse, worse, true);
+    } else if (results[worse].is_twin_of(results[better])) {
+      repeats.emplace_back(better, worse, worse, false);
     }
   });
   std::ranges::sort(repeats);
-  for (const auto& [better, worse, repeat] : repeats) {
+  for (const auto& [better, worse, repeat, is_fragment] : repeats) {
     if (results[better].is_repeat || results[worse].is_repeat) continue;
     results[repeat].is_repeat = true;
-    results[repeat].is_in_other_class = results[better].merged.object.class_id != results[worse].merged.object.class_id;
+    results[repeat].is_fragment = is_fragment;
   }
 }
 
@@ -218,10 +241,12 @@ class ClassMerger {
       seen = hull_of(seen, piece.object->box);
       reach = hull_of(reach, piece.footprint.box);
     }
+    const int widest = std::ranges::max(group.members, {}, [&](int member) { return pieces_[member].window.area(); });
     return {.merged = {parts.size() > 1 ? joined(parts) : *base.object, std::move(group.views)},
             .is_joined = base.is_cut,
             .is_cut = base.is_cut && reach != seen,
-            .reach = base.reach};
+            .reach = base.reach,
+            .widest = pieces_[widest].window};
   }
 
   std::vector<ViewPiece> pieces_;
@@ -240,7 +265,7 @@ MergedViews merge_pieces(std::span<const ViewPiece> pieces, ViewKind kind) {
   if (kind == ViewKind::tile) mark_repeats(results);
   MergedViews merged;
   for (MergeOutcome& result : results) {
-    if (result.is_in_other_class) {
+    if (result.is_fragment) {
       merged.fragments.push_back(std::move(result.merged.object));
     } else if (!result.is_repeat) {
       merged.objects.push_back(std::move(result.merged));

@@ -22,7 +22,7 @@ struct MergedObject {
 
 struct MergedViews {
   std::vector<MergedObject> objects;
-  // The pieces that were taken for parts of an object of another class. Redaction must still hide them.
+  // The pieces that were taken for parts of another object. They may be objects of their own, so redaction hides them.
   std::vector<Detection> fragments;
 };
 

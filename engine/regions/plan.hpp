@@ -42,6 +42,8 @@ class RegionPlanner {
  public:
   // For the submitting thread. `area` is the rules' region of the frame. Throws Error.
   RegionPlan plan(const View& area, std::span<const Detection> objects, const RegionRules& rules, Size input);
+  // For the submitting thread. What a new stream's first frame gets must not depend on the streams before it.
+  void restart() { crops_ = {}; }
   // For the collecting thread. Later frames begin with the tiles that overload has dropped, so that each gets its turn.
   void note_progress(const RegionPlan& plan, std::size_t inferred);
 

@@ -14,17 +14,25 @@ void add_once(std::vector<ObjectPtr<Object>>& list, Object* object) {
 
 }  // namespace
 
+std::vector<ObjectPtr<GstPad>> pads_upstream(GstPad* sink_pad) {
+  std::vector<ObjectPtr<GstPad>> pads;
+  add_once(pads, sink_pad);
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
+  for (std::size_t i = 0; i < pads.size(); ++i) {
+    if (GST_PAD_IS_SRC(pads[i].get())) {
+      for (const ObjectPtr<GstPad>& input : inputs_of(pads[i].get())) add_once(pads, input.get());
+    } else if (const ObjectPtr<GstPad> source_pad(gst_pad_get_peer(pads[i].get())); source_pad) {
+      add_once(pads, source_pad.get());
+    }
+  }
+  return pads;
+}
+
 std::vector<ObjectPtr<GstElement>> elements_upstream(GstPad* sink_pad) {
   std::vector<ObjectPtr<GstElement>> elements;
-  std::vector<ObjectPtr<GstPad>> inputs;
-  add_once(inputs, sink_pad);
-  // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const ObjectPtr<GstPad> source_pad(gst_pad_get_peer(inputs[i].get()));
-    if (!source_pad) continue;
-    const ObjectPtr<GstElement> element(gst_pad_get_parent_element(source_pad.get()));
+  for (const ObjectPtr<GstPad>& pad : pads_upstream(sink_pad)) {
+    const ObjectPtr<GstElement> element(GST_PAD_IS_SRC(pad.get()) ? gst_pad_get_parent_element(pad.get()) : nullptr);
     if (element) add_once(elements, element.get());
-    for (const ObjectPtr<GstPad>& input : inputs_of(source_pad.get())) add_once(inputs, input.get());
   }
   return elements;
 }

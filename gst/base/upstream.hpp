@@ -25,6 +25,9 @@ inline std::vector<ObjectPtr<GstPad>> inputs_of(GstPad* source_pad) {
   return inputs;
 }
 
+// Returns the pad itself, and each pad through which data can reach it, nearest first.
+std::vector<ObjectPtr<GstPad>> pads_upstream(GstPad* sink_pad);
+
 // Returns each element whose output can reach the pad, inside bins too, nearest first.
 std::vector<ObjectPtr<GstElement>> elements_upstream(GstPad* sink_pad);
 

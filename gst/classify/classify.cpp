@@ -1,9 +1,7 @@
 // The torchclassify element. gst/base/inference runs the model, and processor.hpp handles each frame's crops.
 #include <cstddef>
-#include <utility>
 
 #include "gst/base/inference/element.hpp"
-#include "gst/base/stream_clock.hpp"
 #include "gst/classify/attribute_query.hpp"
 #include "gst/classify/processor.hpp"
 #include "gst/elements.hpp"
@@ -15,22 +13,6 @@ class Classify final : public InferenceElement<ClassifySettings> {
  public:
   using InferenceElement::InferenceElement;
 
-  void start() override {
-    clock_ = {};
-    InferenceElement::start();
-  }
-
-  GstFlowReturn chain(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format) override {
-    const StreamClock::Tick tick = clock_.tick(buffer.get(), format->info);
-    arriving_ = {buffer.get(), format.get(), tick.seconds, arriving_.restarts + (tick.restarted ? 1 : 0)};
-    return InferenceElement::chain(std::move(buffer), format);
-  }
-
-  bool event(GstPad* pad, EventPtr event) override {
-    if (pad == sink_pad() && GST_EVENT_IS_SERIALIZED(event.get())) clock_.follow(event.get());
-    return InferenceElement::event(pad, std::move(event));
-  }
-
   bool query(GstPad* pad, GstQuery* query) override {
     if (const auto model = pad == source_pad() && is_attribute_query(query) ? newest_model() : nullptr)
       offer_attributes(query, *classify_config(model->stream, model->spec.options));
@@ -39,7 +21,7 @@ class Classify final : public InferenceElement<ClassifySettings> {
 
  private:
   std::unique_ptr<FrameProcessor> make_processor() override {
-    return std::make_unique<ClassifyProcessor>(*this, settings(), arriving_);
+    return std::make_unique<ClassifyProcessor>(*this, settings());
   }
 
   void offer_attributes(GstQuery* query, const ClassifyConfig& config) const {
@@ -52,9 +34,6 @@ class Classify final : public InferenceElement<ClassifySettings> {
       answer_attribute_query(query, offer);
     }
   }
-
-  StreamClock clock_;
-  ArrivingFrame arriving_;
 };
 
 }  // namespace

@@ -13,11 +13,9 @@
 
 namespace gsttorch {
 
-ClassifyProcessor::ClassifyProcessor(const FilterElement& element, const Settings<ClassifySettings>& settings,
-                                     const ArrivingFrame& arriving)
+ClassifyProcessor::ClassifyProcessor(const FilterElement& element, const Settings<ClassifySettings>& settings)
     : element_(element),
       settings_(settings),
-      arriving_(arriving),
       current_(settings.snapshot()),
       first_spec_(current_.model_spec()),
       guard_(element) {}
@@ -41,36 +39,27 @@ void ClassifyProcessor::model_changed(LoadedModel& model) {
   adopt(model.stream, model.spec);
 }
 
-void ClassifyProcessor::apply(ClassifySettings settings, bool is_first) {
-  const ClassifySettings before = std::exchange(current_, std::move(settings));
+void ClassifyProcessor::apply(ClassifySettings settings) {
+  current_ = std::move(settings);
   rules_.crops.max_crops = current_.max_crops;
   rules_.crops.style.margin = current_.crop_margin;
   rules_.crops.style.align = current_.align;
   rules_.interval_seconds = current_.track_interval / 1000.0;
-  if (!is_first && current_.within == before.within) return;
-  try {
-    ClassChoice chosen(current_.within);
-    if (!chosen.is_all() && !is_first) guard_.check(current_.within, analysis_);
-    rules_.crops.within = std::move(chosen);
-    within_ = current_.within;
-  } catch (const Error& error) {
-    post_warning(element_.self(), concat(error.what(), " The classes stay as they were."));
-  }
 }
 
-void ClassifyProcessor::begin_frame(Stream& stream) {
+void ClassifyProcessor::begin_frame(Stream& stream, const ArrivingFrame& frame) {
   if (rules_.name.empty()) adopt(stream, first_spec_);
-  const bool is_first = seen_settings_ == 0;
-  if (std::optional<ClassifySettings> changed = settings_.if_changed(seen_settings_))
-    apply(std::move(*changed), is_first);
-  if (std::exchange(seen_restarts_, arriving_.restarts) != arriving_.restarts) {
+  if (std::optional<ClassifySettings> changed = settings_.if_changed(seen_settings_)) apply(std::move(*changed));
+  if (frame.restarted) {
     ElementLog(element_.self()).debug("A stream or segment begins, which ends all votes");
     questioner_ = {};
   }
   questions_ = {};
-  if (is_gap(arriving_.buffer)) return;
-  analysis_ = read_analysis(arriving_.buffer, arriving_.format->size_of(arriving_.buffer));
-  questions_ = questioner_.begin_frame(analysis_, arriving_.seconds, rules_);
+  if (is_gap(frame.buffer)) return;
+  analysis_ = read_analysis(frame.buffer, frame.format->size_of(frame.buffer));
+  guard_.follow(current_.within, analysis_);
+  rules_.crops.within = guard_.choice();
+  questions_ = questioner_.begin_frame(analysis_, frame.seconds, rules_);
 }
 
 // Two of our classifiers may share a name only if they look at different objects.
@@ -85,7 +74,7 @@ void ClassifyProcessor::require_free_name(const std::vector<Attribute>& attribut
 // A frame that the detector has skipped does not count against inference-interval.
 bool ClassifyProcessor::can_infer(GstBuffer* /*buffer*/, const VideoFormat& /*format*/) {
   if (rules_.crops.within.is_all()) return true;
-  guard_.check(within_, analysis_);
+  guard_.check(analysis_);
   return analysis_.source != ObjectSource::none || !analysis_.objects.empty();
 }
 
@@ -119,7 +108,7 @@ Completion ClassifyProcessor::completion() {
 }
 
 OutputItems ClassifyProcessor::pass_event(EventPtr event) {
-  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS) guard_.check_at_end();
+  guard_.note_event(event.get());
   return FrameProcessor::pass_event(std::move(event));
 }
 

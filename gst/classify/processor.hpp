@@ -16,24 +16,15 @@
 
 namespace gsttorch {
 
-// The frame that the streaming thread is submitting. Skipped frames need their answers too.
-struct ArrivingFrame {
-  GstBuffer* buffer = nullptr;
-  const VideoFormat* format = nullptr;
-  double seconds = 0;
-  std::uint64_t restarts = 0;  // It changes when track ids may start again.
-};
-
 // What the model's attributes are called, and their labels.
 std::shared_ptr<const ClassifyConfig> classify_config(const Stream& stream, const std::any& options);
 
 class ClassifyProcessor final : public FrameProcessor {
  public:
-  ClassifyProcessor(const FilterElement& element, const Settings<ClassifySettings>& settings,
-                    const ArrivingFrame& arriving);
+  ClassifyProcessor(const FilterElement& element, const Settings<ClassifySettings>& settings);
 
   const InferenceSettings& settings() const override { return current_; }
-  void begin_frame(Stream& stream) override;
+  void begin_frame(Stream& stream, const ArrivingFrame& frame) override;
   void model_changed(LoadedModel& model) override;
   bool can_infer(GstBuffer* buffer, const VideoFormat& format) override;
   std::span<const View> regions(GstBuffer* buffer, const VideoFormat& format) override;
@@ -42,20 +33,17 @@ class ClassifyProcessor final : public FrameProcessor {
 
  private:
   void adopt(const Stream& stream, const ModelSpec& spec);
-  void apply(ClassifySettings settings, bool is_first);
+  void apply(ClassifySettings settings);
   void require_free_name(const std::vector<Attribute>& attributes);
 
   const FilterElement& element_;
   const Settings<ClassifySettings>& settings_;
-  const ArrivingFrame& arriving_;
   ClassifySettings current_;
   const ModelSpec first_spec_;
   WithinGuard guard_;
 
   // Only the streaming thread uses these.
   std::uint64_t seen_settings_ = 0;
-  std::uint64_t seen_restarts_ = 0;
-  std::string within_;  // The last choice that was accepted.
   Questioner::Rules rules_;
   Questioner questioner_;
   FrameAnalysis analysis_;

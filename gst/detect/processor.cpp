@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <any>
+#include <tuple>
 #include <utility>
 
 #include "engine/core/error.hpp"
@@ -19,16 +20,25 @@ DetectProcessor::DetectProcessor(const FilterElement& element, const Settings<De
       within_guard_(element),
       current_(settings.snapshot()),
       classes_(current_.classes),
-      within_(current_.within),
-      rules_(std::make_shared<const RegionRules>(current_.region_rules(Region(current_.region), ClassChoice(within_)))),
+      region_(current_.region),
+      applied_(current_),
+      rules_(std::make_shared<const RegionRules>(current_.region_rules(region_, ClassChoice(current_.within)))),
       painter_(element.self()) {}
 
-void DetectProcessor::begin_frame(Stream& stream) {
+void DetectProcessor::begin_frame(Stream& stream, const ArrivingFrame& frame) {
   if (std::optional<DetectSettings> changed = settings_.if_changed(seen_settings_)) {
     apply(std::move(*changed), stream, false);
   }
   poll_redaction(stream);
   input_ = stream.model().network->input_size();
+  if (frame.restarted) planner_.restart();
+  if (!is_gap(frame.buffer)) {
+    if (has_new_settings_ || rules_->crops || within_guard_.awaits_results()) {
+      earlier_ = read_analysis(frame.buffer, frame.format->size_of(frame.buffer));
+      within_guard_.follow(current_.within, earlier_);
+    }
+    if (std::exchange(has_new_settings_, false)) apply_regions(frame.format->view_of(frame.buffer));
+  }
   frame_ = {.vocabulary = stream.vocabulary(),
             .max_detections = current_.max_detections,
             .keeps_surplus = redaction_.surplus};
@@ -47,7 +57,7 @@ void DetectProcessor::configure(Stream& stream, const ClassChoice& classes) cons
 void DetectProcessor::apply(DetectSettings settings, Stream& stream, bool is_new_model) {
   const DetectSettings before = std::exchange(current_, std::move(settings));
   configure(stream, classes_);
-  apply_regions(before);
+  has_new_settings_ = true;
   if (is_new_model || current_.classes != before.classes) {
     try {
       ClassChoice chosen(current_.classes);
@@ -68,22 +78,24 @@ void DetectProcessor::apply(DetectSettings settings, Stream& stream, bool is_new
 }
 
 // A mistake that is made while playing does not stop the stream.
-void DetectProcessor::apply_regions(const DetectSettings& before) {
-  Region region = rules_->region;
+void DetectProcessor::apply_regions(const View& picture) {
+  const DetectSettings before = std::exchange(applied_, current_);
+  const bool is_playing = std::exchange(has_begun_, true);
   try {
-    if (current_.region != before.region) region = Region(current_.region);
+    if (current_.region != before.region) region_ = Region(current_.region);
   } catch (const Error& error) {
     post_warning(element_.self(), concat(error.what(), " The region stays as it was."));
   }
+  RegionRules rules = current_.region_rules(region_, within_guard_.choice());
   try {
-    if (current_.within != before.within) {
-      if (!ClassChoice(current_.within).is_all()) within_guard_.check(current_.within, earlier_);
-      within_ = current_.within;
-    }
+    if (is_playing && rules.tiles) tiles_of(rules.region.part_of(picture), input_, rules.tile_overlap);
   } catch (const Error& error) {
-    post_warning(element_.self(), concat(error.what(), " The classes stay as they were."));
+    const auto tiling = [](const auto& each) { return std::tie(each.tiles, each.tile_overlap, each.region); };
+    if (tiling(current_) != tiling(before))
+      post_warning(element_.self(), concat(error.what(), " The tiles and the region stay as they were."));
+    std::tie(rules.tiles, rules.tile_overlap, rules.region) = tiling(*rules_);
   }
-  rules_ = std::make_shared<const RegionRules>(current_.region_rules(region, ClassChoice(within_)));
+  rules_ = std::make_shared<const RegionRules>(std::move(rules));
 }
 
 // A redacting element may be linked or switched on at any time. Until the next query finds it, that element hides
@@ -108,10 +120,9 @@ Clock::duration DetectProcessor::planned_hold(const GstVideoInfo& info) const {
   return std::chrono::duration_cast<Clock::duration>(wait);
 }
 
-bool DetectProcessor::can_infer(GstBuffer* buffer, const VideoFormat& format) {
+bool DetectProcessor::can_infer(GstBuffer* /*buffer*/, const VideoFormat& /*format*/) {
   if (!rules_->crops) return true;
-  earlier_ = read_analysis(buffer, format.size_of(buffer));
-  within_guard_.check(within_, earlier_);
+  within_guard_.check(earlier_);
   return earlier_.source != ObjectSource::none;
 }
 
@@ -189,9 +200,14 @@ void DetectProcessor::note_cap(GstBuffer* buffer) {
 }
 
 OutputItems DetectProcessor::pass_event(EventPtr event) {
-  // The end of the stream must pass even so.
-  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS) guarded(element_.self(), [&] { within_guard_.check_at_end(); });
+  within_guard_.note_event(event.get());
+  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_STREAM_START) painter_.forget();
   return lookahead_.event(std::move(event));
+}
+
+void DetectProcessor::drop_held() {
+  lookahead_ = {};
+  painter_.forget();
 }
 
 OutputItems DetectProcessor::release_held() {

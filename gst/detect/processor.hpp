@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
 
 #include "engine/regions/results.hpp"
 #include "gst/base/box_painter.hpp"
@@ -23,7 +22,7 @@ class DetectProcessor final : public FrameProcessor {
   DetectProcessor(const FilterElement& element, const Settings<DetectSettings>& settings);
 
   const InferenceSettings& settings() const override { return current_; }
-  void begin_frame(Stream& stream) override;
+  void begin_frame(Stream& stream, const ArrivingFrame& frame) override;
   void model_changed(LoadedModel& model) override;
   bool can_infer(GstBuffer* buffer, const VideoFormat& format) override;
   std::span<const View> regions(GstBuffer* buffer, const VideoFormat& format) override;
@@ -34,7 +33,7 @@ class DetectProcessor final : public FrameProcessor {
   std::optional<Clock::time_point> hold_deadline() const override { return lookahead_.deadline(); }
   OutputItems pass_event(EventPtr event) override;
   OutputItems release_held() override;
-  void drop_held() override { lookahead_ = {}; }
+  void drop_held() override;
 
  private:
   // The settings that applied when a frame arrived.
@@ -45,7 +44,7 @@ class DetectProcessor final : public FrameProcessor {
   };
 
   void apply(DetectSettings settings, Stream& stream, bool is_new_model);
-  void apply_regions(const DetectSettings& before);
+  void apply_regions(const View& picture);
   void configure(Stream& stream, const ClassChoice& classes) const;
   void poll_redaction(Stream& stream);
   OutputItems annotate(FinishedFrame frame, const DetectorFrame& submitted, const FrameOptions& options);
@@ -60,12 +59,15 @@ class DetectProcessor final : public FrameProcessor {
   // Only the streaming thread uses these.
   std::uint64_t seen_settings_ = 0;
   DetectSettings current_;
-  ClassChoice classes_;  // The last choice that the model accepted.
-  std::string within_;   // Likewise for the detectors upstream.
+  ClassChoice classes_;     // The last choice that the model accepted.
+  Region region_;           // The last valid one.
+  DetectSettings applied_;  // What `rules_` was last made from.
+  bool has_new_settings_ = true;
+  bool has_begun_ = false;
   std::shared_ptr<const RegionRules> rules_;
   Size input_;
   DetectorFrame frame_;    // The frame that is being submitted.
-  FrameAnalysis earlier_;  // What upstream gave the last frame that was due, if `within` is set.
+  FrameAnalysis earlier_;  // What upstream gave that frame. It is read only if `within` needs it.
   bool warned_of_crops_ = false;
   RedactionNeeds redaction_;
   int frames_until_redaction_query_ = 0;

@@ -58,8 +58,9 @@ std::vector<Property<DetectSettings>> list_detect_properties() {
                                nullptr, kWhilePlaying),
            &Self::within},
           {g_param_spec_int("max-crops", "Most crops",
-                            "The most crops in a frame; further objects are marked as skipped, and take turns", 1,
-                            kLargestMaxCrops, kDefaultMaxCrops, kWhilePlaying),
+                            "The most crops in a frame, or 0 for no limit; further objects are marked as skipped, and "
+                            "take turns",
+                            0, kLargestMaxCrops, kNoCropLimit, kWhilePlaying),
            &Self::max_crops},
           {g_param_spec_float("crop-margin", "Crop margin",
                               "The share of an object's width and height that its crop adds on each side", 0, 2, 0,

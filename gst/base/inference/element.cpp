@@ -124,7 +124,10 @@ bool InferenceElementBase::event(GstPad* pad, EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
   if (running && pad == sink_pad()) {
     if (type == GST_EVENT_FLUSH_START) return start_flush(running->source_task(), std::move(event));
-    if (type == GST_EVENT_FLUSH_STOP) return stop_flush(running->source_task(), std::move(event));
+    if (type == GST_EVENT_FLUSH_STOP) {
+      running->submitter().note_flush(event.get());
+      return stop_flush(running->source_task(), std::move(event));
+    }
     if (GST_EVENT_IS_SERIALIZED(event.get())) return running->submitter().enqueue(std::move(event));
   }
   if (running && type == GST_EVENT_RECONFIGURE) running->relinked();

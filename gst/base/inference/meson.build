@@ -4,6 +4,7 @@ plugin_sources += files(
   'fifo.cpp',
   'model_info.cpp',
   'notices.cpp',
+  'object_sources.cpp',
   'run.cpp',
   'settings.cpp',
   'source_task.cpp',

@@ -18,6 +18,14 @@ namespace gsttorch {
 // Buffers and events to push downstream, in order.
 using OutputItems = std::vector<std::variant<BufferPtr, EventPtr>>;
 
+// The frame that the streaming thread is submitting.
+struct ArrivingFrame {
+  GstBuffer* buffer = nullptr;
+  const VideoFormat* format = nullptr;
+  double seconds = 0;
+  bool restarted = false;  // It does not follow from the frame before, as after a seek or in a new stream.
+};
+
 struct FinishedFrame {
   BufferPtr buffer;  // Its metadata is writable.
   const VideoFormat* format = nullptr;
@@ -41,7 +49,7 @@ class FrameProcessor {
   // The settings that apply to the current frame.
   virtual const InferenceSettings& settings() const = 0;
   // Applies any properties that have changed. It is called for every frame, skipped ones included.
-  virtual void begin_frame(Stream& stream) = 0;
+  virtual void begin_frame(Stream& stream, const ArrivingFrame& frame) = 0;
   // Applies all properties to a replacement or a fallback, before that gets its first frame.
   virtual void model_changed(LoadedModel& model) = 0;
   // It is asked when inference-interval makes a frame due, just before regions(). If it says no, as when the frame's

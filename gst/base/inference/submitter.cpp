@@ -50,7 +50,8 @@ GstFlowReturn Submitter::submit(BufferPtr buffer, const std::shared_ptr<const Vi
   const GstFlowReturn flow = run_.fifo.wait_for_room(capacity);
   run_.upstream_saw_flow_error = flow != GST_FLOW_OK;
   if (flow != GST_FLOW_OK) return flow;
-  run_.processor.begin_frame(run_.session.update());
+  const StreamClock::Tick tick = clock_.tick(buffer.get(), format->info);
+  run_.processor.begin_frame(run_.session.update(), {buffer.get(), format.get(), tick.seconds, tick.restarted});
   run_.session.set_live(run_.live, run_.processor.settings().latency_bound());
 
   auto frame = std::make_unique<PendingFrame>();
@@ -103,6 +104,7 @@ void Submitter::note_route(BufferMapper::Route route) {
 
 bool Submitter::enqueue(EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
+  clock_.follow(event.get());
   if (type == GST_EVENT_CAPS) check_liveness();
   if (type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE) mark_idle();
   if (type == GST_EVENT_SEGMENT) frames_since_inferred_ = 0;  // The first frame after a seek is always inferred.

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "gst/base/inference/run_state.hpp"
+#include "gst/base/stream_clock.hpp"
 
 namespace gsttorch {
 
@@ -17,6 +18,8 @@ class Submitter {
   GstFlowReturn submit(BufferPtr buffer, const std::shared_ptr<const VideoFormat>& format);
   // Takes a serialized event. Returns false if flushing.
   bool enqueue(EventPtr event);
+  // Takes the flush-stop event, which bypasses the FIFO.
+  void note_flush(GstEvent* event) { clock_.follow(event); }
   // Waits until everything in the FIFO has left. Returns false if flushing.
   bool drain();
 
@@ -33,6 +36,7 @@ class Submitter {
   void mark_idle() const { run_.session.stream().queue().mark_idle(); }
 
   RunState& run_;
+  StreamClock clock_;
   int frames_since_inferred_ = 0;
   Orientation orientation_;
   std::optional<BufferMapper::Route> route_;

@@ -6,6 +6,7 @@
 #include <map>
 #include <numbers>
 #include <random>
+#include <set>
 #include <vector>
 
 #include "engine/core/object_geometry.hpp"
@@ -212,6 +213,25 @@ TEST(CropPlanner, LetsEveryObjectLeadAJobThatOverloadMayCutShort) {
     std::map<std::size_t, int> leads;
     for (int frame = 0; frame < 6; ++frame) ++leads[planner.plan(crowd(6, tracked), whole(kFrame), {}).parents.at(0)];
     EXPECT_EQ(leads.size(), 6) << tracked;
+  }
+}
+
+TEST(CropPlanner, HasNoCapByDefaultAndSoonReachesWhatOverloadLeftOut) {
+  for (const int count : {60, 144, 150}) {
+    for (const int tracked : {0, count}) {
+      std::vector<Detection> objects = crowd(count, tracked);
+      for (Detection& object : objects) object.box = {0, 0, 10, 10};
+      for (const int passes : {5, 20, 50}) {
+        CropPlanner planner;
+        std::set<std::size_t> seen;
+        for (int frame = 0; frame < 3 * count / passes; ++frame) {
+          const CropPlan plan = planner.plan(objects, whole(kFrame), {});
+          ASSERT_EQ(plan.parents.size(), count);
+          seen.insert(plan.parents.begin(), plan.parents.begin() + passes);
+        }
+        EXPECT_EQ(seen.size(), count) << tracked << ' ' << passes;
+      }
+    }
   }
 }
 

@@ -117,6 +117,36 @@ TEST(TileMerge, LeavesAFragmentOfALargeObjectToRedactionWhateverItsClass) {
   EXPECT_THAT(merge_views(views, kBoth, ViewKind::tile, 100).fragments, ElementsAre(is_person({300, 40, 340, 560})));
 }
 
+TEST(TileMerge, LeavesAFragmentOfTheSameClassToRedactionButNoTwin) {
+  const Detection adult = person({200, 20, 560, 620});
+  const MergedViews part =
+      merge_views(std::vector<ViewObjects>{{kBoth, {adult}}, {kRight, {person({512, 300, 570, 340}, 0.9F)}}}, kBoth,
+                  ViewKind::tile, 100);
+  EXPECT_THAT(part.objects, SizeIs(1));
+  EXPECT_THAT(part.fragments, ElementsAre(is_person({512, 300, 58, 40})));
+  const MergedViews twins =
+      merge_views(std::vector<ViewObjects>{{kBoth, {adult, person({205, 25, 560, 620}, 0.5F)}}, {kLeft, {adult}}},
+                  kBoth, ViewKind::tile, 100);
+  EXPECT_THAT(twins.objects, SizeIs(1));
+  EXPECT_THAT(twins.fragments, testing::IsEmpty());
+}
+
+TEST(TileMerge, LeavesATilesLargeFaintBoxOnASureObjectToRedaction) {
+  const auto counts = [](const Detection& in_tile, bool whole_frame_sees = false) {
+    std::vector<ViewObjects> views{{whole_box(kFrame), {person({280, 100, 1300, 1000}, 0.9F)}}, {kLeft, {in_tile}}};
+    if (whole_frame_sees) views[0].objects.push_back(person(in_tile.box, in_tile.confidence / 2));
+    const MergedViews result = merge_views(views, whole_box(kFrame), ViewKind::tile, 100);
+    return std::pair<int, int>(result.objects.size(), result.fragments.size());
+  };
+  const Box corner{180, 20, 600, 500};
+  EXPECT_EQ(counts(person(corner, 0.3F)), std::pair(1, 1));
+  EXPECT_EQ(counts(person({5, 5, 640, 640}, 0.3F)), std::pair(1, 1)) << "it fills the tile";
+  EXPECT_EQ(counts(person(corner, 0.3F), true), std::pair(2, 0));
+  EXPECT_EQ(counts(person(corner, 0.6F)), std::pair(2, 0)) << "it is sure";
+  EXPECT_EQ(counts(person({300, 200, 450, 500}, 0.3F)), std::pair(2, 0)) << "it is small";
+  EXPECT_EQ(counts(person({10, 20, 360, 600}, 0.3F)), std::pair(2, 0)) << "it stands beside the other";
+}
+
 TEST(TileMerge, DoesNotTradeAConfidentPieceForAFaintBox) {
   EXPECT_THAT(merged({{kBoth, {person({500, 100, 1100, 300}, 0.02F)}}, {kLeft, {person({500, 100, 640, 300})}}}, kBoth),
               ElementsAre(is_person({500, 100, 140, 200}), is_person({500, 100, 600, 200})));

@@ -169,6 +169,26 @@ TEST_P(Classify, SaysWhatToUseForAWithinThatNothingReports) {
   EXPECT_THAT(error_of(source() + classify("within=red")), HasSubstr("Put torchdetect before"));
 }
 
+TEST_P(Classify, PassesTheEndOfTheStreamAfterItsError) {
+  const Pipeline pipeline(concat(source(), classify("within=red"), kSink));
+  pipeline.play();
+  send(pipeline, draw_frame(kNv12, {}), 0);
+  pipeline.pull();
+  pipeline.end();
+  EXPECT_THAT(pipeline.wait_for(GST_MESSAGE_ERROR), HasSubstr("Put torchdetect before"));
+  EXPECT_THAT(pipeline.pull_all(), testing::IsEmpty());
+  EXPECT_TRUE(gst_app_sink_is_eos(GST_APP_SINK(pipeline.element("out"))));
+}
+
+TEST_P(Classify, AnswersForEveryObjectOfACrowd) {
+  std::vector<Blob> crowd(144);
+  for (int i = 0; i < 144; ++i) crowd[i] = {{i % 12 * 20, i / 12 * 16, 16, 12}, kGreen};
+  const VendorPipeline pipeline(concat(source(), classify("within=cat"), kSink));
+  pipeline.play();
+  send(pipeline, cats(crowd), 0);
+  EXPECT_THAT(answers_of(pipeline.pull()), AllOf(testing::SizeIs(144), Each("green")));
+}
+
 TEST_P(Classify, TakesAnotherWithinWhilePlayingUnlessItIsWrong) {
   const Pipeline pipeline(concat(kSource, detect(), " ! ", classify("within=red"), kSink));
   pipeline.play();

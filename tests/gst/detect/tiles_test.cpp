@@ -108,6 +108,26 @@ TEST(RegionProperty, ThatIsWrongIsAnErrorAtTheStartAndAWarningLater) {
   EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), ElementsAre(HasSubstr("stays as it was")));
 }
 
+TEST(TileLimit, RefusesAChangeWhilePlayingWithOneWarning) {
+  Pipeline pipeline(concat(kSource, "torchdetect name=detect device=cpu model=", toy_model("v8"), kSink));
+  // Only a tile shows the speck.
+  const auto specks = [&] {
+    const char* caps = "video/x-raw,format=RGBx,width=1024,height=1024,framerate=30/1";
+    return result_of(pipeline, caps, {{{70, 70, 4, 4}}}).analysis().objects.size();
+  };
+  const auto specks_with = [&](const char* property, const char* value) {
+    pipeline.set("detect", property, value);
+    return specks();
+  };
+  EXPECT_EQ(specks(), 0);
+  EXPECT_EQ(specks_with("tile-overlap", "0.9"), 0);
+  EXPECT_EQ(specks_with("tiles", "true"), 0);
+  EXPECT_EQ(specks_with("threshold", "0.3"), 0);
+  EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), ElementsAre(HasSubstr("The tiles and the region stay")));
+  EXPECT_EQ(specks_with("tile-overlap", "0"), 1);
+  EXPECT_EQ(specks_with("tile-overlap", "0.9"), 1);
+}
+
 // No processor runs the model on its 379 views within the bound.
 TEST(TileOverload, KeepsWhatWasFoundHidesTheOtherTilesAndMovesOnToThem) {
   Pipeline pipeline(concat("appsrc name=in format=time is-live=true ! torchdetect name=detect device=cpu tiles=true ",

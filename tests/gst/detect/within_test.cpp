@@ -78,7 +78,8 @@ TEST_P(Within, CombinesWithTilesAndTheRegion) {
 }
 
 TEST_P(Within, GivesAFaceInTwoCropsOnceAndTakesAnotherVendorsParents) {
-  VendorPipeline pipeline(kSource + detect("classes=red within=person") + " ! torchoverlay mode=fill classes=red" + kSink);
+  VendorPipeline pipeline(kSource + detect("classes=red within=person") + " ! torchoverlay mode=fill classes=red" +
+                          kSink);
   const Received frame = with_people(pipeline, {{kFace}}, {{70, 10, 100, 150}, kBody, {180, 100, 60, 80}});
   const std::vector<Detection> objects = frame.analysis().objects;
   ASSERT_THAT(objects, SizeIs(4));
@@ -171,6 +172,111 @@ TEST_P(Within, ThatNothingUpstreamReportsIsOneError) {
     pipeline.end();
     EXPECT_THAT(pipeline.wait_for(GST_MESSAGE_ERROR), HasSubstr(advice));
   }
+}
+
+TEST_P(Within, ThatHasNoSourceOfObjectsIsAnErrorAtOnce) {
+  for (const char* filters : {"", "videoscale ! videoflip method=clockwise ! queue ! "}) {
+    const Pipeline pipeline(concat("videotestsrc is-live=true ! ", filters, bare_detect("within=blue"), " ! fakesink"));
+    pipeline.play();
+    EXPECT_THAT(pipeline.wait_for(GST_MESSAGE_ERROR), HasSubstr("Put torchdetect before"));
+  }
+}
+
+TEST_P(Within, WaitsForTheObjectsOfAnApplicationsProbe) {
+  int frames = 0;
+  const Pipeline pipeline(concat("videotestsrc num-buffers=4 pattern=red ! ", kNv12, " ! queue name=app ! ",
+                                 bare_detect("within=person"), kSink));
+  const auto add_person = [](GstPad* /*pad*/, GstPadProbeInfo* info, gpointer count) {
+    if (++*static_cast<int*>(count) == 4)
+      info->data = with_region(writable(BufferPtr(GST_PAD_PROBE_INFO_BUFFER(info))), "person", kBody).release();
+    return GST_PAD_PROBE_OK;
+  };
+  const ObjectPtr<GstPad> pad(gst_element_get_static_pad(pipeline.element("app"), "sink"));
+  gst_pad_add_probe(pad.get(), GST_PAD_PROBE_TYPE_BUFFER, add_person, &frames, nullptr);
+  pipeline.play();
+  EXPECT_THAT(pipeline.pull_all().at(3).analysis().objects, SizeIs(2));
+  EXPECT_THAT(pipeline.posted(GST_MESSAGE_ERROR), IsEmpty());
+}
+
+TEST_P(Within, IsRefusedWhilePlayingUntilAFrameHasHadObjects) {
+  VendorPipeline pipeline(kSource + detect("classes=red") + kSink);
+  const auto objects_with = [&](const char* within, const std::vector<Rect>& people) {
+    pipeline.set("detect", "within", within);
+    return with_people(pipeline, {{kBall}}, people).analysis().objects;
+  };
+  for (const char* within : {"", "person", "person"}) EXPECT_THAT(objects_with(within, {}), SizeIs(1));
+  EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), ElementsAre(HasSubstr("no detector is upstream")));
+  EXPECT_THAT(objects_with("", {kBody}), SizeIs(2));
+  EXPECT_THAT(objects_with("person", {}), IsEmpty());
+}
+
+TEST_P(Within, WarnsOnceWhenTheDetectorUpstreamDropsItsClass) {
+  Pipeline pipeline(kSource + bodies() + "torchtrack ! " + faces() + kSink);
+  const auto warnings_with = [&](const char* classes) {
+    pipeline.set("bodies", "classes", classes);
+    with_people(pipeline, scene(), {});
+    return pipeline.posted(GST_MESSAGE_WARNING);
+  };
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_THAT(warnings_with("blue"), IsEmpty());
+    EXPECT_THAT(warnings_with("blue,green"), IsEmpty());
+    EXPECT_THAT(warnings_with("green"), ElementsAre(HasSubstr("Now within= has \"blue\", which no detector")));
+    EXPECT_THAT(warnings_with("green,red"), IsEmpty());
+  }
+}
+
+TEST_P(Within, RefusesAnIdThatIsAnotherClassInEachDetector) {
+  const TempFolder folder;
+  const auto after_two_detectors = [&](const char* labels) {
+    return concat(detect("", "first"), " ! ",
+                  bare_detect(concat("labels=\"", folder.write("labels.txt", labels), '"'), "second"), " ! ",
+                  bare_detect("within=0"));
+  };
+  EXPECT_THAT(play(after_two_detectors("Red\nleaf\nsky\n")), SizeIs(1));
+  Pipeline pipeline(kSource + after_two_detectors("face\nleaf\nsky\n") + kSink);
+  pipeline.play();
+  pipeline.push(draw_frame(kNv12, scene()), kNv12);
+  EXPECT_THAT(pipeline.wait_for(GST_MESSAGE_ERROR),
+              testing::AllOf(HasSubstr("\"face\" and \"red\""), HasSubstr("labels=")));
+}
+
+void start_stream(const Pipeline& pipeline, const char* id) {
+  gst_pad_push_event(GST_BASE_SRC_PAD(pipeline.element("in")), gst_event_new_stream_start(id));
+}
+
+void flush_stream(const Pipeline& pipeline) {
+  gst_element_send_event(pipeline.element("in"), gst_event_new_flush_start());
+  gst_element_send_event(pipeline.element("in"), gst_event_new_flush_stop(TRUE));
+}
+
+TEST_P(Within, BeginsEachStreamWithTheLargestCrop) {
+  VendorPipeline pipeline(kSource + detect("within=person max-crops=1") + kSink);
+  const auto skips_largest = [&] {
+    return with_people(pipeline, {}, {kBody, kBall}).analysis().objects.at(0).crop_skipped;
+  };
+  EXPECT_FALSE(skips_largest());
+  start_stream(pipeline, "next");
+  EXPECT_FALSE(skips_largest());
+  flush_stream(pipeline);
+  EXPECT_FALSE(skips_largest());
+  EXPECT_TRUE(skips_largest());
+}
+
+TEST_P(Within, DrawsAStreamAsIfNoneHadComeBefore) {
+  VendorPipeline pipeline(kSource + detect("overlay=true") + kSink);
+  // Of two objects in one place, the second has its label elsewhere, and keeps it there for a while.
+  const auto draw = [&](const std::vector<Rect>& people) { return with_people(pipeline, {}, people).rgb(); };
+  const Rect second{62, 62, 90, 90};
+  const std::vector<std::uint8_t> alone = draw({second});
+  const auto drawn_after = [&](const char* stream, const auto& between) {
+    start_stream(pipeline, stream);
+    draw({{60, 60, 100, 100}, second});
+    between();
+    return draw({second});
+  };
+  ASSERT_FALSE(drawn_after("a", [] {}) == alone);
+  EXPECT_TRUE(drawn_after("b", [&] { start_stream(pipeline, "c"); }) == alone);
+  EXPECT_TRUE(drawn_after("d", [&] { flush_stream(pipeline); }) == alone);
 }
 
 }  // namespace
