@@ -23,10 +23,20 @@ Triple mixed(const Triple& from, const Triple& to, float share) {
 Canvas::Canvas(Size frame, const View& view, const PixelFormat& format)
     : view_{grown_to_even(view.area), 1, view.orientation},
       limit_(intersection(view_.area, whole(frame).area)),
+      clip_(limit_),
       format_(format) {}
 
 Rect Canvas::snapped(const Box& stored) const {
   return intersection(grown_to_even(rounded({.box = stored}, {limit_.right(), limit_.bottom()})), view_.area);
+}
+
+Rect Canvas::cells_within(const Box& stored) const {
+  const Rect pixels = rounded({.box = stored}, {limit_.right(), limit_.bottom()});
+  const auto end = [](int edge, int last) { return edge == last ? edge : edge & ~1; };
+  const int left = (pixels.x + 1) & ~1;
+  const int top = (pixels.y + 1) & ~1;
+  return intersection(
+      {left, top, end(pixels.right(), limit_.right()) - left, end(pixels.bottom(), limit_.bottom()) - top}, limit_);
 }
 
 Rect Canvas::to_upright(const Rect& stored) const {
@@ -70,13 +80,13 @@ void Canvas::add_figure(const Contour& contour, const Rect& area, const Brush& b
 }
 
 void Canvas::add(const RoundedRect& rect, const Brush& brush) {
-  add_figure({rect}, cells_under(rect, limit_), brush);
+  add_figure({rect}, cells_under(rect, clip_), brush);
 }
 
 void Canvas::add_mask(const Mask& mask, const Box& box, const Brush& brush) {
   if (const std::optional<Contour> contour =
           mask_contour(mask, overlap_of(box, box_around(limit_)), 0, drawing_.depths)) {
-    add_figure(*contour, cells_under(contour->rect, limit_), brush);
+    add_figure(*contour, cells_under(contour->rect, clip_), brush);
   }
 }
 

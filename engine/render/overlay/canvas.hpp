@@ -37,6 +37,12 @@ class Canvas {
   Position to_upright(Position stored) const;
   Position to_stored(Position upright) const;
 
+  // The cells of the view that lie wholly in a box.
+  Rect cells_within(const Box& stored) const;
+  // Keeps what add() and add_mask() draw from now on within these cells.
+  void clip_to(const Rect& cells) { clip_ = cells; }
+  void end_clip() { clip_ = limit_; }
+
   // These two take stored coordinates.
   void add(const RoundedRect& rect, const Brush& brush);
   void add_mask(const Mask& mask, const Box& box, const Brush& brush);
@@ -54,6 +60,7 @@ class Canvas {
 
   View view_;   // Its area is grown to even corners, so it may pass the frame's edge.
   Rect limit_;  // The part of that which lies in the frame.
+  Rect clip_;
   PixelFormat format_;
   std::unordered_map<std::shared_ptr<const TextBitmap>, int> letter_offsets_;
   Drawing drawing_;

@@ -41,13 +41,28 @@ struct PenSizes {
 struct DrawnObject {
   const Detection* object = nullptr;
   Triple colour{};
-  Rect box;  // In stored pixels, on whole cells.
+  Rect box;      // In stored pixels, on whole cells.
+  Rect picture;  // Likewise. Only its label may leave this.
   std::optional<RotatedBox> rotated;
   float size = 0;  // The square root of its area.
 };
 
 int nearest_even(float place) {
   return 2 * static_cast<int>(std::lround(clamped(place, -kLargestFrameSide, kLargestFrameSide) / 2));
+}
+
+// A frame may also have borders, or a compositor's other inputs. An inset lies within another picture, so of two that
+// hold as much of the box, the smaller counts.
+Box picture_holding(const Box& box, const OverlayScene& scene) {
+  Box best = whole_box(scene.frame);
+  std::pair best_fit(box.area() / 2, 0.0F);
+  for (const CoverageEntry& entry : scene.coverage) {
+    const std::pair fit(box.intersection_area(entry.visible), -entry.visible.area());
+    if (entry.kind == CoverageEntry::Kind::picture || fit <= best_fit) continue;
+    best = entry.visible;
+    best_fit = fit;
+  }
+  return best;
 }
 
 std::string totals_text(const ZoneState& state) {
@@ -67,13 +82,15 @@ class Sketch {
     }
     for (const Detection& object : scene.objects) {
       // Another vendor's element, or a crop, can leave a box off the picture.
-      const Box shown = overlap_of(object.box, box_around(scene.view.area));
-      if (!is_finite(object.box) || shown.area() <= 0) continue;
+      if (!is_finite(object.box)) continue;
+      const Rect picture = canvas_.cells_within(picture_holding(object.box, scene));
+      const Box shown = overlap_of(overlap_of(object.box, box_around(scene.view.area)), box_around(picture));
+      if (shown.area() <= 0) continue;
       const auto parent = object.parent ? by_id.find(*object.parent) : by_id.end();
       const Triple colour = style.palette.colour_of(object, parent != by_id.end() ? parent->second : nullptr);
       // In a grey picture only a pale line with a dark casing shows on every background.
       objects_.push_back({&object, canvas_.is_grey() ? mixed(colour, kWhite, 0.7F) : colour, canvas_.snapped(shown),
-                          object.rotated && is_finite(*object.rotated) ? object.rotated : std::nullopt,
+                          picture, object.rotated && is_finite(*object.rotated) ? object.rotated : std::nullopt,
                           std::sqrt(shown.area())});
     }
     // Small objects lie over large ones, and so children over their parents.
@@ -87,6 +104,7 @@ class Sketch {
   void add_masks() {
     for (const DrawnObject& drawn : objects_) {
       const Detection& object = *drawn.object;
+      canvas_.clip_to(drawn.picture);
       if (object.mask)
         canvas_.add_mask(*object.mask, object.box, {drawn.colour, 0.36F, std::max(1.5F, 0.8F * line_for(drawn))});
     }
@@ -106,6 +124,7 @@ class Sketch {
         box.height += line + 2 * outset;
         return rounded_rect(box, line + outset);
       };
+      canvas_.clip_to(drawn.picture);
       if (canvas_.is_grey()) canvas_.add(outline(1), {kNearBlack, 0, line + 2, 0.6F});
       canvas_.add(outline(0), {drawn.colour, 0, line, is_faint ? 0.85F : 1});
     }
@@ -114,6 +133,7 @@ class Sketch {
   void add_keypoints() {
     for (const DrawnObject& drawn : objects_) {
       const float line = std::clamp(style_.size * drawn.size / 36, 1.0F, 1.5F * pens_.line);
+      canvas_.clip_to(drawn.picture);
       draw_keypoints(canvas_, drawn.object->keypoints, drawn.colour, line);
     }
   }
@@ -128,6 +148,7 @@ class Sketch {
       const Position last = canvas_.to_upright(Position{box.right, box.bottom});
       const Position place{(first.x + last.x) / 2, drawn.rotated ? (first.y + last.y) / 2 : std::max(first.y, last.y)};
       const std::vector<Trails::Point> points = trails.extend(*track, place, drawn.size);
+      canvas_.clip_to(drawn.picture);
       for (std::size_t i = 1; i < points.size(); ++i) {
         const auto age = static_cast<float>(now - points[i].time) / style_.trail_seconds;
         const float radius = std::lerp(0.75F * line_for(drawn), 0.3F, age);
@@ -139,6 +160,7 @@ class Sketch {
   // A line has an arrow that points in.
   void add_zone(const Zone& zone) {
     const std::vector<Position> points = upright_points(zone);
+    canvas_.end_clip();
     std::vector<std::pair<Position, Position>> lines;
     for (std::size_t i = 0; i < (zone.is_line() ? 1 : points.size()); ++i) {
       lines.emplace_back(points[i], points[(i + 1) % points.size()]);
@@ -190,6 +212,7 @@ class Sketch {
     };
     const auto measure = [&](std::size_t index, LabelDetail detail) { return label_of(index, detail).size(); };
     const std::vector<PlacedLabel> placed = layout.place(requests, measure);
+    canvas_.end_clip();
     for (const auto& [index, detail, area] : placed) add_pointer(area, requests[index], objects_[index].colour);
     for (const auto& [index, detail, area] : placed) {
       label_of(index, detail).draw(canvas_, area.x, area.y, objects_[index].colour);

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "engine/analytics/zones/report.hpp"
+#include "engine/core/frame_analysis.hpp"
 #include "engine/core/view.hpp"
 #include "engine/render/drawing.hpp"
 #include "engine/render/overlay/label_layout.hpp"
@@ -19,6 +20,7 @@ struct OverlayScene {
   std::span<const Detection> objects;
   std::span<const Attribute> attributes;  // Of the frame as a whole.
   std::span<const ZoneState> zones;
+  std::span<const CoverageEntry> coverage;  // It tells where each model's picture lies in the frame.
 };
 
 // It remembers one stream's labels and trails. One thread at a time.

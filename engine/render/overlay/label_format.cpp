@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "engine/core/error.hpp"
@@ -40,6 +41,90 @@ std::string attributes_text(const Detection& object, const std::string& only) {
   return all;
 }
 
+// Joins what is left of a format. Brackets stay in pairs, and no separator is left with nothing to separate.
+class LabelWriter {
+ public:
+  void begin_word(bool is_attribute) { next_word_ = LabelWord{"", is_attribute}; }
+
+  void add_value(std::string_view value) {
+    if (value.empty()) {
+      follows_gap_ = true;
+    } else {
+      put(value);
+    }
+  }
+
+  void add_plain(std::string_view text, bool shows) {
+    follows_gap_ = follows_gap_ || !shows;
+    while (!text.empty()) {
+      const std::size_t separator = separator_length(text);
+      const std::string_view letter = text.substr(0, std::max<std::size_t>(separator, 1));
+      text.remove_prefix(letter.size());
+      if (letter == ")" || letter == "]" || letter == "}") {
+        close(letter, shows);
+      } else if (letter == "(" || letter == "[" || letter == "{") {
+        unwritten_ += letter;
+        if (shows) put("");
+      } else if (shows && separator == 0) {
+        put(letter);
+      } else if (shows && (!follows_gap_ || (!words_.empty() && unwritten_.empty()))) {
+        const std::size_t loose = next_word_ ? 0 : loose_bytes_;
+        put(letter);
+        loose_bytes_ = loose + separator;
+      }
+    }
+  }
+
+  std::vector<LabelWord> finish() {
+    drop_loose_separators();
+    return std::move(words_);
+  }
+
+ private:
+  static std::size_t separator_length(std::string_view text) {
+    for (const std::string_view separator : {",", ":", ";", "|", "/", "-", "=", "·", "•", "–", "—"}) {
+      if (text.starts_with(separator)) return separator.size();
+    }
+    return 0;
+  }
+
+  void put(std::string_view text) {
+    if (next_word_) words_.push_back(*next_word_);
+    next_word_.reset();
+    open_brackets_ += unwritten_.size();
+    words_.back().text.append(std::exchange(unwritten_, {})).append(text);
+    loose_bytes_ = 0;
+    follows_gap_ = false;
+  }
+
+  void close(std::string_view bracket, bool shows) {
+    if (!unwritten_.empty()) {
+      unwritten_.pop_back();
+    } else if (open_brackets_ > 0 && follows_gap_) {
+      drop_loose_separators();
+      words_.back().text += bracket;
+      --open_brackets_;
+    } else if (shows) {
+      put(bracket);
+      open_brackets_ -= std::min<std::size_t>(open_brackets_, 1);
+    }
+  }
+
+  void drop_loose_separators() {
+    if (!follows_gap_ || loose_bytes_ == 0) return;
+    std::string& text = words_.back().text;
+    text.resize(text.size() - std::exchange(loose_bytes_, 0));
+    if (text.empty()) words_.pop_back();
+  }
+
+  std::vector<LabelWord> words_;
+  std::optional<LabelWord> next_word_;  // It is added with its first text.
+  std::string unwritten_;               // Opening brackets that wait for something to enclose.
+  std::size_t open_brackets_ = 0;
+  std::size_t loose_bytes_ = 0;  // Of the separators that end the last word.
+  bool follows_gap_ = false;     // Something has been left out since the last text.
+};
+
 }  // namespace
 
 std::string attribute_text(const Attribute& attribute) {
@@ -72,6 +157,19 @@ LabelFormat::LabelFormat(std::string_view format) : words_(1) {
     format.remove_prefix(length);
   }
   std::erase_if(words_, [](const Word& word) { return word.empty(); });
+  assign_owners();
+}
+
+// Plain text belongs to the next field, unless it ends a field's word or the format.
+void LabelFormat::assign_owners() {
+  std::size_t fields = 0;
+  for (Word& word : words_) {
+    for (Piece& piece : word) piece.owner = piece.field != Field::none ? fields++ : fields;
+    if (word.size() > 1 && word.back().field == Field::none) --word.back().owner;
+  }
+  for (Word& word : words_) {
+    if (fields > 0 && word.front().owner == fields) --word.front().owner;
+  }
 }
 
 LabelFormat::Piece LabelFormat::field_named(std::string_view name) {
@@ -127,25 +225,29 @@ bool LabelFormat::shows_at(const Word& word, LabelDetail detail) {
 }
 
 std::vector<LabelWord> LabelFormat::words_for(const Detection& object, LabelDetail detail, bool with_attributes) const {
-  std::vector<LabelWord> shown;
-  bool says_something = false;
+  std::vector<std::string> values;
   for (const Word& word : words_) {
-    if (!shows_at(word, detail)) continue;
-    std::string text;
-    bool has_field = false;
-    bool has_value = false;
     for (const Piece& piece : word) {
-      const std::string value = with_attributes || piece.field != Field::attributes ? value_of(piece, object) : "";
-      has_field = has_field || piece.field != Field::none;
-      has_value = has_value || (piece.field != Field::none && !value.empty());
-      text += value;
+      if (piece.field == Field::none) continue;
+      const bool shows = shows_at(word, detail) && (with_attributes || piece.field != Field::attributes);
+      values.push_back(shows ? value_of(piece, object) : "");
     }
-    says_something = says_something || has_value;
-    if (has_value || !has_field)
-      shown.push_back({std::move(text), has(word, Field::attributes) && !has(word, Field::label)});
   }
-  if (says_something || detail == LabelDetail::full) return shown;
-  return words_for(object, detail == LabelDetail::least ? LabelDetail::brief : LabelDetail::full, with_attributes);
+  if (detail != LabelDetail::full && std::ranges::all_of(values, &std::string::empty)) {
+    return words_for(object, detail == LabelDetail::least ? LabelDetail::brief : LabelDetail::full, with_attributes);
+  }
+  LabelWriter writer;
+  for (const Word& word : words_) {
+    writer.begin_word(has(word, Field::attributes) && !has(word, Field::label));
+    for (const Piece& piece : word) {
+      if (piece.field != Field::none) {
+        writer.add_value(values[piece.owner]);
+      } else {
+        writer.add_plain(piece.text, values.empty() || !values[piece.owner].empty());
+      }
+    }
+  }
+  return writer.finish();
 }
 
 }  // namespace gsttorch

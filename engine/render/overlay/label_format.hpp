@@ -36,7 +36,7 @@ class LabelFormat {
   LabelFormat() : LabelFormat(kDefaultLabelFormat) {}
 
   bool is_empty() const { return words_.empty(); }
-  // A word is left out if it has fields, and all of them are empty.
+  // Plain text is left out with its field, if that is empty or too detailed.
   std::vector<LabelWord> words_for(const Detection& object, LabelDetail detail, bool with_attributes = true) const;
 
  private:
@@ -44,11 +44,13 @@ class LabelFormat {
 
   struct Piece {
     Field field = Field::none;
-    std::string text;  // With Field::attributes, the name of the only one to show.
+    std::string text;       // With Field::attributes, the name of the only one to show.
+    std::size_t owner = 0;  // The number of the field that it is, or that it belongs to.
   };
   using Word = std::vector<Piece>;
 
   static Piece field_named(std::string_view name);
+  void assign_owners();
   static std::string value_of(const Piece& piece, const Detection& object);
   static bool has(const Word& word, Field field);
   static bool shows_at(const Word& word, LabelDetail detail);

@@ -49,6 +49,7 @@ void LabelLayout::begin_frame(Size picture, int letter, float max_share, double 
   room_ = max_share * area_of(picture);
   labels_.reset(picture, cell_);
   small_objects_.reset(picture, cell_);
+  tops_.reset(picture, cell_);
 }
 
 Rect LabelLayout::kept_inside(Rect area) const {
@@ -95,19 +96,18 @@ std::optional<Rect> LabelLayout::slot_area(const LabelRequest& request, Size lab
 }
 
 // A new place needs some clearance, or the jitter of the boxes would take it away again at once.
-bool LabelLayout::has_room(const Rect& area, bool spares_objects) const {
+bool LabelLayout::has_room(const Rect& area, Spared spared) const {
   return labels_.is_free({area.x - cell_, area.y - cell_, area.width + 2 * cell_, area.height + 2 * cell_}) &&
-         (!spares_objects || small_objects_.is_free(area));
+         (spared < Spared::small_objects || small_objects_.is_free(area)) &&
+         (spared < Spared::tops || tops_.is_free(area));
 }
 
-std::optional<LabelLayout::Candidate> LabelLayout::best_slot(const Search& search, LabelDetail detail,
-                                                             bool spares_objects) const {
-  const Size size = search.measure(search.index, detail);
-  if (size.width == 0 || (size.width > picture_.width && detail != LabelDetail::least)) return std::nullopt;
+std::optional<LabelLayout::Candidate> LabelLayout::best_slot(const Search& search, LabelDetail detail, Size size,
+                                                             Spared spared) const {
   std::optional<Candidate> best;
   for (int slot = 0; slot < std::ssize(kSlots); ++slot) {
     const std::optional<Rect> area = slot_area(search.request, size, slot);
-    if (!area || !has_room(*area, spares_objects)) continue;
+    if (!area || !has_room(*area, spared)) continue;
     if (!search.near) return Candidate{{detail, slot}, *area};
     const auto distance = [from = *search.near](const Rect& to) {
       return std::abs(to.x - from.x) + std::abs(to.y - from.y);
@@ -121,8 +121,12 @@ std::optional<LabelLayout::Candidate> LabelLayout::best_slot(const Search& searc
 std::optional<LabelLayout::Candidate> LabelLayout::best_choice(const Search& search) const {
   for (const LabelDetail detail : {LabelDetail::full, LabelDetail::brief, LabelDetail::least}) {
     if (detail < most_detail()) continue;
-    if (const auto found = best_slot(search, detail, true)) return found;
-    if (const auto found = is_crowded_ ? std::nullopt : best_slot(search, detail, false)) return found;
+    const Size size = search.measure(search.index, detail);
+    if (size.width == 0 || (size.width > picture_.width && detail != LabelDetail::least)) continue;
+    for (const Spared spared : {Spared::tops, Spared::small_objects, Spared::nothing}) {
+      if (is_crowded_ && spared == Spared::nothing) break;
+      if (const auto found = best_slot(search, detail, size, spared)) return found;
+    }
   }
   return std::nullopt;
 }
@@ -161,6 +165,10 @@ void LabelLayout::note_crowd(std::span<const LabelRequest> requests) {
   is_crowded_ = static_cast<float>(requests.size()) * typical_label > (is_crowded_ ? 0.4F : 0.6F) * room_;
   for (const LabelRequest& request : requests) {
     if (area_of(request.box.size()) < 2 * typical_label) small_objects_.take_inside(request.box);
+    // A box at the picture's upper edge has its own label in the first row.
+    const Rect& box = request.box;
+    const int top = std::max(box.y, 3 * letter_ / 2);
+    tops_.take_inside({box.x, top, box.width, box.y + std::min(box.height / 4, box.width) - top});
   }
 }
 

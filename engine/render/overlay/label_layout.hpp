@@ -53,11 +53,13 @@ class LabelLayout {
     Rect area;
   };
   struct Search;
+  // What a label must stay off, besides other labels. Each includes those before it.
+  enum class Spared : std::uint8_t { nothing, small_objects, tops };
 
   Rect kept_inside(Rect area) const;
   std::optional<Rect> slot_area(const LabelRequest& request, Size label, int slot) const;
-  bool has_room(const Rect& area, bool spares_objects) const;
-  std::optional<Candidate> best_slot(const Search& search, LabelDetail detail, bool spares_objects) const;
+  bool has_room(const Rect& area, Spared spared) const;
+  std::optional<Candidate> best_slot(const Search& search, LabelDetail detail, Size size, Spared spared) const;
   std::optional<Candidate> best_choice(const Search& search) const;
   std::optional<Candidate> kept_choice(const Search& search, const LabelRecord& record) const;
   std::optional<Candidate> improved(const Search& search, LabelRecord& record, const std::optional<Candidate>& current);
@@ -73,6 +75,7 @@ class LabelLayout {
   bool is_crowded_ = false;
   Occupancy labels_;
   Occupancy small_objects_;  // A label would hide them.
+  Occupancy tops_;           // Of all boxes. That is where people have their faces.
   LabelMemory memory_;
 };
 

@@ -34,6 +34,30 @@ TEST(LabelText, FillsInFieldsAndLeavesOutTheEmptyOnes) {
   EXPECT_TRUE(LabelFormat(" ").is_empty());
 }
 
+TEST(LabelText, LeavesNoStrayTextWhereAFieldIsLeftOut) {
+  const Detection untracked = object_at("person", 0, 0.79F, 0, 0, 9, 9);
+  const Detection tracked = object_at("person", 0, 0.79F, 0, 0, 9, 9, 7);
+  // In full and in brief with no track, and then in full, in brief and at the least with one.
+  const std::map<std::string, std::array<std::string, 5>> cases{
+      {"{label}: {percent}", {"person: 79%", "person", "person: 79%", "person", "person"}},
+      {"{label} ({confidence}, #{track_id})", {"person (0.79)", "person", "person (0.79, #7)", "person (#7)", "(#7)"}},
+      {"{label} id {track_id} score {percent}",
+       {"person score 79%", "person", "person id 7 score 79%", "person id 7", "id 7"}},
+      {"{track_id} · {label} · {percent} sure",
+       {"person · 79% sure", "person", "7 · person · 79% sure", "7 · person", "7"}},
+      {"[{track_id}]{label}", {"person", "person", "[7]person", "[7]person", "[7]person"}},
+      {"{label}#{track_id}", {"person", "person", "person#7", "person#7", "person#7"}},
+      {"- {label}:", {"- person:", "- person:", "- person:", "- person:", "- person:"}},
+      {"look :)", {"look :)", "look :)", "look :)", "look :)", "look :)"}}};
+  for (const auto& [format, texts] : cases) {
+    EXPECT_EQ((std::array{label_text(format, untracked), label_text(format, untracked, LabelDetail::brief),
+                          label_text(format, tracked), label_text(format, tracked, LabelDetail::brief),
+                          label_text(format, tracked, LabelDetail::least)}),
+              texts);
+  }
+  EXPECT_EQ(label_text("{label} {percent}", object_at("C-", 0, 1, 0, 0, 9, 9), LabelDetail::brief), "C-");
+}
+
 TEST(LabelText, StaysText) {
   const Detection object = object_at("{track_id} %s <b>", 0, 1, 0, 0, 9, 9, 5);
   EXPECT_EQ(label_text("%n {{label}} {label} }", object), "%n {label} {track_id} %s <b> }");
@@ -137,6 +161,17 @@ TEST_F(LabelPlaces, GoToTheSurestFirstAndAvoidEachOther) {
   EXPECT_FALSE(placed.at(2).area.overlaps({1260, 0, 20, 20})) << "a label does not hide a small object";
 }
 
+TEST_F(LabelPlaces, StayOffFacesWhereAnotherPlaceIsFree) {
+  const LabelRequest behind{.box = {300, 100, 140, 400}};
+  const auto placed = place({behind, {.box = {300, 160, 140, 400}}, {.box = {800, 0, 200, 400}}});
+  EXPECT_EQ(placed.at(0).area, (Rect{300, 76, 120, 22}));
+  EXPECT_EQ(placed.at(1).area, (Rect{300, 562, 120, 22}));
+  EXPECT_EQ(placed.at(2).area, (Rect{800, 0, 120, 22}));
+
+  layout = {};
+  EXPECT_EQ(place({{.box = {0, 100, 1280, 600}}, {.box = {300, 150, 200, 60}}}).at(1).area, (Rect{300, 126, 120, 22}));
+}
+
 TEST_F(LabelPlaces, ShrinkAndGiveWayInACrowd) {
   const auto placed = place(scattered(300, {24, 40}));
   EXPECT_GT(placed.size(), 80);
@@ -188,7 +223,7 @@ TEST_F(LabelPlaces, YieldToAnOlderLabelAndReturnAfterAWhile) {
     ASSERT_EQ(placed.at(0).area, (Rect{300, 76, 120, 22}));
     if (rows.empty() || rows.back() != placed.at(1).area.y) rows.push_back(placed.at(1).area.y);
   }
-  EXPECT_THAT(rows, testing::ElementsAre(76, 104, 76));
+  EXPECT_THAT(rows, testing::ElementsAre(76, 100, 76));
 }
 
 TEST_F(LabelPlaces, AppearAtOnceAfterACut) {

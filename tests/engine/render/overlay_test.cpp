@@ -20,7 +20,7 @@ class Overlaid : public testing::Test {
 
   void show(const std::vector<Detection>& objects, double elapsed = 0) {
     std::ranges::fill(picture.bytes(), 0);
-    const OverlayScene scene{kPicture, whole(kPicture), objects, attributes, zones};
+    const OverlayScene scene{kPicture, whole(kPicture), objects, attributes, zones, coverage};
     paint_on_cpu(picture.frame(), composer.compose(scene, sample_format("RGB"), style, elapsed));
   }
 
@@ -33,6 +33,7 @@ class Overlaid : public testing::Test {
   OverlayStyle style;
   std::vector<Attribute> attributes;
   std::vector<ZoneState> zones;
+  std::vector<CoverageEntry> coverage;
 };
 
 TEST(Lettering, InksTextAsItIsAndScales) {
@@ -105,6 +106,31 @@ TEST_F(Overlaid, TurnsABoxClockwise) {
   EXPECT_GT(level(280, 209), 200) << "the middle of the lower short side";
   EXPECT_EQ(level(280, 90), 0);
   EXPECT_EQ(level(static_cast<int>(object.box.left) + 1, 200), 0) << "the enclosing box";
+}
+
+TEST_F(Overlaid, KeepsEachObjectInItsOwnPicture) {
+  const Rect inset{101, 100, 200, 99};
+  Detection body = object_at("person", 0, 1, 120, 100, 60, 99, 1);
+  for (int i = 0; i < 17; ++i) body.keypoints.push_back({{150, 20 + 16 * static_cast<float>(i)}, 1});
+  Detection ship = object_at("ship", 1, 1, 220, 100, 81, 99);
+  ship.rotated = RotatedBox{{290, 150}, 160, 40, 0.8F};
+  const auto painted = [&](bool inside) {
+    composer = {};
+    Detection before = body;
+    before.box = body.box.shifted(-30, 0);
+    show({before});
+    show({body, ship}, 0.2);
+    int pixels = 0;
+    for (int y = 0; y < kPicture.height; ++y) {
+      for (int x = 0; x < kPicture.width; ++x) pixels += inset.contains(x, y) == inside && level(x, y) > 0 ? 1 : 0;
+    }
+    return pixels;
+  };
+  coverage = {{.visible = box_around(inset)}, {.kind = CoverageEntry::Kind::inferred, .visible = whole_box(kPicture)}};
+  EXPECT_GT(painted(false), 300) << "the model saw the whole frame";
+  coverage.push_back({.kind = CoverageEntry::Kind::inferred, .visible = box_around(inset)});
+  EXPECT_EQ(painted(false), 0);
+  EXPECT_GT(painted(true), 300);
 }
 
 TEST_F(Overlaid, LeavesATrailThatEnds) {
