@@ -81,6 +81,7 @@ gboolean transform(GstBuffer* to, GstMeta* meta, GstBuffer* from, GQuark type, g
   LinkedAnalysis linked = *carried.value;
   linked.adopt_size(step ? step->input : linked.analysis.frame);
   linked.import_entries(from);
+  if (to != from && visible && step->known) linked.note_due_regions(from, meta, *step);
   linked.shift_entry_ids(first_entry_id(to, from, have_arrived, linked.follow_filter(type, data, std::move(gone))));
   if (step) {
     linked.analysis.apply(*step);
@@ -95,7 +96,7 @@ gboolean transform(GstBuffer* to, GstMeta* meta, GstBuffer* from, GQuark type, g
     all.append(std::move(linked));
     linked = std::move(all);
   }
-  if (have_arrived) linked.restore_after_filter(to);
+  if (to != from) linked.restore_after_filter(to, have_arrived);
   carried.value = std::make_shared<const LinkedAnalysis>(std::move(linked));
   replace(to, std::move(carried));
   return TRUE;
@@ -131,9 +132,9 @@ void copy_past_cuda_filter(GstBuffer* to, GstBuffer* from, Size frame) {
     copy_metas(to, from, api);
   }
   copy_metas(to, from, info()->api);
-  const AnalysisMeta* copied = find_analysis_meta(to);
-  if (copied == nullptr || !ends_on_gpu) return;
-  // A filter that writes to the GPU may also have mirrored the picture. That goes for another vendor's objects too.
+  AnalysisMeta* copied = find_analysis_meta(to);
+  if (copied == nullptr || std::exchange(copied->is_in_upload, false) || !ends_on_gpu) return;
+  // Any other filter that writes to the GPU may have mirrored the picture. That goes for another vendor's objects too.
   LinkedAnalysis linked = *copied->value;
   linked.adopt_size(size);
   linked.import_all(to);

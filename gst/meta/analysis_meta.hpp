@@ -22,6 +22,7 @@ struct AnalysisMeta {
     const GstMemory* pixels = nullptr;  // Only for comparing.
   };
   std::optional<BeforeMove> before_move;  // Set while the frame is in a videoflip or a videocrop.
+  bool is_in_upload = false;              // Set while the frame is in a cudaupload.
   std::optional<bool> next_scaler_adds_borders;
   std::optional<FrameTransform> last_transform;
 };

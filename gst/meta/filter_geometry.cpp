@@ -39,6 +39,12 @@ FrameTransform scaling_step(const GstVideoMetaTransform& scaling, std::optional<
 }
 
 #if GST_CHECK_VERSION(1, 28, 0)
+bool is_matrix(GQuark type) {
+  // By its name, so that this build also loads into an older GStreamer.
+  static const GQuark matrix = g_quark_from_static_string("gst-video-matrix");
+  return type == matrix;
+}
+
 Box box_of_rectangle(const GstVideoRectangle& area) {
   return box_around({area.x, area.y, area.w, area.h});
 }
@@ -72,9 +78,17 @@ std::optional<FrameTransform> filter_transform(GQuark type, gpointer data, std::
     return scaling_step(*static_cast<const GstVideoMetaTransform*>(data), scaler_adds_borders);
   }
 #if GST_CHECK_VERSION(1, 28, 0)
-  // By its name, so that this build also loads into an older GStreamer.
-  static const GQuark matrix = g_quark_from_static_string("gst-video-matrix");
-  if (type == matrix) return matrix_step(*static_cast<const GstVideoMetaTransformMatrix*>(data));
+  if (is_matrix(type)) return matrix_step(*static_cast<const GstVideoMetaTransformMatrix*>(data));
+#endif
+  return std::nullopt;
+}
+
+std::optional<GstVideoMetaTransform> fallback_scaling([[maybe_unused]] GQuark type, [[maybe_unused]] gpointer data) {
+#if GST_CHECK_VERSION(1, 28, 0)
+  if (is_matrix(type)) {
+    const auto* move = static_cast<const GstVideoMetaTransformMatrix*>(data);
+    return GstVideoMetaTransform{const_cast<GstVideoInfo*>(move->in_info), const_cast<GstVideoInfo*>(move->out_info)};
+  }
 #endif
   return std::nullopt;
 }

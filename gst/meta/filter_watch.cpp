@@ -59,6 +59,26 @@ AnalysisMeta* update_in_probe(
   return find_analysis_meta(buffer);
 }
 
+// A filter drops or misplaces a region at the picture's edge, so its object has to be known by then.
+bool has_unknown_regions(GstBuffer* buffer) {
+  const AnalysisMeta* meta = find_analysis_meta(buffer);
+  return meta != nullptr ? meta->value->has_news_in_regions(buffer) : regions_say_more(buffer, {});
+}
+
+GstPadProbeReturn before_box(GstPad* pad, GstPadProbeInfo* probe, gpointer /*data*/) noexcept {
+  if (has_unknown_regions(GST_PAD_PROBE_INFO_BUFFER(probe))) update_in_probe(pad, probe);
+  return GST_PAD_PROBE_OK;
+}
+
+// The mark comes off on the source pad too, since a frame may pass untouched and the next filter must not see it.
+GstPadProbeReturn around_upload(GstPad* pad, GstPadProbeInfo* probe, gpointer /*data*/) noexcept {
+  const bool enters = GST_PAD_IS_SINK(pad);
+  const AnalysisMeta* meta = find_analysis_meta(GST_PAD_PROBE_INFO_BUFFER(probe));
+  if (meta == nullptr || meta->is_in_upload == enters) return GST_PAD_PROBE_OK;
+  if (AnalysisMeta* own = find_analysis_meta(writable_buffer(probe))) own->is_in_upload = enters;
+  return GST_PAD_PROBE_OK;
+}
+
 bool scalers_tell_of_borders() {
   guint major = 0;
   guint minor = 0;
@@ -87,7 +107,9 @@ GstPadProbeReturn before_scaler(GstPad* pad, GstPadProbeInfo* probe, gpointer /*
   const ObjectPtr<GstElement> scaler(gst_pad_get_parent_element(pad));
   if (!scaler || !has_results(GST_PAD_PROBE_INFO_BUFFER(probe))) return GST_PAD_PROBE_OK;
   const bool moves = converter_moves_picture(scaler.get());
-  if (!moves && scalers_tell_of_borders()) return GST_PAD_PROBE_OK;
+  if (!moves && scalers_tell_of_borders() && !has_unknown_regions(GST_PAD_PROBE_INFO_BUFFER(probe))) {
+    return GST_PAD_PROBE_OK;
+  }
   AnalysisMeta* meta = update_in_probe(pad, probe, [&](FrameAnalysis& analysis) {
     for (CoverageEntry& entry : analysis.coverage) entry.located = entry.located && !moves;
   });
@@ -180,6 +202,12 @@ void watch_filters(GstPad* sink_pad) {
     if (type == "GstVideoFlip" || type == "GstVideoCrop") {
       watch_pad(element.get(), "src", after_move);
       watch_pad(element.get(), "sink", before_move);
+    } else if (type == "GstVideoBox") {
+      watch_pad(element.get(), "sink", before_box);
+    } else if (type == "GstCudaUpload") {
+      // In this order, so that no frame that is under way leaves with the mark.
+      watch_pad(element.get(), "src", around_upload);
+      watch_pad(element.get(), "sink", around_upload);
     } else if (has_property_of_type(element.get(), "add-borders", G_TYPE_BOOLEAN)) {
       watch_pad(element.get(), "sink", before_scaler);
     }

@@ -7,7 +7,9 @@
 namespace gsttorch {
 
 // Before GStreamer 1.28, a scaler does not say whether it adds borders, and it never tells of its converter-config. A
-// videoflip or a videocrop whose settings have changed moves the next frame's metas by the old ones.
+// videoflip or a videocrop whose settings have changed moves the next frame's metas by the old ones. Filters drop or
+// misplace another vendor's regions at the picture's edges. A cudaupload does not say that it leaves the picture as it
+// is.
 void watch_filters(GstPad* sink_pad);
 
 // A compositor does not say that an input with no metadata covers another, or that one shows through. Tells whether it

@@ -7,6 +7,7 @@
 
 #include "engine/core/object_geometry.hpp"
 #include "engine/core/parents.hpp"
+#include "engine/core/view.hpp"
 #include "engine/labels/class_choice.hpp"
 #include "gst/meta/link_pairing.hpp"
 
@@ -114,7 +115,7 @@ void LinkedAnalysis::import_stand_ins(GstBuffer* buffer) {
 }
 
 void LinkedAnalysis::import_regions(GstBuffer* buffer) {
-  if (regions_say_more(buffer, regions_)) import_changed_regions(read_standard_regions(buffer));
+  if (has_news_in_regions(buffer)) import_changed_regions(read_standard_regions(buffer));
 }
 
 void LinkedAnalysis::import_all(GstBuffer* buffer) {
@@ -346,6 +347,16 @@ void LinkedAnalysis::settle_source(bool has_relation_meta) {
   }
   const Box all = whole_box(analysis.frame);
   analysis.coverage.push_back({.kind = CoverageEntry::Kind::imported, .region = all, .visible = all});
+}
+
+void LinkedAnalysis::note_due_regions(GstBuffer* input, const GstMeta* next, const FrameTransform& step) {
+  const std::vector<RegionMeta*> regions = find_regions(input, regions_);
+  for (std::size_t i = 0; i < regions.size(); ++i) {
+    // What an application has removed or changed stays so.
+    if (regions[i] == nullptr || gst_meta_compare_seqnum(&regions[i]->meta, next) > 0) continue;
+    const Box shown = overlap_of(step.map(box_around(regions_[i].rect)), step.visible);
+    regions_[i].due = shown.area() > 0 ? rounded({.box = shown}, step.output) : Rect();
+  }
 }
 
 std::size_t LinkedAnalysis::follow_filter(GQuark type, gpointer data, std::vector<unsigned> gone) {

@@ -30,13 +30,20 @@ class LinkedAnalysis {
   // Adds all that the standard metas lack. The buffer must be writable.
   void export_to(GstBuffer* buffer);
 
+  // False if the buffer's regions are all as they were last seen.
+  bool has_news_in_regions(GstBuffer* buffer) const { return regions_say_more(buffer, regions_); }
+
+  // A filter's matrix refuses each region that touches or crosses an edge, and the filter then drops or misplaces it.
+  // This notes where the regions belong that the filter has handled before the meta `next`. Call it before
+  // follow_filter().
+  void note_due_regions(GstBuffer* input, const GstMeta* next, const FrameTransform& step);
   // Follows the entries and regions through a filter, which moves them, may drop some and renumbers the entries. `type`
   // and `data` are the arguments of the meta's transform function. `gone` has the ids of the entries that are known to
   // be dropped, in order. Returns how many are dropped in all.
   std::size_t follow_filter(GQuark type, gpointer data, std::vector<unsigned> gone);
-  // Mends the standard metas on a filter's output. Filters drop the regions' parameters and some masks, keep angles
+  // Mends the standard metas on a filter's output. Filters drop some regions and masks and all parameters, keep angles
   // that they should change, and renumber the entries but not the regions.
-  void restore_after_filter(GstBuffer* buffer);
+  void restore_after_filter(GstBuffer* buffer, bool have_entries_arrived);
   // Takes over the attributes of the frame as a whole, which hold wherever the picture has been moved.
   void keep_frame_attributes(const LinkedAnalysis& before);
   // For entries that land behind those of another input.
@@ -100,6 +107,7 @@ class LinkedAnalysis {
   void add_link(Link link, Detection* object, const StandardObject& entry, bool is_entry);
   void settle_source(bool has_relation_meta);
 
+  void place_due_regions(GstBuffer* buffer);
   void export_changes(GstBuffer* buffer, bool after_filter);
   bool has_stale_region_ids(std::span<Link* const> by_object) const;
   void export_frame_attributes(GstBuffer* buffer) const;

@@ -29,9 +29,55 @@ void LinkedAnalysis::export_to(GstBuffer* buffer) {
   export_changes(buffer, false);
 }
 
-void LinkedAnalysis::restore_after_filter(GstBuffer* buffer) {
-  import_entries(buffer);
-  export_changes(buffer, true);
+void LinkedAnalysis::restore_after_filter(GstBuffer* buffer, bool have_entries_arrived) {
+  if (have_entries_arrived) import_entries(buffer);
+  place_due_regions(buffer);
+  if (have_entries_arrived) {
+    export_changes(buffer, true);
+    return;
+  }
+  // An application has replaced or removed the relation meta, so only the regions can be mended now.
+  const std::vector<Link*> by_object = links_by_object();
+  std::vector<RegionWork> work(analysis.next_id, RegionWork::none);
+  for (const Detection& object : analysis.objects) {
+    if (by_object.at(object.id) != nullptr && by_object.at(object.parent.value_or(object.id)) != nullptr) {
+      work.at(object.id) = RegionWork::restore;
+    }
+  }
+  export_regions(buffer, by_object, std::move(work));
+}
+
+// Moves the regions that have arrived to their places, and puts back ours that have not.
+void LinkedAnalysis::place_due_regions(GstBuffer* buffer) {
+  const std::vector<RegionMeta*> arrived = find_regions(buffer, regions_);
+  const std::vector<Detection*> objects = objects_by_id();
+  const std::vector<Link*> by_object = links_by_object();
+  std::vector<RegionLink> before = std::exchange(regions_, {});
+  std::vector<RegionLink> dropped;
+  for (std::size_t i = 0; i < before.size(); ++i) {
+    RegionLink& region = before[i];
+    const std::optional<Rect> due = std::exchange(region.due, std::nullopt);
+    const bool has_object = region.object_id != kNoObject && objects.at(region.object_id) != nullptr;
+    if (due && due->width > 0) {
+      if (arrived[i] != nullptr) move_region(arrived[i], region, *due);
+      region.rect = *due;
+      // The region stands in for a removed entry, and must not seem to have been edited.
+      Link* link = has_object ? by_object.at(region.object_id) : nullptr;
+      if (link != nullptr && !link->has_entry) link->rect = *due;
+    }
+    const bool can_be_added = due && due->width > 0 && region.is_ours && has_object;
+    // Those that follow a dropped one are added again too, which keeps their order.
+    if (can_be_added && (arrived[i] == nullptr || (!dropped.empty() && arrived[i]->params == nullptr &&
+                                                   gst_buffer_remove_meta(buffer, &arrived[i]->meta) != FALSE))) {
+      dropped.push_back(region);
+    } else if (!due || arrived[i] != nullptr) {
+      regions_.push_back(region);
+    }
+  }
+  for (RegionLink& region : dropped) {
+    set_region_ids(add_region(buffer, region), region, region.id, kNoRegion);
+    regions_.push_back(region);
+  }
 }
 
 void LinkedAnalysis::export_changes(GstBuffer* buffer, bool after_filter) {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "gst/base/owned.hpp"
+#include "gst/meta/filter_geometry.hpp"
 #include "gst/meta/float_bytes.hpp"
 #include "gst/meta/link_pairing.hpp"
 
@@ -188,6 +189,14 @@ RegionMeta* add_region(GstBuffer* buffer, const RegionLink& link) {
   return gst_buffer_add_video_region_of_interest_meta_id(buffer, link.label, x, y, width, height);
 }
 
+void move_region(RegionMeta* region, RegionLink& link, const Rect& rect) {
+  link.rect = rect;
+  region->x = rect.x;
+  region->y = rect.y;
+  region->w = rect.width;
+  region->h = rect.height;
+}
+
 void set_region_ids(RegionMeta* region, RegionLink& link, unsigned id, unsigned parent_id) {
   link.id = id;
   region->id = static_cast<gint>(id);
@@ -290,11 +299,15 @@ void transform_region_links(std::vector<RegionLink>& links, GQuark type, gpointe
   const std::vector<RegionLink> before = std::exchange(links, {});
   const BufferPtr from(gst_buffer_new());
   const BufferPtr to(gst_buffer_new());
+  std::optional<GstVideoMetaTransform> fallback = fallback_scaling(type, data);
   gint index = 0;
   for (const RegionLink& link : before) {
     RegionMeta* probe = add_region(from.get(), link);
     probe->id = index++;
-    probe->meta.info->transform_func(to.get(), &probe->meta, from.get(), type, data);
+    const GstMetaTransformFunction transform = probe->meta.info->transform_func;
+    if (transform(to.get(), &probe->meta, from.get(), type, data) == FALSE && fallback) {
+      transform(to.get(), &probe->meta, from.get(), gst_video_meta_transform_scale_get_quark(), &*fallback);
+    }
   }
   gpointer state = nullptr;
   while (const RegionMeta* moved = standard_regions::next_region(to.get(), &state)) {

@@ -3,6 +3,7 @@
 
 #include <gst/video/video.h>
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -23,6 +24,7 @@ struct RegionLink {
   GQuark label = 0;
   bool is_ours = false;
   unsigned own_parameters = 0;  // How many we have added after "detection".
+  std::optional<Rect> due;  // While a filter runs, where it should put the region. It has no area if that is cut off.
 };
 
 // A region shows this id as -1.
@@ -30,6 +32,7 @@ inline constexpr unsigned kNoRegion = G_MAXUINT;
 
 // These need a writable buffer.
 RegionMeta* add_region(GstBuffer* buffer, const RegionLink& link);
+void move_region(RegionMeta* region, RegionLink& link, const Rect& rect);
 void set_region_ids(RegionMeta* region, RegionLink& link, unsigned id, unsigned parent_id);
 // Adds the object's "detection", "rotated" and "keypoints" to a region that has no parameters.
 void describe_object(RegionMeta* region, RegionLink& link, const Detection& object, Size frame);

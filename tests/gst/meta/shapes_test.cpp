@@ -2,9 +2,11 @@
 #include "tests/support/shapes.hpp"
 
 #include <gst/analytics/analytics.h>
+#include <gst/base/gstbasesink.h>
 
 #include "engine/core/object_geometry.hpp"
 #include "engine/core/text.hpp"
+#include "gst/meta/filter_watch.hpp"
 #include "gst/meta/newer_analytics.hpp"
 #include "gst/meta/relation_meta.hpp"
 #include "gst/meta/standard_regions.hpp"
@@ -84,6 +86,7 @@ class Shapes : public testing::Test {
 
   void filter(const std::string& filters) {
     Pipeline pipeline(kSource + filters + kSink);
+    if (is_watched) watch_filters(GST_BASE_SINK_PAD(pipeline.element("out")));
     pipeline.play();
     pipeline.push(std::move(buffer), kNv12);
     pipeline.end();
@@ -153,6 +156,7 @@ class Shapes : public testing::Test {
 
   BufferPtr buffer;
   Size size = kFrame;
+  bool is_watched = false;  // As the filters before any of our elements are.
   Detection person = object_at("person", 0, 0.9F, 10.25F, 20, 60, 100);
   Detection car = object_at("car", 2, 0.8F, 110, 80, 120, 90);
   Detection plate = object_at("plate", 0, 0.7F, 0, 0, 0, 0);
@@ -310,6 +314,111 @@ TEST_F(ShapesIn128, KeepTheirOwnParentsInACompositor) {
   EXPECT_EQ(analysis().objects, expected);
   EXPECT_THAT(analysis().attributes, ElementsAre(weather, class_attribute("weather_2", "rain", 2)));
   expect_standard_metas(expected, 2);
+}
+
+// GStreamer's matrix refuses a region on an edge. Scalers then move it as if they added no borders, and others drop it.
+class ShapesAtEdges : public ShapesIn128, public testing::WithParamInterface<const char*> {
+ protected:
+  static constexpr std::array<Rect, 5> kPlaces{
+      {{0, 60, 50, 60}, {100, 0, 50, 60}, {206, 60, 50, 60}, {100, 132, 50, 60}, {0, 0, 256, 192}}};
+
+  void detect() {
+    FrameAnalysis found{.source = ObjectSource::inferred};
+    for (const Rect& place : kPlaces) {
+      Detection& object = found.add({.label = "person", .class_id = 0, .confidence = 0.5F, .box = box_around(place)});
+      object.keypoints = {{{object.box.left + 25, object.box.top + 30}, 1}};
+      object.attributes = {text_attribute("name", concat("number ", object.id))};
+    }
+    buffer = draw_frame(kNv12, {});
+    attach_detections(buffer.get(), std::move(found), kFrame);
+  }
+
+  // Each of the last `count` objects has one region, which tells all about it.
+  void expect_regions(std::size_t objects, std::size_t count) const {
+    const FrameAnalysis now = analysis();
+    ASSERT_THAT(now.objects, SizeIs(objects));
+    const std::vector<StandardObject> regions = read_standard_regions(buffer.get());
+    EXPECT_THAT(regions, SizeIs(count));
+    for (std::size_t i = objects - count; i < objects; ++i) {
+      const Detection& object = now.objects[i];
+      const StandardObject* region = &regions.at(i + count - objects);
+      EXPECT_EQ(region->id, i);
+      EXPECT_THAT(object, is_object("person", region->rect, 1));
+      EXPECT_EQ(region->confidence, 0.5F) << i;
+      EXPECT_EQ(region->keypoints, object.keypoints);
+      EXPECT_THAT(region->attributes, ElementsAre(object.attributes.at(0)));
+    }
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(, ShapesAtEdges,
+                         testing::Values("videoconvert ! video/x-raw,format=RGB",
+                                         "videoscale ! video/x-raw,width=512,height=384",
+                                         "videoscale ! video/x-raw,width=640,height=192,pixel-aspect-ratio=1/1",
+                                         "videoscale ! video/x-raw,width=128,height=400,pixel-aspect-ratio=1/1",
+                                         "videoflip method=clockwise", "videoflip method=rotate-180",
+                                         "videocrop left=20 top=20 right=20 bottom=20",
+                                         "videoconvert ! video/x-raw,format=I420 ! videobox left=-100 top=20",
+                                         "compositor sink_0::xpos=50 ! video/x-raw,format=I420",
+                                         "videocrop bottom=20 ! videoflip method=horizontal-flip ! videoscale ! "
+                                         "video/x-raw,width=640,height=172,pixel-aspect-ratio=1/1"));
+
+TEST_P(ShapesAtEdges, KeepTheirRegions) {
+  detect();
+  filter(GetParam());
+  expect_regions(5, 5);
+  EXPECT_THAT(analysis().unreported, IsEmpty());
+}
+
+TEST_P(ShapesAtEdges, KeepTheirRegionsIfAnApplicationHasReplacedTheEntries) {
+  detect();
+  rewrite([](auto& /*entries*/) {});
+  filter(GetParam());
+  expect_regions(5, 5);
+}
+
+TEST_P(ShapesAtEdges, KeepTheirRegionsIfAnApplicationHasRemovedTheEntries) {
+  detect();
+  gst_buffer_remove_meta(buffer.get(), reinterpret_cast<GstMeta*>(relations_of(buffer)));
+  filter(GetParam());
+  expect_regions(5, 5);
+  EXPECT_THAT(analysis().unreported, IsEmpty());
+}
+
+TEST_P(ShapesAtEdges, DoNotGetBackRegionsThatAnApplicationHasRemoved) {
+  detect();
+  for (const int id : {0, 1, 2}) {
+    gst_buffer_remove_meta(buffer.get(), &gst_buffer_get_video_region_of_interest_meta_id(buffer.get(), id)->meta);
+  }
+  filter(GetParam());
+  expect_regions(5, 2);
+}
+
+TEST_P(ShapesAtEdges, OfAnotherVendorGoWhereOursDo) {
+  detect();
+  filter(GetParam());
+  const std::vector<Detection> ours = analysis().objects;
+  buffer = draw_frame(kNv12, {});
+  for (const auto& [x, y, width, height] : kPlaces) {
+    gst_buffer_add_video_region_of_interest_meta(buffer.get(), "person", x, y, width, height);
+  }
+  // Only a redactor watches compositors.
+  if (std::string_view(GetParam()).starts_with("compositor")) update_analysis(buffer.get(), kFrame, [](auto&) {});
+  is_watched = true;
+  filter(GetParam());
+  const FrameAnalysis theirs = analysis();
+  ASSERT_THAT(theirs.objects, SizeIs(ours.size()));
+  for (std::size_t i = 0; i < ours.size(); ++i) EXPECT_EQ(theirs.objects[i].box, ours[i].box);
+  EXPECT_THAT(theirs.unreported, IsEmpty());
+}
+
+TEST_F(ShapesAtEdges, KeepTheirRegionsInEachInputOfACompositor) {
+  for (const char* place : {"0 sink_1::alpha=0.5", "256"}) {
+    detect();
+    filter(concat("tee name=t ! queue ! wall.sink_0 t. ! queue ! wall.sink_1 compositor name=wall sink_1::xpos=", place,
+                  " ! video/x-raw,format=I420"));
+    expect_regions(10, 10);
+  }
 }
 
 TEST_F(Shapes, OutlastAnApplicationThatCopiesOnlyBoxes) {
