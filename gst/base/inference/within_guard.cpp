@@ -77,7 +77,8 @@ void WithinGuard::check(const FrameAnalysis& analysis) {
   if (!has_asked_) ask_detectors(within_, analysis);
   watch_detectors(analysis);
   if (watches_spelling_) watch_foreign_objects(analysis);
-  if (!has_had_results_ && bare_frames_ < kBareFramesBeforeWarning && ++bare_frames_ == kBareFramesBeforeWarning) {
+  if (has_had_results_ || bare_frames_ == kBareFramesBeforeWarning) return;
+  if (++bare_frames_ == kBareFramesBeforeWarning) {
     post_warning(element_.self(),
                  "No frame has had objects so far, so within= selects nothing. Check that a detector is upstream.");
   }
