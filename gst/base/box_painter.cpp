@@ -16,7 +16,8 @@ BufferPtr BoxPainter::paint(BufferPtr buffer, const VideoFormat& format, const C
   std::vector<Detection>& objects = analysis.objects;
   std::erase_if(objects, [&](const Detection& object) { return !classes.includes(object); });
   const ZoneReport counted = zone_report(analysis).value_or(ZoneReport());
-  const OverlayScene scene{size, format.view_of(buffer.get()), objects, analysis.attributes, counted.zones};
+  const View view = format.view_of(buffer.get());
+  const OverlayScene scene{size, view, objects, analysis.attributes, counted.zones, analysis.coverage};
   const Drawing drawing =
       composer_.compose(scene, format.pixels, style_, interval_.since_last(buffer.get(), format.info).count());
   if (drawing.missing_glyphs && !std::exchange(warned_of_fonts_, true)) {
