@@ -4,7 +4,6 @@ import argparse
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
@@ -24,7 +23,7 @@ import tiles
 import tracking_and_counting
 import tracking_looks_and_pans
 from measuring import Measurement, measure, report
-from pipelines import CLIP_FRAMES, clip, decoder, detector
+from pipelines import CLIP_FRAMES, clip, decoder, detector, seconds_to_result
 from real_formats import DETR, real_model_as
 from reference import (
     COCO_LABELS,
@@ -124,15 +123,6 @@ def latency() -> None:
 
 
 def start() -> None:
-    def seconds_to_result(model: Path, properties: str = "") -> float:
-        line = f"videotestsrc num-buffers=1 ! torchdetect model={model} device=cuda {properties}"
-        command = ["gst-launch-1.0", "--quiet", *f"{line} ! torchpublish location=/dev/stdout ! fakesink".split()]
-        began = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            if not process.stdout or b'"objects"' not in process.stdout.readline():
-                raise RuntimeError(f"No result from {model.name}")
-            return time.perf_counter() - began
-
     for name in ("yolov8n", "yolo11n"):
         first, again, plain = (seconds_to_result(real_model(name), each) for each in ("", "", "optimize=false"))
         figure, met = f"{first:.1f} s, then {again:.1f} s", first < 10 and again < 3
@@ -167,6 +157,8 @@ def main() -> None:
         "gpu-compiled": model_speed.against_compiled,
         "gpu-large": large_models.against_torch_compile,
         "gpu-large-streams": large_models.many_streams,
+        "gpu-large-cameras": large_models.cameras,
+        "gpu-large-start": large_models.start,
         "gpu-profile": model_speed.profile_steps,
         "gpu-fused": model_speed.against_fused_engines,
         "cpu-overload": live_streams.overload,

@@ -1,12 +1,14 @@
 """Transformers and larger YOLOs at full size, with seeded weights, beside torch.compile."""
 
 import re
+import statistics
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from live_streams import paced_line
 from measuring import measure, report
 from model_speed import compare, metered
-from pipelines import CLIP_FRAMES, clip, decoder
+from pipelines import CLIP_FRAMES, clip, decoder, seconds_to_result
 from reference import SHARED, WORK, made_once, python_in
 
 MAKER = SHARED / "tools/make-timing-model"
@@ -15,6 +17,7 @@ FOLDER = WORK / "timing-models"
 TARGETS = {"rtdetr-r50": 1.6, "dfine": 1.7, "rfdetr-s": 1.3, "yolo12n": 1.6, "yolo26n": 1.9, "yolo11m": 1.9}
 LATENCY_TARGETS_MS = {"rtdetr-r50": 2, "dfine": 2}
 STREAMS = 32
+CAMERAS = 64
 
 
 def timing_model(name: str) -> Path:
@@ -45,3 +48,19 @@ def many_streams() -> None:
     share = 100 * found / ceiling
     figure, baseline = f"{found:.0f} fps, {share:.1f}%", f"{ceiling:.0f} fps decoding alone"
     report(f"{STREAMS} streams, YOLO11m", figure, baseline, "95%", share >= 95)
+
+
+def cameras() -> None:
+    """The frames start after five seconds, when every decoder exists."""
+    detector = f'torchdetect model="{timing_model("rtdetr-r50")}" device=cuda'
+    paced = measure(paced_line(clip(1), detector, CAMERAS, 5), CAMERAS * CLIP_FRAMES)
+    percentiles = statistics.quantiles((each for camera in paced.timed for each in camera.latencies_ms), n=100)
+    figure = f"{percentiles[49]:.1f} and {percentiles[98]:.1f} ms"
+    met = paced.skipped == 0 and percentiles[98] < 100
+    report(f"{CAMERAS} cameras, RT-DETRv2-R50, p50 and p99", figure, f"{paced.skipped} skipped", "100 ms", met)
+
+
+def start() -> None:
+    for name in TARGETS:
+        seconds = seconds_to_result(timing_model(name))
+        report(f"Start to first result, {name}", f"{seconds:.1f} s", "", "4 s", seconds <= 4)

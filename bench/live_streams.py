@@ -2,6 +2,7 @@
 
 import os
 import statistics
+from pathlib import Path
 
 from measuring import Measurement, measure, report
 from pipelines import CLIP_FRAMES, clip, decoder, detector
@@ -24,16 +25,19 @@ def report_latency(streams: Measurement) -> None:
     report("Latency added, median and 99th percentile", figure, "", "under 30 ms", percentiles[98] < 30)
 
 
+def paced_line(file: Path, element: str, cameras: int, lead_seconds: int) -> str:
+    """Cameras are not in step, so their frames are spread over a frame's time."""
+    return "".join(
+        f"{decoder(file)} ! clocksync ts-offset={lead_seconds * 10**9 + i * 33_333_333 // cameras} "
+        f"! {element} name=timed{i} ! fakesink sync=false "
+        for i in range(cameras)
+    )
+
+
 def paced_cameras(what: str, lead_seconds: int, *, watch_gpu: bool) -> Measurement:
     """Two minutes of every camera, from `lead_seconds` after the pipeline starts."""
     repeats = 6
-    file = clip(repeats)
-    # Cameras are not in step, so their frames are spread over a frame's time.
-    line = "".join(
-        f"{decoder(file)} ! clocksync ts-offset={lead_seconds * 10**9 + i * 33_333_333 // CAMERAS} "
-        f"! {detector(f'device=cuda name=timed{i}')} ! fakesink sync=false "
-        for i in range(CAMERAS)
-    )
+    line = paced_line(clip(repeats), detector("device=cuda"), CAMERAS, lead_seconds)
     paced = measure(line, CAMERAS * repeats * CLIP_FRAMES, watch_gpu=watch_gpu)
     skipped = paced.skipped
     figure = f"{paced.frames / (paced.seconds - lead_seconds):.0f} fps, {skipped} skipped"

@@ -1,5 +1,7 @@
 """The parts of the pipelines that the benchmarks run."""
 
+import subprocess
+import time
 from pathlib import Path
 
 from reference import SHARED, WORK, real_model, run
@@ -39,3 +41,13 @@ def decoder(file: Path) -> str:
 
 def detector(properties: str = "") -> str:
     return f'torchdetect model="{real_model("yolov8n")}" {properties}'
+
+
+def seconds_to_result(model: Path, properties: str = "") -> float:
+    line = f"videotestsrc num-buffers=1 ! torchdetect model={model} device=cuda {properties}"
+    command = ["gst-launch-1.0", "--quiet", *f"{line} ! torchpublish location=/dev/stdout ! fakesink".split()]
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        if not process.stdout or b'"objects"' not in process.stdout.readline():
+            raise RuntimeError(f"No result from {model.name}")
+        return time.perf_counter() - began
