@@ -29,6 +29,7 @@ cuda_library = static_library('gsttorch-cuda',
   'operators/quantization.cu',
   'operators/stem.cu',
   'operators/strided.cu',
+  'operators/wide_convolution.cu',
   'row_peaks.cu',
   'runtime.cpp',
   'select_boxes.cu',
@@ -38,7 +39,8 @@ cuda_library = static_library('gsttorch-cuda',
   include_directories: root,
   implicit_include_directories: false,
   gnu_symbol_visibility: 'hidden',
-  override_options: never_unoptimized,
+  # Most of nvcc's time goes to the kernels themselves, so one unit would only keep the other cores idle.
+  override_options: never_unoptimized + ['unity=off'],
 )
 
 cuda_dep = declare_dependency(link_with: cuda_library, dependencies: cuda_runtime_dep)

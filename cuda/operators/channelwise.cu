@@ -1,5 +1,5 @@
-// Depthwise convolution and pooling, computed directly without tensor cores. Each thread computes one group of channels
-// for a few vertically adjacent output pixels.
+// Depthwise convolution and pooling, computed directly without tensor cores. Each thread computes a few channels of a
+// few adjacent output pixels.
 #include <math_constants.h>
 
 #include "cuda/operators/convolution.hpp"
@@ -28,8 +28,10 @@ __device__ __forceinline__ bool is_inside(const Images& input, int y, int x) {
   return y >= 0 && y < input.height && x >= 0 && x < input.width;
 }
 
-__device__ __forceinline__ Packed load_or_zero(bool inside, const Images& input, int image, int y, int x, int channel) {
-  return inside ? Packed::load(input.data.get() + (input.offset(image, y, x) + channel)) : Packed{};
+template <int N>
+__device__ __forceinline__ Halves<N> load_or_zero(bool inside, const Images& input, int image, int y, int x,
+                                                  int channel) {
+  return inside ? Halves<N>::load(input.data.get() + (input.offset(image, y, x) + channel)) : Halves<N>{};
 }
 
 template <Kind Op>
@@ -44,10 +46,24 @@ __device__ __forceinline__ void add_tap(const Packed& values, bool inside, const
   }
 }
 
-__device__ __forceinline__ void finish_pixel(const Layer& layer, const Group& acc, int image, int y, int x,
-                                             int channel) {
-  epilogue<kChannelGroup>(layer, acc, load_addend<kChannelGroup>(layer, layer.addend.offset(image, y, x), channel),
-                          layer.output.offset(image, y, x), channel);
+// The epilogue for `Width` pixels side by side.
+template <int Channels, int Width>
+__device__ __forceinline__ void finish_row(const Layer& layer, Floats<Width * Channels> acc, int image, int y, int left,
+                                           int channel) {
+  Floats<Width * Channels> addends{};
+#pragma unroll
+  for (int x = 0; x < Width && layer.residual != Residual::none; ++x) {
+    const auto addend =
+        load_or_zero<Channels>(left + x < layer.output.width, layer.addend, image, y, left + x, channel);
+#pragma unroll
+    for (int i = 0; i < Channels; ++i) addends[x * Channels + i] = addend[i];
+  }
+  add_residual_and_activate(layer, acc, addends);
+#pragma unroll
+  for (int x = 0; x < Width; ++x) {
+    if (left + x >= layer.output.width) return;
+    store_channels<Channels>(layer.output, &acc[x * Channels], layer.output.offset(image, y, left + x), channel);
+  }
 }
 
 // `Size` is the side of a square window that is known at compile time, or 0 to read the size from the layer.
@@ -86,7 +102,7 @@ __global__ void __launch_bounds__(kThreads) channelwise_kernel(const __grid_cons
       for (int pixel = 0; pixel < kPixels; ++pixel) {
         const int from_y = layer.window.y.source(top + pixel, dy);
         const bool inside = is_inside(layer.input, from_y, from_x);
-        const Packed values = load_or_zero(inside, layer.input, image, from_y, from_x, channel);
+        const Packed values = load_or_zero<kChannelGroup>(inside, layer.input, image, from_y, from_x, channel);
         add_tap<Op>(values, inside, weights, height * width, acc[pixel], maximum[pixel]);
       }
     }
@@ -97,58 +113,70 @@ __global__ void __launch_bounds__(kThreads) channelwise_kernel(const __grid_cons
     if (y >= layer.output.height) return;
 #pragma unroll
     for (int i = 0; Op == Kind::maximum && i < kChannelGroup; ++i) acc[pixel][i] = maximum[pixel][i];
-    finish_pixel(layer, acc[pixel], image, y, x, channel);
+    finish_row<kChannelGroup, 1>(layer, acc[pixel], image, y, x, channel);
   }
 }
 
-// A large square window at stride 1. A thread goes down each of the window's columns, so that every value and weight
-// that it loads and converts serves several of its pixels.
-template <int Size>
+// A square window at stride 1. A thread keeps its weights in registers and slides down a patch of the output, so each
+// value that it loads and converts serves many pixels. It sums in the same order as channelwise_kernel.
+template <int Size, int Channels, int Width>
 __global__ void __launch_bounds__(kThreads) sliding_kernel(const __grid_constant__ ChannelwiseArguments p) {
+  constexpr int kRows = kSlidingPixels + Size - 1;
+  constexpr int kColumns = Width + Size - 1;
   const Layer& layer = p.layer;
   int image = static_cast<int>(blockIdx.x * kThreads + threadIdx.x);
-  const int channel = p.groups.divmod(image) * kChannelGroup;
-  const int x = p.width.divmod(image);
+  const int channel = p.groups.divmod(image) * Channels;
+  const int left = p.width.divmod(image) * Width;
   const int top = p.bands.divmod(image) * kSlidingPixels;
+  const int pitch = (layer.output.channels + kChannelGroup - 1) / kChannelGroup * kChannelGroup;
+  std::array<Floats<Channels>, Size * Size + 1> weights;  // The last is the bias.
+#pragma unroll
+  for (int tap = 0; tap < Size * Size; ++tap) {
+    const auto packed = Halves<Channels>::load(layer.weights.get() + (tap * pitch + channel));
+#pragma unroll
+    for (int i = 0; i < Channels; ++i) weights[tap][i] = packed[i];
+  }
+#pragma unroll
+  for (int i = 0; i < Channels; ++i) weights.back()[i] = layer.bias.get()[channel + i];
   wait_for_previous_kernel();
   if (image >= layer.output.count) return;
 
-  std::array<Group, kSlidingPixels> acc;
+  std::array<std::array<Halves<Channels>, kColumns>, kRows> patch;
 #pragma unroll
-  for (int i = 0; i < kSlidingPixels * kChannelGroup; ++i)
-    acc[i / kChannelGroup][i % kChannelGroup] = layer.bias.get()[channel + i % kChannelGroup];
-#pragma unroll 1
-  for (int dx = 0; dx < Size; ++dx) {
-    const int from_x = x - layer.window.x.padding + dx;
-    std::array<Packed, kSlidingPixels + Size - 1> column;
+  for (int i = 0; i < kRows * kColumns; ++i) {
+    const int y = top - layer.window.y.padding + i / kColumns;
+    const int x = left - layer.window.x.padding + i % kColumns;
+    patch[i / kColumns][i % kColumns] =
+        load_or_zero<Channels>(is_inside(layer.input, y, x), layer.input, image, y, x, channel);
+  }
+  std::array<Floats<Width * Channels>, kSlidingPixels> acc;
 #pragma unroll
-    for (int row = 0; row < kSlidingPixels + Size - 1; ++row) {
-      const int from_y = top - layer.window.y.padding + row;
-      column[row] = load_or_zero(is_inside(layer.input, from_y, from_x), layer.input, image, from_y, from_x, channel);
-    }
+  for (int row = 0; row < kRows; ++row) {
 #pragma unroll
     for (int dy = 0; dy < Size; ++dy) {
-      const Packed weights =
-          Packed::load(layer.weights.get() + ((dy * Size + dx) * p.groups.value() * kChannelGroup + channel));
+      if (row < dy || row - dy >= kSlidingPixels) continue;
 #pragma unroll
-      for (int i = 0; i < kSlidingPixels * kChannelGroup; ++i) {
-        float& sum = acc[i / kChannelGroup][i % kChannelGroup];
-        sum = fmaf(column[i / kChannelGroup + dy][i % kChannelGroup], weights[i % kChannelGroup], sum);
+      for (int i = 0; i < Size * Width * Channels; ++i) {
+        const int dx = i / (Width * Channels);
+        float& sum = acc[row - dy][i % (Width * Channels)];
+        sum = fmaf(patch[row][i / Channels % Width + dx][i % Channels], weights[dy * Size + dx][i % Channels],
+                   dy + dx == 0 ? weights.back()[i % Channels] : sum);
       }
     }
-  }
-#pragma unroll
-  for (int pixel = 0; pixel < kSlidingPixels; ++pixel) {
-    if (top + pixel < layer.output.height) finish_pixel(layer, acc[pixel], image, top + pixel, x, channel);
+    const int done = row - Size + 1;
+    if (done >= 0 && top + done < layer.output.height)
+      finish_row<Channels, Width>(layer, acc[done], image, top + done, left, channel);
   }
 }
 
-Launch launch_in_bands(void (*kernel)(ChannelwiseArguments), const Layer& layer, int pixels) {
+Launch launch_in_bands(void (*kernel)(ChannelwiseArguments), const Layer& layer, int pixels,
+                       int channels = kChannelGroup, int width = 1) {
   const Images& out = layer.output;
-  const ChannelwiseArguments p{layer, static_cast<int>(blocks_for(out.channels, kChannelGroup)), out.width,
+  const ChannelwiseArguments p{layer, static_cast<int>(blocks_for(out.channels, channels)),
+                               static_cast<int>(blocks_for(out.width, width)),
                                static_cast<int>(blocks_for(out.height, pixels))};
-  return make_launch(kernel, blocks_for(out.count * p.bands.value() * out.width * p.groups.value(), kThreads), kThreads,
-                     0, p);
+  return make_launch(kernel, blocks_for(out.count * p.bands.value() * p.width.value() * p.groups.value(), kThreads),
+                     kThreads, 0, p);
 }
 
 // The most common window size gets an unrolled kernel, whose loads are all in flight at once.
@@ -158,13 +186,23 @@ Launch channelwise(const Layer& layer) {
   return launch_in_bands(is_common ? channelwise_kernel<Op, CommonSize> : channelwise_kernel<Op, 0>, layer, kPixels);
 }
 
+template <int Size, int Channels, int Width>
+Launch sliding(const Layer& layer) {
+  return launch_in_bands(sliding_kernel<Size, Channels, Width>, layer, kSlidingPixels, Channels, Width);
+}
+
 }  // namespace
 
 Launch depthwise_convolution(const Layer& layer) {
   const auto& [y, x] = layer.window;
   const bool slides = y.size == x.size && y.stride * x.stride * y.dilation * x.dilation == 1;
-  if (slides && (x.size == 5 || x.size == 7))
-    return launch_in_bands(x.size == 5 ? sliding_kernel<5> : sliding_kernel<7>, layer, kSlidingPixels);
+  // With fewer outputs than this, a 3x3 layer is faster with more threads.
+  constexpr int kManyOutputs = 1 << 20;
+  const Images& out = layer.output;
+  if (slides && x.size == 3 && out.count * out.height * out.width * out.channels >= kManyOutputs)
+    return sliding<3, 4, 2>(layer);
+  if (slides && x.size == 5) return sliding<5, 2, 2>(layer);
+  if (slides && x.size == 7) return sliding<7, 2, 2>(layer);
   return channelwise<Kind::depthwise, 3>(layer);
 }
 

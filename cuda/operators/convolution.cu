@@ -5,14 +5,11 @@
 // run the MMAs and the epilogue. They use wgmma on Hopper, and ldmatrix with mma.sync on other GPUs.
 #include <algorithm>
 
-#include "cuda/operators/mma.hpp"
+#include "cuda/operators/gemm_epilogue.hpp"
 #include "cuda/operators/producer.hpp"
 
 namespace gsttorch::cuda::dense {
 namespace {
-
-template <int Columns, int MBlocks>
-using Accumulators = std::array<Floats<Columns / 2>, MBlocks>;
 
 // Runs the MMAs of one pipeline stage. `first_row` is the warpgroup's first row within the tile.
 template <int Columns, int MBlocks>
@@ -43,7 +40,9 @@ __device__ void mma_stage(const Arguments& p, Accumulators<Columns, MBlocks>& ac
   issue_in_groups_of.template operator()<9>();
   issue_in_groups_of.template operator()<2>();
   issue_in_groups_of.template operator()<1>();
-  wgmma_commit_and_wait(acc);
+  wgmma_commit();
+  wgmma_wait<0>();
+  fence_accumulators(acc);
 #else
   const int lane = static_cast<int>(threadIdx.x % kWarp);
   const int row = first_row + static_cast<int>(threadIdx.x % kWarpgroup / kWarp) * 16 + lane % 16;
@@ -71,69 +70,6 @@ __device__ void mma_stage(const Arguments& p, Accumulators<Columns, MBlocks>& ac
 #endif
 }
 
-// Prefetches a row's residual input into L2, so that it arrives during the main loop.
-template <int Columns>
-__device__ void prefetch_addend(const Arguments& p, int position, int first_column) {
-  const Images& addend = p.layer.addend;
-  const FlatLayout::Pixel at = p.flat.pixel_at(position);
-  if (!at.is_in(addend)) return;
-  const HalfBits* pixel = addend.data.get() + addend.offset(at.image, at.y, at.x);
-#pragma unroll
-  for (int column = 0; column < Columns; column += 4 * kChunk) {
-    const int channel = first_column + column + static_cast<int>(threadIdx.x % 4) * kChunk;
-    if (channel < addend.channels) asm volatile("prefetch.global.L2 [%0];" ::"l"(pixel + channel));
-  }
-}
-
-// Calls visit<Width>(index, first_channel) for each vector of consecutive channels that this lane holds in a row.
-template <int Columns, class Visit>
-__device__ void for_each_vector(int first_column, const Visit& visit) {
-  const int quarter = static_cast<int>(threadIdx.x % 4);
-#pragma unroll
-  for (int vector = 0; vector < Columns / 32; ++vector)
-    visit.template operator()<8>(vector, first_column + 32 * vector + 8 * quarter);
-  if constexpr (Columns % 32 != 0)
-    visit.template operator()<4>(Columns / 32, first_column + Columns - 16 + 4 * quarter);
-}
-
-template <int Columns>
-struct RowOfHalves {
-  std::array<Halves<8>, (Columns + 31) / 32> vectors;
-
-  __device__ float operator[](int i) const { return vectors[i / 8][i % 8]; }
-};
-
-// Runs the epilogue for one of the two rows that a lane holds in an M block.
-template <int Columns>
-__device__ void row_epilogue(const Arguments& p, const Floats<Columns / 2>& acc, int row, int position,
-                             int first_column) {
-  const Layer& layer = p.layer;
-  const FlatLayout::Pixel at = p.flat.pixel_at(position);
-  if (!at.is_in(layer.output)) return;
-  RowOfHalves<Columns> addends{};
-  if (layer.residual != Residual::none) {
-    const int from = layer.addend.offset(at.image, at.y, at.x);
-    for_each_vector<Columns>(first_column, [&]<int N>(int vector, int channel) {
-      const Halves<N> addend = load_addend<N>(layer, from, channel);
-#pragma unroll
-      for (int i = 0; i < N / 2; ++i) addends.vectors[vector].pairs[i] = addend.pairs[i];
-    });
-  }
-  Floats<Columns / 4> values = accumulator_row<Columns / 4>(acc.data(), row);
-  add_residual_and_activate(layer, values, addends);
-  const int to = layer.output.offset(at.image, at.y, at.x);
-  if (first_column + Columns <= layer.output.channels) {  // The common case needs no bounds checks.
-    HalfBits* pixel = layer.output.data.get() + to;
-    for_each_vector<Columns>(first_column, [&]<int N>(int vector, int channel) {
-      Halves<N>::from_floats(&values[8 * vector]).store(pixel + channel);
-    });
-  } else {
-    for_each_vector<Columns>(first_column, [&]<int N>(int vector, int channel) {
-      store_channels<N>(layer.output, &values[8 * vector], to, channel);
-    });
-  }
-}
-
 // The loop of a consumer warpgroup. For each tile, the accumulators start from the bias and go through the main loop
 // and the epilogue.
 template <int Columns, int MBlocks>
@@ -145,10 +81,12 @@ __device__ void consume(const Arguments& p, SharedStorage& shared, unsigned base
   PipelineState pipeline;
   for (int tile = static_cast<int>(blockIdx.x) / p.column_tiles; tile < p.row_tiles;
        tile += static_cast<int>(gridDim.x) / p.column_tiles) {
-    const auto position_of = [&](int i) { return p.start_of(tile) + own_row + i / 2 * kMmaM + i % 2 * 8; };
+    const auto pixel_of = [&](int i) {
+      return p.flat.pixel_at(p.start_of(tile) + own_row + i / 2 * kMmaM + i % 2 * 8);
+    };
     if (p.layer.residual != Residual::none) {
 #pragma unroll
-      for (int i = 0; i < 2 * MBlocks; ++i) prefetch_addend<Columns>(p, position_of(i), first_column);
+      for (int i = 0; i < 2 * MBlocks; ++i) prefetch_addend<Columns>(p.layer.addend, pixel_of(i), first_column);
     }
     Accumulators<Columns, MBlocks> acc;
 #pragma unroll
@@ -167,7 +105,7 @@ __device__ void consume(const Arguments& p, SharedStorage& shared, unsigned base
     }
 #pragma unroll
     for (int i = 0; i < 2 * MBlocks; ++i) {
-      row_epilogue<Columns>(p, acc[i / 2], i % 2, position_of(i), first_column);
+      row_epilogue<Columns>(p.layer, acc[i / 2].data(), i % 2, pixel_of(i), first_column);
     }
   }
 }
@@ -211,20 +149,6 @@ Kernel select_kernel(const Tiling& tiling) {
   return found;
 }
 
-int attribute(cudaDeviceAttr which) {
-  int device = 0;
-  int value = 0;
-  check(cudaGetDevice(&device), "asking about the GPU");
-  check(cudaDeviceGetAttribute(&value, which, device), "asking about the GPU");
-  return value;
-}
-
-bool is_pointwise(const Layer& layer) {
-  const Window& window = layer.window;
-  return window.taps() == 1 && window.x.stride == 1 && window.x.padding == 0 && window.y.padding == 0 &&
-         layer.output.height == layer.input.height && layer.output.width == layer.input.width;
-}
-
 std::optional<Launch> launch_for(const Layer& layer, const Tiling& tiling) {
   Arguments p = arguments_for(layer, tiling);
   const Kernel kernel = select_kernel<16, 32, 64, 80, 96, 128>(tiling);
@@ -232,7 +156,7 @@ std::optional<Launch> launch_for(const Layer& layer, const Tiling& tiling) {
   // most one pixel for every two threads.
   const int table_entries = 2 * p.input_pixels + kLookupUnroll * kWarpgroup / 2;
   const int bytes = kSwizzleBytes + p.tables_offset + table_entries * static_cast<int>(sizeof(int));
-  const int max_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - kSwizzleBytes;
+  const int max_bytes = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - kSwizzleBytes;
   static_assert(sizeof(SharedStorage) <= kSwizzleBytes);
   // A column tile must not start inside a group of 32 permuted columns.
   const bool splits_permutation = (tiling.columns % 32 != 0 || p.columns % 32 != 0) && tiling.columns != p.columns;
@@ -248,7 +172,8 @@ std::optional<Launch> launch_for(const Layer& layer, const Tiling& tiling) {
   const int threads = (1 + tiling.warpgroups) * kWarpgroup;
   int blocks_per_sm = 0;
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks_per_sm, kernel, threads, bytes), "loading a kernel");
-  const int resident_blocks = std::max(1, blocks_per_sm * attribute(cudaDevAttrMultiProcessorCount) / p.column_tiles);
+  const int resident_blocks =
+      std::max(1, blocks_per_sm * device_attribute(cudaDevAttrMultiProcessorCount) / p.column_tiles);
   return make_launch(kernel, std::min(p.row_tiles, resident_blocks) * p.column_tiles, threads, bytes, p);
 }
 

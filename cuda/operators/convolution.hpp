@@ -38,6 +38,16 @@ struct Tiling {
 // Returns nothing if the tiling does not fit the current GPU.
 std::optional<Launch> dense_convolution(const Layer& layer, const Tiling& tiling);
 
+// The same for the kernel of wide layers on Hopper, in which TMA loads each filter tap by itself. For a 1x1 filter, the
+// result has the same bits as with a Tiling. A larger filter is summed in another order.
+struct WideTiling {
+  int columns = 128;  // 64, 128 or 256.
+  int m_blocks = 1;   // Blocks of 64 output pixels: 1, or 2 with up to 128 columns.
+};
+
+// Returns nothing on other GPUs, and for a layer that the kernel cannot take.
+std::optional<Launch> dense_convolution(const Layer& layer, const WideTiling& tiling);
+
 // One row of the filter window in a stem, the network's first convolution. The stem's input has three channels with no
 // gap between pixels, and its horizontal stride is 2. A window row is therefore contiguous in memory, and is padded to
 // whole 32-bit words.

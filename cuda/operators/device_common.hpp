@@ -46,6 +46,14 @@ __device__ inline void wait_for_previous_kernel() {
 #endif
 }
 
+inline int device_attribute(cudaDeviceAttr which) {
+  int device = 0;
+  int value = 0;
+  check(cudaGetDevice(&device), "asking about the GPU");
+  check(cudaDeviceGetAttribute(&value, which, device), "asking about the GPU");
+  return value;
+}
+
 // Binds a kernel to its arguments. The launch uses PDL only if the kernel was compiled with griddepcontrol.
 template <class Arguments>
 Launch make_launch(void (*kernel)(Arguments), dim3 grid, int threads, int shared_bytes, const Arguments& arguments) {
@@ -89,7 +97,7 @@ struct alignas(2 * N) Halves {
   }
 
  private:
-  using Bits = std::conditional_t<N == 8, uint4, uint2>;
+  using Bits = std::conditional_t<N == 8, uint4, std::conditional_t<N == 4, uint2, unsigned>>;
 };
 
 __device__ inline float fast_tanh(float value) {

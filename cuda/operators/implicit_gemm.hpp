@@ -109,6 +109,12 @@ inline int round_up(int value, int multiple) {
   return static_cast<int>(blocks_for(value, multiple)) * multiple;
 }
 
+inline bool is_pointwise(const Layer& layer) {
+  const Window& window = layer.window;
+  return window.taps() == 1 && window.x.stride == 1 && window.x.padding == 0 && window.y.padding == 0 &&
+         layer.output.height == layer.input.height && layer.output.width == layer.input.width;
+}
+
 inline int halo_of(const WindowAxis& axis) {
   return (axis.extent() - 1) / axis.stride;
 }

@@ -89,6 +89,8 @@ __device__ inline MatrixDescriptor make_descriptor(unsigned start, unsigned lead
 #define GSTTORCH_REGS_80 GSTTORCH_REGS_64 ", %34, %35, %36, %37, %38, %39, %40, %41"
 #define GSTTORCH_REGS_96 GSTTORCH_REGS_80 ", %42, %43, %44, %45, %46, %47, %48, %49"
 #define GSTTORCH_REGS_128 GSTTORCH_REGS_96 ", %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, %64, %65"
+#define GSTTORCH_REGS_256 GSTTORCH_REGS_128 ", %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97" \
+  ", %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127, %128, %129"
 #define GSTTORCH_EIGHT(i) "+f"(d[i]), "+f"(d[(i) + 1]), "+f"(d[(i) + 2]), "+f"(d[(i) + 3]), "+f"(d[(i) + 4]), "+f"(d[(i) + 5]), "+f"(d[(i) + 6]), "+f"(d[(i) + 7])
 #define GSTTORCH_ACC_16 GSTTORCH_EIGHT(0)
 #define GSTTORCH_ACC_32 GSTTORCH_ACC_16, GSTTORCH_EIGHT(8)
@@ -96,6 +98,8 @@ __device__ inline MatrixDescriptor make_descriptor(unsigned start, unsigned lead
 #define GSTTORCH_ACC_80 GSTTORCH_ACC_64, GSTTORCH_EIGHT(32)
 #define GSTTORCH_ACC_96 GSTTORCH_ACC_80, GSTTORCH_EIGHT(40)
 #define GSTTORCH_ACC_128 GSTTORCH_ACC_96, GSTTORCH_EIGHT(48), GSTTORCH_EIGHT(56)
+#define GSTTORCH_ACC_256 GSTTORCH_ACC_128, GSTTORCH_EIGHT(64), GSTTORCH_EIGHT(72), GSTTORCH_EIGHT(80), GSTTORCH_EIGHT(88), \
+  GSTTORCH_EIGHT(96), GSTTORCH_EIGHT(104), GSTTORCH_EIGHT(112), GSTTORCH_EIGHT(120)
 #define GSTTORCH_WGMMA(n) \
   if constexpr (N == (n)) \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" GSTTORCH_REGS_##n "}, %0, %1, 1, 1, 1, 0, 0;" \
@@ -111,6 +115,7 @@ __device__ void wgmma(Floats<N / 2>& d, std::uint64_t a, std::uint64_t b) {
   GSTTORCH_WGMMA(80);
   GSTTORCH_WGMMA(96);
   GSTTORCH_WGMMA(128);
+  GSTTORCH_WGMMA(256);
 }
 
 // Keeps the compiler from moving its own accesses to the accumulators across this point.
@@ -128,10 +133,15 @@ __device__ inline void wgmma_fence() {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
-template <class Blocks>
-__device__ void wgmma_commit_and_wait(Blocks& acc) {
-  asm volatile("wgmma.commit_group.sync.aligned;\n wgmma.wait_group.sync.aligned 0;" ::: "memory");
-  fence_accumulators(acc);
+// Ends a group of wgmma instructions.
+__device__ inline void wgmma_commit() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+// Waits until no more than the last `Pending` groups are unfinished.
+template <int Pending>
+__device__ void wgmma_wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
 #endif

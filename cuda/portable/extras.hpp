@@ -94,6 +94,7 @@ GSTTORCH_PORTABLE inline float mask_gain(float peak) {
 
 // A value that is not 0 keeps its sign.
 GSTTORCH_PORTABLE inline std::int8_t mask_byte(float value, float gain) {
+  // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is never negative, and lround would not vectorise.
   const int magnitude = std::max(static_cast<int>(fabsf(value) * gain + 0.5F), value != 0 ? 1 : 0);
   return static_cast<std::int8_t>(value > 0 ? magnitude : -magnitude);
 }

@@ -5,6 +5,7 @@
 #include "engine/backends/cuda/gpu_executor.hpp"
 #include "engine/backends/cuda/tuning.hpp"
 #include "engine/backends/reference/executor.hpp"
+#include "engine/core/half.hpp"
 #include "tests/engine/backends/kernel_cases.hpp"
 #include "tests/engine/backends/quantization_cases.hpp"
 #include "tests/support/common.hpp"
@@ -98,6 +99,10 @@ TEST_F(PlanKernels, DeformableAttention) {
   check_deformable_attention();
 }
 
+TEST_F(PlanKernels, LargeDepthwiseLayers) {
+  check_large_depthwise_layers();
+}
+
 TEST_F(PlanKernels, UnevenPadding) {
   check_uneven_padding();
 }
@@ -111,18 +116,24 @@ TEST_F(PlanKernels, ResamplingAndShuffles) {
 // partial column tile.
 TEST_F(PlanKernels, EveryTilingGivesTheSameBitsBothWays) {
   struct Case {
-    int from, to, size, stride;
+    int from, to;
+    Sketch::Kernel kernel;
   };
-  for (const auto [from, to, size, stride] : {Case{16, 16, 3, 1},
-                                              {72, 80, 3, 1},
-                                              {96, 192, 1, 1},
-                                              {280, 216, 1, 1},
-                                              {24, 16, 1, 1},
-                                              {64, 128, 3, 2},
-                                              {32, 32, 3, 2}}) {
+  for (const auto& [from, to, kernel] : {Case{16, 16, {3}},
+                                         {72, 80, {3}},
+                                         {96, 192, {1}},
+                                         {280, 216, {1}},
+                                         {24, 16, {1}},
+                                         {64, 128, {3, 2}},
+                                         {128, 384, {1, 2}},
+                                         {136, 256, {3, 2}},
+                                         {128, 128, {3, 1, 2, 2}},
+                                         {128, 192, {2, 2, 0}},
+                                         {32, 32, {3, 2}}}) {
+    SCOPED_TRACE(concat(from, " to ", to, " by ", kernel.size, '/', kernel.stride));
     Sketch net(9, 80, 83);
-    const Tensor x = net.constant({9, 80, 83, from});
-    const plan::Node node = net.graph[net.convolve(net.constant({9, from, 80, 83}), to, {size, stride}).id];
+    const Tensor x = net.constant({9, from, 80, 83});  // Its values are random, so they also do as NHWC.
+    const plan::Node node = net.graph[net.convolve(x, to, kernel).id];
     const auto [height, width, pitch] =
         std::array{static_cast<int>(node.shape[2]), static_cast<int>(node.shape[3]), to + 8};
     const auto input = upload(halves(net.graph[x.id].as<plan::Constant>()->values->values));
@@ -132,23 +143,34 @@ TEST_F(PlanKernels, EveryTilingGivesTheSameBitsBothWays) {
                       .window = node.as<plan::Convolution>()->window};
     plan::GpuWeights weights;
     weights.attach(*node.as<plan::Convolution>(), false, layer);
-    std::vector<HalfBits> first;
-    for (const cuda::Tiling& tiling : plan::tilings_for(layer)) {
-      for (const bool backwards : {false, true}) {
-        layer.backwards = backwards;
-        const std::optional<cuda::Launch> launch = cuda::dense_convolution(layer, tiling);
+    const auto result_of = [&](const auto& tilings) {
+      std::vector<HalfBits> first;
+      for (std::size_t i = 0; i < 2 * tilings.size(); ++i) {
+        layer.backwards = i % 2 != 0;
+        const std::optional<cuda::Launch> launch = cuda::dense_convolution(layer, tilings[i / 2]);
         if (!launch) continue;
         cuda::zero(output.data(), output.size(), stream());
         (*launch)(stream(), false);
         const std::vector<HalfBits> found = download<HalfBits>(output.data(), output.size());
         if (first.empty()) first = found;
-        ASSERT_EQ(std::memcmp(found.data(), first.data(), 2 * found.size()), 0)
-            << from << " to " << to << " in " << tiling.columns << " columns, chunks per stage "
-            << tiling.chunks_per_stage << (backwards ? ", backwards" : "");
+        EXPECT_EQ(std::memcmp(found.data(), first.data(), 2 * found.size()), 0) << "tiling " << i / 2;
       }
-    }
+      return first;
+    };
+    const std::vector<HalfBits> first = result_of(plan::tilings_for(layer));
     ASSERT_FALSE(first.empty());
     for (std::size_t i = to; i < first.size(); i += pitch) ASSERT_EQ(first[i], HalfBits{}) << i;
+
+    // The wide kernel sums a filter's taps in another order, so a value may round the other way.
+    const std::vector<HalfBits> wide = result_of(plan::wide_tilings_for(layer));
+    const float rounding = kernel.size == 1 ? 0 : 0.001F;
+    int wrong = 0;
+    for (std::size_t i = 0; i < wide.size(); ++i) {
+      if (wide[i] == first[i]) continue;
+      const float expected = plan::to_float(first[i]);
+      wrong += std::abs(plan::to_float(wide[i]) - expected) <= rounding * (1 + std::abs(expected)) ? 0 : 1;
+    }
+    EXPECT_EQ(wrong, 0);
   }
 }
 

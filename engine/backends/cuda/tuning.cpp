@@ -4,6 +4,7 @@
 #include <bit>
 #include <map>
 #include <mutex>
+#include <variant>
 
 #include "cuda/stopwatch.hpp"
 #include "engine/core/error.hpp"
@@ -28,21 +29,51 @@ std::vector<int> widths_for(const cuda::Layer& layer) {
   return widths;
 }
 
-cuda::Tiling time_tilings(const cuda::Layer& layer, StreamHandle stream) {
-  std::vector<cuda::Tiling> tilings;
+using Choice = std::variant<cuda::Tiling, cuda::WideTiling>;
+
+std::optional<cuda::Launch> launch_of(const cuda::Layer& layer, const Choice& choice) {
+  return std::visit([&](const auto& tiling) { return cuda::dense_convolution(layer, tiling); }, choice);
+}
+
+// The two kernels round differently unless the filter is 1x1, so timing must not choose between them. Nor may the batch
+// size. These are the layers for which the wide one is faster in a full batch.
+bool needs_wide_kernel(const cuda::Layer& layer) {
+  const int channels = layer.input.channels;
+  if (channels % 64 != 0 || cuda::packed_channels(layer.output.channels) % 128 != 0) return false;
+  if (layer.window.taps() == 1) return channels >= 256;
+  return layer.window.x.stride == 2 || (channels >= 128 && layer.output.height * layer.output.width >= 1024);
+}
+
+Choice time_tilings(const cuda::Layer& layer, StreamHandle stream) {
+  std::vector<Choice> choices;
   std::vector<cuda::Launch> launches;
-  for (const cuda::Tiling& tiling : tilings_for(layer)) {
-    if (std::optional<cuda::Launch> launch = cuda::dense_convolution(layer, tiling)) {
-      tilings.push_back(tiling);
-      launches.push_back(std::move(*launch));
+  const auto offer = [&](const auto& tilings) {
+    for (const Choice choice : tilings) {
+      if (std::optional<cuda::Launch> launch = launch_of(layer, choice)) {
+        choices.push_back(choice);
+        launches.push_back(std::move(*launch));
+      }
     }
-  }
-  if (tilings.empty()) return smallest_tiling(layer);
+  };
+  if (needs_wide_kernel(layer) || layer.window.taps() == 1) offer(wide_tilings_for(layer));
+  if (!needs_wide_kernel(layer) || choices.empty()) offer(tilings_for(layer));
+  if (choices.empty()) return smallest_tiling(layer);
   const std::vector<float> times = cuda::time_each(launches, 2, stream);
-  return tilings[std::ranges::min_element(times) - times.begin()];
+  return choices[std::ranges::min_element(times) - times.begin()];
 }
 
 }  // namespace
+
+std::vector<cuda::WideTiling> wide_tilings_for(const cuda::Layer& layer) {
+  const int columns = cuda::packed_channels(layer.output.channels);
+  std::vector<cuda::WideTiling> tilings;
+  if (layer.input.channels < 48 || columns < 64) return tilings;
+  for (const cuda::WideTiling tiling : {cuda::WideTiling{64, 1}, {64, 2}, {128, 1}, {128, 2}, {256, 1}}) {
+    const int padded = (columns + tiling.columns - 1) / tiling.columns * tiling.columns;
+    if (3 * padded <= 4 * columns) tilings.push_back(tiling);
+  }
+  return tilings;
+}
 
 // On an H100, the best of these is within about 2% of the best of all.
 std::vector<cuda::Tiling> tilings_for(const cuda::Layer& layer) {
@@ -66,7 +97,7 @@ std::vector<cuda::Tiling> tilings_for(const cuda::Layer& layer) {
 cuda::Launch fastest_convolution(const cuda::Layer& layer, int gpu, StreamHandle stream) {
   static std::mutex mutex;
   // Never destroyed, as a load may outlast exit().
-  static auto* const chosen = new std::map<std::vector<int>, cuda::Tiling>;
+  static auto* const chosen = new std::map<std::vector<int>, Choice>;
   const auto& [y, x] = layer.window;
   const std::vector key{gpu,
                         layer.output.count,
@@ -87,7 +118,7 @@ cuda::Launch fastest_convolution(const cuda::Layer& layer, int gpu, StreamHandle
   const std::scoped_lock lock(mutex);  // Also keeps two from spoiling each other's timings.
   auto found = chosen->find(key);
   if (found == chosen->end()) found = chosen->emplace(key, time_tilings(layer, stream)).first;
-  std::optional<cuda::Launch> launch = cuda::dense_convolution(layer, found->second);
+  std::optional<cuda::Launch> launch = launch_of(layer, found->second);
   if (!launch) throw Error(Error::Kind::inference, "a convolution needs more shared memory than the GPU has");
   return std::move(*launch);
 }

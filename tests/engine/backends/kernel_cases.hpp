@@ -41,7 +41,7 @@ class KernelCases : public testing::Test {
                                               {5},          {7, 2},    {3, 1, 0},       {3, 1, 2, 2},
                                               {3, 2, 2, 2}, {2, 1, 1}, {3, 1, 1, 1, 2}, {3, 1, 6, 6}};
     for (const Sketch::Kernel& kernel : kernels) {
-      for (const auto& [from, to] : {std::pair{16, 16}, {90, 70}, {32, 254}, {6, 2}}) {
+      for (const auto& [from, to] : {std::pair{16, 16}, {90, 70}, {32, 254}, {64, 128}, {6, 2}}) {
         Sketch net(2, 11, 45);
         expect_matches_reference(
             net, net.layer(net.layer(net.input, from, {}), to, kernel),
@@ -51,8 +51,8 @@ class KernelCases : public testing::Test {
   }
 
   void check_residuals_depthwise_layers_and_pools() {
-    for (const int channels : {16, 20, 96}) {
-      Sketch net(3, 9, channels == 96 ? 9 : 23);
+    for (const int channels : {16, 20, 96, 256}) {
+      Sketch net(3, channels == 256 ? 6 : 9, channels >= 96 ? 9 : 23);
       const Tensor x = net.layer(net.input, channels, {});
       for (const Sketch::Kernel kernel :
            {Sketch::Kernel{1}, {3}, {3, 1, 1, 1, channels}, {5, 1, 2, 1, channels}, {7, 1, 3, 1, channels}}) {
@@ -71,6 +71,13 @@ class KernelCases : public testing::Test {
             net, net("avg_pool2d", {x, Shape{size}, Shape{1}, Shape{size / 2}, number(0), number(1)}), "a mean");
       }
     }
+  }
+
+  // The GPU has another kernel for a 3x3 layer with this many outputs.
+  void check_large_depthwise_layers() {
+    Sketch net(2, 73, 75);
+    const Tensor x = net.layer(net.input, 100, {});
+    expect_matches_reference(net, net("add", {x, net.layer(x, 100, {3, 1, 1, 1, 100})}), "a large depthwise layer");
   }
 
   void check_elementwise_and_heads() {
