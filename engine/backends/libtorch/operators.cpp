@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <iterator>
+#include <numbers>
 #include <stdexcept>
 #include <utility>
 
@@ -47,6 +48,17 @@ struct Boxing {
 
 ir::OperatorPtr container_operator(std::string name, std::function<void(Stack&)> run) {
   return with_kernel({.name = std::move(name), .aliases_everything = true}, std::move(run));
+}
+
+// On the CPU, LibTorch takes GELU from oneDNN, whose erf depends on the processor and can be ten times less exact.
+// Returns false, and leaves the stack alone, where LibTorch's own is exact.
+bool run_exact_gelu(Stack& stack) {
+  const at::Tensor& input = stack.at(0).toTensor();
+  if (!input.is_cpu() || input.scalar_type() != at::kFloat || stack.at(1).toStringRef() != "none") return false;
+  at::Tensor result = input.mul(-1 / std::numbers::sqrt2).erfc_().mul_(0.5).mul_(input);
+  stack.clear();
+  stack.emplace_back(std::move(result));
+  return true;
 }
 
 }  // namespace
@@ -125,7 +137,10 @@ ir::OperatorPtr find_operator(const std::string& name, const std::string& overlo
   op.is_nondeterministic = handle->hasTag(at::Tag::nondeterministic_seeded);
   op.has_data_dependent_shape =
       handle->hasTag(at::Tag::dynamic_output_shape) || handle->hasTag(at::Tag::data_dependent_output);
-  return with_kernel(std::move(op), [resolved = *handle](Stack& stack) { resolved.callBoxed(stack); });
+  const bool is_gelu = name == "aten::gelu" && overload.empty();
+  return with_kernel(std::move(op), [resolved = *handle, is_gelu](Stack& stack) {
+    if (!is_gelu || !run_exact_gelu(stack)) resolved.callBoxed(stack);
+  });
 }
 
 ir::OperatorPtr operator_named(const std::string& name, const std::string& overload) {
