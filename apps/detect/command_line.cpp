@@ -72,7 +72,8 @@ void add_drawing_options(CLI::App& parser, Properties& drawing) {
       "Draw only these, separated by commas: boxes, masks, keypoints, labels, attributes, trails and zones");
   add("--draw-size", "size", "FACTOR", "Make lines and text larger or smaller, as with 1.5 or 0.5");
   add("--colors", "colors", "COLORS", "class, track, or a list such as person=orange,car=#3080ff (default: class)");
-  add("--label-format", "label-format", "FORMAT", "What a label says, such as \"{label} {percent}\" or \"{attributes}\"");
+  add("--label-format", "label-format", "FORMAT",
+      "What a label says, such as \"{label} {percent}\" or \"{attributes}\"");
   add("--trail-length", "trail-length", "MS", "The milliseconds of a track's path that its trail shows");
 }
 

@@ -29,7 +29,7 @@ BufferPtr metas_of(GstBuffer* frame);
 struct PlannedFrame {
   FrameMark mark;
   FrameMasks masks{};
-  BufferPtr results{};  // From metas_of(), if the frame's objects are hidden by their outlines.
+  BufferPtr results;  // From metas_of(), if the frame's objects are hidden by their outlines.
 };
 
 // One thread at a time may call it.

@@ -382,7 +382,8 @@ class Lowerer::Partitioner {
   // such as the boxes of the queries, LibTorch's many launches cost more than a copy.
   bool is_worth_fetching(const std::vector<Binding>& inputs) const {
     constexpr std::int64_t kFewValues = 4096;
-    const auto* tensor = inputs[0].value ? std::get_if<ir::TensorConstant>(&*inputs[0].value) : nullptr;
+    const auto& first = inputs[0].value;
+    const auto* tensor = first ? std::get_if<ir::TensorConstant>(&*first) : nullptr;
     return std::ranges::any_of(inputs, holds_planned) ||
            (tensor != nullptr && plan::count_of(tensor->shape) <= kFewValues * batch_);
   }

@@ -49,7 +49,8 @@ void for_overlapping_pairs(std::span<const Box> boxes, const std::function<void(
   usable.reserve(boxes.size());
   for (int i = 0; i < std::ssize(boxes); ++i) {
     const Box& box = boxes[i];
-    if (!(box.width() > 0 && box.height() > 0 && std::isfinite(box.area()))) continue;
+    const bool has_area = box.width() > 0 && box.height() > 0 && std::isfinite(box.area());
+    if (!has_area) continue;
     usable.push_back(i);
     const int level = size_level(box);
     std::vector<int>& cell = levels[level][cell_key(cell_along(box.left + box.width() / 2, level),

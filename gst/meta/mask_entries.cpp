@@ -157,12 +157,13 @@ MaskEntry read_mask_entry(const GstAnalyticsMtd& entry) {
   Rect place;
   guint width = 0;
   guint height = 0;
-  const BufferPtr pixels(newer_analytics().get_mask(&entry, &place.x, &place.y, &width, &height));
+  GstBuffer* const pixels = newer_analytics().get_mask(&entry, &place.x, &place.y, &width, &height);
+  const BufferPtr extra_reference(pixels);
   place.width = static_cast<int>(width);
   place.height = static_cast<int>(height);
-  const bool is_ours = pixels && gst_buffer_n_memory(pixels.get()) == 1 &&
-                       gst_memory_is_type(gst_buffer_peek_memory(pixels.get(), 0), mask_entries::kMemoryType) != FALSE;
-  return {pixels.get(), place, is_ours};
+  const bool is_ours = pixels != nullptr && gst_buffer_n_memory(pixels) == 1 &&
+                       gst_memory_is_type(gst_buffer_peek_memory(pixels, 0), mask_entries::kMemoryType) != FALSE;
+  return {pixels, place, is_ours};
 }
 
 std::optional<Mask> mask_from(const MaskEntry& entry, const Box& box) {

@@ -95,6 +95,8 @@ def test_a_loaded_model_runs_a_batch(device, tmp_path, name):
     assert run.warnings == []
     assert run.graphs == (device == "cuda")
     assert run.planned == 1 or not name.startswith("plain")
+    if name.startswith("reader"):  # The loader puts its batch before its steps.
+        expected = [each.squeeze(2) for each in expected]
     assert_same(run.outputs.values(), expected, 1e-3 if device == "cpu" else 0.02)
 
 

@@ -45,7 +45,7 @@ def folder():
         ("old-checkpoint", "", "checkpoint or state dict from torch.save.*torch.export.save"),
         ("ultralytics", "", "Ultralytics checkpoint.*yolo export model=.*ultralytics format=onnx"),
         ("exported.pt2", "", r"\[1,10\].*classifier"),
-        ("classifier", "", r"\[1,10\].*classifier.*yolo export"),
+        ("classifier", "", r"\[1,10\].*classifier.*torchclassify"),
         ("classifier", "input-size=64x64", "does not take an input of 64x64.*exported for 8x8.*--size"),
         ("old-package.pt2", "", "package from an older PyTorch.*export-model"),
         ("mobile", "", "optimized for mobile phones.*without optimize=True"),

@@ -6,6 +6,7 @@
 #include "engine/backends/cuda/support.hpp"
 #include "engine/backends/libtorch/planning.hpp"
 #include "engine/backends/reference/executor.hpp"
+#include "engine/core/text.hpp"
 #include "engine/model/planning.hpp"
 
 int main(int count, char** arguments) try {
@@ -25,7 +26,7 @@ int main(int count, char** arguments) try {
   nlohmann::json report{
       {"planned", lowered->coverage.planned}, {"left", lowered->coverage.left}, {"arena_bytes", plan.arena_bytes}};
   for (const plan::Step& step : plan.steps) report["steps"].push_back(plan::describe_step(step));
-  for (const auto& [name, reason] : lowered->left) report["left_operators"].push_back(name + ": " + reason);
+  for (const auto& [name, reason] : lowered->left) report["left_operators"].push_back(concat(name, ": ", reason));
   const auto plainly = [&](int picture) {
     return plan::run_reference(plan, lowered->fallbacks.get(), trial_picture(*loaded.program, picture));
   };

@@ -18,7 +18,9 @@ bool has_centre_in(const Box& box, const Box& area) {
 }
 
 // Tiles overlap, so those that hold an object may never all be inferred in one frame. Its track waits for one of them.
-bool waits_for_a_tile(tracking::Track& track, const CoverageEntry& entry, const Box& expected) {
+bool is_left_out(tracking::Track& track, const CoverageEntry& entry, Size frame) {
+  if (entry.kind != CoverageEntry::Kind::inferred) return true;
+  const Box expected = overlap_of(track.filter.box(), whole_box(frame));
   const auto tile = std::ranges::find_if(entry.skipped_areas, [&](const Box& area) {
     return has_centre_in(expected, area) && (!track.awaited_tile || area == *track.awaited_tile);
   });
@@ -43,22 +45,23 @@ void Tracker::find_overlooked(std::span<const CoverageEntry> coverage) {
     const auto entry = std::ranges::find_if(coverage, [&](const CoverageEntry& each) {
       return skips(each) && each.vocabulary && each.vocabulary == track.latest.vocabulary;
     });
-    const auto parent = track.parent ? parents.find(track.parent->serial) : parents.end();
+    const bool is_skipped = entry != coverage.end();
     if (!track.parent) {
-      track.overlooked = entry != coverage.end() &&
-                         (entry->kind != CoverageEntry::Kind::inferred ||
-                          waits_for_a_tile(track, *entry, overlap_of(track.filter.box(), whole_box(frame_))));
-    } else if (parent != parents.end()) {
-      const Track& owner = *parent->second;
-      const bool is_seen = owner.match != kUnmatched;
-      track.overlooked =
-          is_seen ? entry != coverage.end() && observations_[owner.match].object->crop_skipped : owner.overlooked;
-      if (!track.overlooked) continue;
-      // It keeps its place on its parent.
-      const Box box = is_seen ? boxes_[owner.match] : owner.filter.box();
-      track.filter.move_to(Homography::between(track.parent->box, box)(track.latest.box));
+      track.overlooked = is_skipped && is_left_out(track, *entry, frame_);
+    } else if (const auto parent = parents.find(track.parent->serial); parent != parents.end()) {
+      overlook_child(track, track.parent->box, *parent->second, is_skipped);
     }
   }
+}
+
+// An overlooked child keeps its place on its parent, whose box was `before` when the child was last seen.
+void Tracker::overlook_child(Track& child, const Box& before, const Track& parent, bool has_skipped_crops) const {
+  const bool is_seen = parent.match != kUnmatched;
+  child.overlooked =
+      is_seen ? has_skipped_crops && observations_[parent.match].object->crop_skipped : parent.overlooked;
+  if (!child.overlooked) return;
+  const Box now = is_seen ? boxes_[parent.match] : parent.filter.box();
+  child.filter.move_to(Homography::between(before, now)(child.latest.box));
 }
 
 std::vector<std::uint64_t> Tracker::overlooked_paths() const {

@@ -24,8 +24,9 @@ Detection predicted_object(const tracking::Track& track, float elapsed, Size fra
 
 std::optional<std::vector<Detection>> Tracker::predict(FrameTime time, Size frame, int first_id) {
   if (!inferred_at_ || time.seconds - *inferred_at_ > max_age_) return std::nullopt;
+  const auto elapsed = static_cast<float>(time.seconds - *inferred_at_);
   follow_size(frame);
-  return predict_objects(static_cast<float>(time.seconds - *inferred_at_), first_id, false);
+  return predict_objects(elapsed, first_id, false);
 }
 
 std::vector<Detection> Tracker::predict_overlooked(int first_id) const {

@@ -95,7 +95,7 @@ void Tracker::follow_size(Size frame) {
     track.filter.scale(across, down);
     const Homography scaling = Homography::scaling(across, down);
     for (Box* box : {&track.last.box, &track.began.box, &track.trusted.box, &track.doubted.box}) *box = scaling(*box);
-    if (track.parent) track.parent->box = scaling(track.parent->box);
+    if (auto& parent = track.parent) parent->box = scaling(parent->box);
     const Box box = scaling(track.latest.box);
     track.latest = moved_to(std::move(track.latest), box);
     track.early.clear();

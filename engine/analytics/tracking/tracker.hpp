@@ -88,6 +88,7 @@ class Tracker {
 
   // In overlooking.cpp.
   void find_overlooked(std::span<const CoverageEntry> coverage);
+  void overlook_child(Track& child, const Box& before, const Track& parent, bool has_skipped_crops) const;
 
   // In prediction.cpp.
   std::vector<Detection> predict_objects(float elapsed, int first_id, bool only_overlooked) const;

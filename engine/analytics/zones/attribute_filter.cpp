@@ -21,18 +21,18 @@ bool is_named_by(const std::string& label, std::optional<int> class_id, std::spa
 }
 
 // Readers give one plate as AB123, AB-123 or AB:123.
-std::u32string letters_and_digits(const std::string& text) {
-  std::u32string kept;
+std::vector<gunichar> letters_and_digits(const std::string& text) {
+  std::vector<gunichar> kept;
   const std::string folded = fold_case(text);
   for (const char* at = folded.c_str(); *at != '\0'; at = g_utf8_find_next_char(at, nullptr)) {
-    if (const gunichar each = g_utf8_get_char_validated(at, -1); g_unichar_isalnum(each) != FALSE) kept += each;
+    if (const gunichar each = g_utf8_get_char_validated(at, -1); g_unichar_isalnum(each) != FALSE) kept.push_back(each);
   }
   return kept;
 }
 
 bool is_among(const Attribute& answer, std::span<const std::string> values) {
   if (answer.kind != Attribute::Kind::text) return is_named_by(answer.label, answer.class_id, values);
-  const std::u32string text = letters_and_digits(answer.label);
+  const std::vector<gunichar> text = letters_and_digits(answer.label);
   return std::ranges::any_of(values, [&](const std::string& value) { return letters_and_digits(value) == text; });
 }
 

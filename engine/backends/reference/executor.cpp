@@ -316,16 +316,22 @@ std::vector<PlainTensor> run_reference(const Plan& plan, FallbackRunner* fallbac
   return outputs;
 }
 
+namespace {
+
+std::string describe_layer(const Step& step, const Convolution& layer) {
+  const char* kind =
+      is_packed_pictures(step.inputs[0]) ? "stem " : (layer.is_depthwise() ? "depthwise " : "convolution ");
+  return concat(layer.is_linear ? "linear " : kind, join(step.output.shape, "x"), " from ", step.inputs[0].shape[1],
+                " by ", layer.window.x.size, '/', layer.window.x.stride,
+                layer.activation == Activation::none ? "" : " activated",
+                layer.residual == Residual::none ? "" : " added");
+}
+
+}  // namespace
+
 std::string describe_step(const Step& step) {
   const std::string shape = join(step.output.shape, "x");
-  if (const auto* layer = std::get_if<Convolution>(&step.operation)) {
-    const char* kind =
-        is_packed_pictures(step.inputs[0]) ? "stem " : (layer->is_depthwise() ? "depthwise " : "convolution ");
-    return concat(layer->is_linear ? "linear " : kind, shape, " from ", step.inputs[0].shape[1], " by ",
-                  layer->window.x.size, '/', layer->window.x.stride,
-                  layer->activation == Activation::none ? "" : " activated",
-                  layer->residual == Residual::none ? "" : " added");
-  }
+  if (const auto* layer = std::get_if<Convolution>(&step.operation)) return describe_layer(step, *layer);
   if (const auto* fused = std::get_if<FusedElementwise>(&step.operation))
     return (fused->steps.empty() ? "copy " : "arithmetic ") + shape;
   if (std::holds_alternative<Pool>(step.operation)) return "pool " + shape;

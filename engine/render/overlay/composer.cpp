@@ -162,6 +162,7 @@ class Sketch {
     const std::vector<Position> points = upright_points(zone);
     canvas_.end_clip();
     std::vector<std::pair<Position, Position>> lines;
+    lines.reserve(points.size());
     for (std::size_t i = 0; i < (zone.is_line() ? 1 : points.size()); ++i) {
       lines.emplace_back(points[i], points[(i + 1) % points.size()]);
     }

@@ -202,7 +202,8 @@ std::vector<PlacedLabel> LabelLayout::place(std::span<const LabelRequest> reques
     if (kept) lost[i] = kept->area;
   }
   for (const std::size_t i : order) {
-    if (chosen[i] || !(records[i].choice || (records[i].is_new && room_ > 0))) continue;
+    const bool may_show = records[i].choice || (records[i].is_new && room_ > 0);
+    if (chosen[i] || !may_show) continue;
     choose(i, best_choice({requests[i], i, measure, lost[i]}));
     records[i].better_since.reset();
   }

@@ -60,6 +60,17 @@ class CornerGrid {
   std::vector<Cell> cells_;
 };
 
+// An id that two objects share, as behind a compositor, tells nothing, and gets -1.
+std::unordered_map<std::uint64_t, int> places_by_track(std::span<const LabelRecord> records) {
+  std::unordered_map<std::uint64_t, int> places;
+  for (int i = 0; i < std::ssize(records); ++i) {
+    if (const std::optional<std::uint64_t> track = records[i].track) {
+      if (const auto [entry, is_first] = places.try_emplace(*track, i); !is_first) entry->second = -1;
+    }
+  }
+  return places;
+}
+
 }  // namespace
 
 void LabelMemory::recall(std::span<LabelRecord> records, Size picture, int reach) {
@@ -72,13 +83,7 @@ void LabelMemory::recall(std::span<LabelRecord> records, Size picture, int reach
     record = {record.box, record.track, false, old.choice, old.shown_since, old.better_since, old.seen_at};
   };
 
-  // An id that two objects share, as behind a compositor, tells nothing.
-  std::unordered_map<std::uint64_t, int> by_track;
-  for (int i = 0; i < std::ssize(records_); ++i) {
-    if (const std::optional<std::uint64_t> track = records_[i].track) {
-      if (const auto [entry, is_first] = by_track.try_emplace(*track, i); !is_first) entry->second = -1;
-    }
-  }
+  const std::unordered_map<std::uint64_t, int> by_track = places_by_track(records_);
   for (LabelRecord& record : records) {
     if (const auto found = record.track ? by_track.find(*record.track) : by_track.end(); found != by_track.end()) {
       inherit(record, found->second);

@@ -13,8 +13,8 @@ enum class RedactionStyle : std::uint8_t { blur, pixelate, fill };
 // What a frame hides.
 struct HiddenAreas {
   std::vector<Rect> rects;
-  std::vector<Contour> outlines{};
-  std::vector<std::int16_t> depths{};  // Of the outlines' grids.
+  std::vector<Contour> outlines;
+  std::vector<std::int16_t> depths;  // Of the outlines' grids.
 };
 
 // Each area is clipped to the frame and grown to even corners. Its tiles grow with it, and coarser ones lie on top.

@@ -24,9 +24,7 @@ std::optional<Grids> grids_in(const ProbeOutputs& probe, int output, bool is_int
   const auto& [shape, values] = probe.outputs[output];
   const bool has_grids = shape.size() == 4 || (shape.size() == 5 && shape[2] == 1 && !is_interleaved);
   if (!has_grids || shape[0] != 1 || values.empty()) return std::nullopt;
-  const auto side = [&](std::size_t from_end) {
-    return static_cast<int>(probe.outputs[output].shape.rbegin()[from_end]);
-  };
+  const auto side = [&](int from_end) { return static_cast<int>(probe.outputs[output].shape.rbegin()[from_end]); };
   if (is_interleaved) return Grids{{output, 0, std::ssize(values), 1, side(0)}, side(0), {side(1), side(2)}};
   return Grids{{output, 0, std::ssize(values), std::ptrdiff_t{side(0)} * side(1), 1},
                static_cast<int>(shape[1]),

@@ -55,8 +55,10 @@ TEST_F(Overlooking, NobodyLeavesAStillSceneWhoseTilesTakeLongTurns) {
   for (int frame = 0; frame < 200; ++frame) {
     const int turn = frame / 10 % 4;  // A tile waits for longer than max-age.
     const std::vector<Detection> predicted = show({by(people, walker(120 + 250 * turn))}, {only_tile(turn)});
-    if (frame % 10 > 0) ASSERT_EQ(shown[0].track_id(), turn + 1) << frame;
-    if (frame == 15) EXPECT_THAT(predicted, ElementsAre(is_object("person", Rect{120, 200, 40, 100}, 1)));
+    if (frame % 10 == 0) continue;
+    ASSERT_EQ(shown[0].track_id(), turn + 1) << frame;
+    if (frame != 15) continue;
+    EXPECT_THAT(predicted, ElementsAre(is_object("person", Rect{120, 200, 40, 100}, 1)));
   }
   EXPECT_EQ(totals().in, 4);
   EXPECT_EQ(totals().out, 0);

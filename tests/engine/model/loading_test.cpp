@@ -34,7 +34,8 @@ TEST(Loading, FindsOutWhatAFileDoesNotTell) {
 TEST(Loading, NamesTheInputAndTheOutputsThatAreRead) {
   const Model model = load("segment");
   EXPECT_THAT(model.network->info().input, FieldsAre("images", ElementsAre(1, 3, 128, 128)));
-  EXPECT_THAT(model.network->info().outputs, ElementsAre(FieldsAre("output0", ElementsAre(1, 10, 3)), FieldsAre("output1", testing::SizeIs(4))));
+  EXPECT_THAT(model.network->info().outputs,
+              ElementsAre(FieldsAre("output0", ElementsAre(1, 10, 3)), FieldsAre("output1", testing::SizeIs(4))));
 }
 
 TEST(Loading, PlansForTheCpuWhereThatGains) {

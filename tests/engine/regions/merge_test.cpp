@@ -183,7 +183,8 @@ TEST(TileMerge, JoinsMasksAndTakesEachKeypointFromTheTileThatShowsIt) {
   const std::vector<Detection> found = merged({{kLeft, {left}}, {kRight, {right}}}, kBoth);
   ASSERT_THAT(found, ElementsAre(is_person({330, 70, 500, 500})));
   EXPECT_THAT(found[0].keypoints, ElementsAre(left.keypoints[0], right.keypoints[1]));
-  const Mask mask = found[0].mask.value_or(Mask{left.mask->grid, kLeft});
+  const Mask mask = found[0].mask.value_or(Mask());
+  ASSERT_NE(mask.grid, nullptr);
   int wrong = 0;
   for (int y = 70; y < 570; y += 3) {
     for (int x = 330; x < 830; x += 3) {

@@ -148,10 +148,9 @@ TEST(RowPeak, GivesTheFirstBestClassAndItsSoftmax) {
 
 TEST(Alphabet, IsTheSameHoweverItsFileIsWritten) {
   const TempFolder folder;
-  for (const char* text : {"<blank>\n1\n0\n#\n\"\né\n \n", "-\n1\n0\n#\n\"\né\n ", "\n1\n0\n#\n\"\né\n<space>\n",
-                           "1\n0\n#\n\"\né\n \n\n", "1\n0\n#\n\"\né\n", "blank\n1\n0\n#\n\"\né\n\n", "10#\"é\n",
-                           "\xEF\xBB\xBF"
-                           "1 \r\n0\r\n#\r\n\"\r\né\r\n"}) {
+  for (const char* text :
+       {"<blank>\n1\n0\n#\n\"\né\n \n", "-\n1\n0\n#\n\"\né\n ", "\n1\n0\n#\n\"\né\n<space>\n", "1\n0\n#\n\"\né\n \n\n",
+        "1\n0\n#\n\"\né\n", "blank\n1\n0\n#\n\"\né\n\n", "10#\"é\n", "\uFEFF1 \r\n0\r\n#\r\n\"\r\né\r\n"}) {
     EXPECT_THAT(LabelsFile(folder.write("keys.txt", text)).symbols(7), ElementsAre("", "1", "0", "#", "\"", "é", " "))
         << text;
   }
