@@ -35,6 +35,14 @@ bool stands_in_for(const Box& outlined, const Box& box, float margin) {
          outlined.grown(reach, reach).intersection_area(box) >= kLeastShare * box.area();
 }
 
+using KindAndBox = std::pair<std::string, Sighting>;
+
+bool is_its_best_box(const Box& outlined, const KindAndBox& own, const std::vector<KindAndBox>& all) {
+  return std::ranges::none_of(all, [&](const KindAndBox& other) {
+    return other.first == own.first && outlined.iou(other.second.box) > outlined.iou(own.second.box);
+  });
+}
+
 }  // namespace
 
 HiddenObjects read_hidden_objects(GstBuffer* buffer, const HiddenClasses& hidden, float margin) {
@@ -44,7 +52,7 @@ HiddenObjects read_hidden_objects(GstBuffer* buffer, const HiddenClasses& hidden
   HiddenObjects objects{.state = is_marked_truncated(buffer) ? ExaminedFrame::State::truncated
                                                              : ExaminedFrame::State::inferred};
   std::map<std::string, std::vector<Box>> outlined_kinds;
-  std::vector<std::pair<std::string, Sighting>> undecided;
+  std::vector<KindAndBox> undecided;
   gpointer state = nullptr;
   GstAnalyticsODMtd entry{};
   while (gst_analytics_relation_meta_iterate(relations, &state, gst_analytics_od_mtd_get_mtd_type(), &entry) != FALSE) {
@@ -60,9 +68,16 @@ HiddenObjects read_hidden_objects(GstBuffer* buffer, const HiddenClasses& hidden
     objects.outlined.push_back(object);
     outlined_kinds[rule.kind].push_back(object.box);
   }
-  for (const std::pair<std::string, Sighting>& each : undecided) {
+  for (const KindAndBox& each : undecided) {
     const auto is_its_outline = [&](const Box& outlined) { return stands_in_for(outlined, each.second.box, margin); };
-    if (std::ranges::none_of(outlined_kinds[each.first], is_its_outline)) objects.boxed.push_back(each.second);
+    // Of two people who overlap, the later model may have found only one.
+    std::vector<Box>& unused = outlined_kinds[each.first];
+    const auto outline = std::ranges::find_if(unused, is_its_outline);
+    if (outline != unused.end() && is_its_best_box(*outline, each, undecided)) {
+      unused.erase(outline);
+    } else {
+      objects.boxed.push_back(each.second);
+    }
   }
   add_unsearched(buffer, objects.boxed);
   return objects;

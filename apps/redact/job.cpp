@@ -7,6 +7,7 @@
 #include "apps/redact/ledger.hpp"
 #include "engine/core/text.hpp"
 #include "engine/render/redaction/box_motion.hpp"
+#include "gst/base/redaction_query.hpp"
 
 namespace gsttorch::app {
 
@@ -29,6 +30,13 @@ void RedactJob::build(Pipeline& pipeline, GstElement* source) {
   append(make_decoded_filter());
   for (const Model& model : shared_.models.models()) append(model.make_element());
   append(make_frame_sink([this](const VideoFrame& frame) { examine(frame); }));
+  // A box that the merging of tiles takes for a fragment may be someone behind.
+  const auto answer = [](GstPad* /*pad*/, GstPadProbeInfo* info, gpointer /*data*/) {
+    answer_as_hiding_application(GST_PAD_PROBE_INFO_QUERY(info));
+    return GST_PAD_PROBE_OK;
+  };
+  const ObjectPtr<GstPad> pad(gst_element_get_static_pad(last, "sink"));
+  gst_pad_add_probe(pad.get(), GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, answer, nullptr, nullptr);
 }
 
 void RedactJob::handle_message(GstMessage* message) {

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <iterator>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
 #include "cuda/portable/boxes.hpp"
+#include "engine/core/error.hpp"
 #include "engine/regions/merge.hpp"
 #include "engine/regions/parents.hpp"
 #include "engine/render/redaction/unseen.hpp"
@@ -35,8 +37,11 @@ std::vector<SubjectViews> by_subject(const RegionPlan& plan, std::vector<FrameAn
       subject.skipped.push_back(window);
       continue;
     }
-    // With resize=crop, the model has not seen the edges.
-    if (result.coverage.front().region.area() < window.area()) subject.skipped.push_back(window);
+    if (result.coverage.front().region.area() < window.area()) {
+      throw Error(Error::Kind::bad_setting,
+                  "The model's resizing cuts off the edges of what it is given, so a part of each tile or crop would "
+                  "go unseen. Set resize=letterbox or resize=stretch.");
+    }
     entry.vocabulary = result.coverage.front().vocabulary;
     entry.truncated = entry.truncated || result.is_truncated();
     std::ranges::move(result.unreported, std::back_inserter(result.objects));
@@ -61,8 +66,14 @@ std::vector<Detection> merge_tiles(std::vector<ViewObjects> views, const Rect& a
                                    std::vector<Detection>& unreported) {
   if (views.size() == 1) return std::move(views.front().objects);
   MergedViews merged = merge_views(views, box_around(area), ViewKind::tile, most_kept(frame));
-  if (frame.keeps_surplus) std::ranges::move(merged.fragments, std::back_inserter(unreported));
-  return objects_of(std::move(merged.objects));
+  std::vector<Detection> objects = objects_of(std::move(merged.objects));
+  if (frame.reports_fragments) {
+    std::ranges::move(merged.fragments, std::back_inserter(objects));
+    std::ranges::stable_sort(objects, std::greater(), &Detection::confidence);
+  } else if (frame.keeps_surplus) {
+    std::ranges::move(merged.fragments, std::back_inserter(unreported));
+  }
+  return objects;
 }
 
 // `ranked` has the most confident object first.

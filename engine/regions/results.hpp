@@ -15,7 +15,8 @@ struct DetectorFrame {
   RegionPlan plan;
   std::shared_ptr<const Vocabulary> vocabulary;
   int max_detections = 0;
-  bool keeps_surplus = false;  // The objects past max_detections stay, as unreported ones.
+  bool keeps_surplus = false;      // The objects past max_detections stay, as unreported ones.
+  bool reports_fragments = false;  // What the merging of tiles leaves out is among the objects.
 };
 
 // `results` has one for each of the plan's views, and at least one of them is inferred.

@@ -13,6 +13,7 @@ inline constexpr const char* kRedactionQuery = "GstTorchRedaction";
 struct RedactionNeeds {
   bool surplus = false;              // The objects past max-detections.
   std::chrono::milliseconds wait{};  // A skipped frame should be bridged if inferred ones are no further apart.
+  bool fragments = false;            // What the merging of tiles leaves out should be reported like any object.
 };
 
 // Null if the query is about something else.
@@ -27,7 +28,14 @@ inline RedactionNeeds query_redaction(GstPad* source_pad) {
   gst_pad_peer_query(source_pad, query.get());
   int wait = 0;
   const bool hidden = gst_structure_get_int(gst_query_get_structure(query.get()), "wait", &wait) != FALSE;
-  return {hidden, std::chrono::milliseconds(wait)};
+  const bool fragments = gst_structure_has_field(gst_query_get_structure(query.get()), "fragments") != FALSE;
+  return {hidden, std::chrono::milliseconds(wait), fragments};
+}
+
+// For an application that hides what it reads from the standard metas, which do not have unreported objects.
+inline void answer_as_hiding_application(GstQuery* query) {
+  if (GstStructure* fields = redaction_fields(query))
+    gst_structure_set(fields, "fragments", G_TYPE_BOOLEAN, TRUE, nullptr);
 }
 
 // Someone who is in view only between two inferred frames is never found. A tracker in the pipeline says that results

@@ -41,7 +41,8 @@ void DetectProcessor::begin_frame(Stream& stream, const ArrivingFrame& frame) {
   }
   frame_ = {.vocabulary = stream.vocabulary(),
             .max_detections = current_.max_detections,
-            .keeps_surplus = redaction_.surplus};
+            .keeps_surplus = redaction_.surplus,
+            .reports_fragments = redaction_.fragments};
 }
 
 void DetectProcessor::model_changed(LoadedModel& model) {
@@ -106,6 +107,9 @@ void DetectProcessor::poll_redaction(Stream& stream) {
   frames_until_redaction_query_ = kFramesBetweenQueries;
   const RedactionNeeds before = std::exchange(redaction_, query_redaction(element_.source_pad()));
   if (redaction_.surplus != before.surplus) configure(stream, classes_);
+  if (redaction_.fragments && !before.fragments) {
+    ElementLog(element_.self()).info("The application redacts objects, so the fragments in tiles are reported too");
+  }
   if (redaction_.surplus && (!before.surplus || redaction_.wait != before.wait)) {
     ElementLog(element_.self())
         .info("Downstream redacts objects. Skipped frames wait up to ", redaction_.wait.count(),

@@ -41,7 +41,7 @@ class RunComparison {
   double worst() const {
     // A box's position depends mostly on its grid cell, which would hide an error in its size.
     double worst = std::max({difference_of(group(mapping_.boxes, 0, 2)), difference_of(group(mapping_.boxes, 2, 4)),
-                             difference_of(group(mapping_.scores, 0, score_columns(mapping_.format)))});
+                             difference_of(group(mapping_.scores, 0, score_columns(mapping_.format)), true)});
     for (const ColumnGroup& further : further_groups()) {
       const double by_column = difference_of(further);
       // One row that enters or leaves a top-k can shift a whole sorted column of class ids, so rows get a say too.
@@ -121,14 +121,15 @@ class RunComparison {
     return groups;
   }
 
-  double difference_of(ColumnGroup group) const {
+  // Exchanged rows have nearly equal scores, so those need no allowance.
+  double difference_of(ColumnGroup group, bool are_scores = false) const {
     RelativeError error;
     for (std::size_t i = 0; i < group.found.size(); ++i) {
       if (!all_finite(group.found[i])) return INFINITY;
       if (is_ranked_) {
         std::ranges::sort(group.found[i]);
         std::ranges::sort(group.expected[i]);
-        if (all_finite(group.expected[i])) forgive_exchanged_rows(group.found[i], group.expected[i]);
+        if (!are_scores && all_finite(group.expected[i])) forgive_exchanged_rows(group.found[i], group.expected[i]);
       }
       error.add(group.found[i], group.expected[i]);
     }

@@ -240,6 +240,12 @@ def test_redact_prefers_a_second_models_outline_to_the_first_ones_box(run, tmp_p
     assert percent == pytest.approx(100 * box.mean(), abs=3)
 
 
+def test_redact_asks_each_detector_for_the_fragments_in_its_tiles(run, monkeypatch):
+    monkeypatch.setenv("GST_DEBUG", "torchdetect:4")
+    line = ["redact", "yolo11n.onnx", "pictures/plate.png", "out.png", "--classes", "red", "--tiles"]
+    assert run(*line, "--then", "faces.onnx").stderr.count("fragments in tiles are reported") == 2
+
+
 @pytest.mark.parametrize("flag", ["--inference-interval=5", "--region=0,0,0.5,1"])
 def test_redact_refuses_what_a_second_model_would_not_see(run, flag):
     assert flag.partition("=")[0] in run(*FACES, flag, status=1).stderr

@@ -181,6 +181,22 @@ TEST(MergedFrames, KeepToMaxDetections) {
   EXPECT_TRUE(after({detector}).is_truncated());
 }
 
+TEST(MergedFrames, ReportFragmentsOnlyIfAsked) {
+  for (const bool asked : {false, true}) {
+    DetectorFrame frame{.area = whole(kFrame), .max_detections = 100, .reports_fragments = asked};
+    frame.plan = RegionPlanner().plan(frame.area, {}, {.tiles = true}, kInput);
+    std::vector<FrameAnalysis> results;
+    results.reserve(frame.plan.views.size());
+    for (const View& view : frame.plan.views) {
+      results.push_back({.source = ObjectSource::inferred, .coverage = {{.region = box_around(view.area)}}});
+    }
+    const Box tile = results[1].coverage.front().region;
+    results[0].objects = {{.class_id = 0, .confidence = 0.9F, .box = {20, 20, 980, 580}}};
+    results[1].objects = {{.class_id = 0, .confidence = 0.5F, .box = {tile.right - 40, 100, tile.right, 180}}};
+    EXPECT_EQ(merge_frame(frame, std::move(results)).objects.size(), asked ? 2 : 1);
+  }
+}
+
 TEST(UnseenRegions, IncludeSkippedTilesThoughTheWholeFrameWasInferred) {
   Detector detector{"face", {.tiles = true}, {kTallFace}};
   EXPECT_EQ(unseen_share(after({detector}), "face", kAll), 0);

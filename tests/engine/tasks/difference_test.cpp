@@ -108,6 +108,12 @@ TEST(DetectionDifference, ForgivesAFewExchangedRowsOfAFullList) {
   EXPECT_EQ(difference(2, kRows), 0);
   EXPECT_GT(difference(3, kRows), kRoundingDifference);
   EXPECT_GT(difference(1, 10), kRoundingDifference);
+
+  std::vector<PlainTensor> one_sure = random_rows(Scoring::given);
+  for (int row = 1; row < kRows; ++row) one_sure[0].values[row * kColumns + 4] = 0.01F;
+  std::vector<PlainTensor> less_sure = one_sure;
+  less_sure[0].values[4] = 0.3F;
+  EXPECT_GT(detection_difference(mapping_for(Scoring::given), less_sure, one_sure), kRoundingDifference);
 }
 
 }  // namespace

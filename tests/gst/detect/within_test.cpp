@@ -161,6 +161,13 @@ TEST_P(Within, CostsNoBatchWithoutParentsAndCanChangeWhilePlaying) {
   EXPECT_THAT(pipeline.posted(GST_MESSAGE_WARNING), ElementsAre(HasSubstr("stay as they were")));
 }
 
+TEST_P(Within, RefusesToCutOffTheEdgesOfItsCrops) {
+  Pipeline pipeline(kSource + bodies() + faces("resize=crop") + kSink);
+  pipeline.play();
+  pipeline.push(draw_frame(kNv12, scene()), kNv12);
+  EXPECT_THAT(pipeline.wait_for(GST_MESSAGE_ERROR), HasSubstr("Set resize=letterbox"));
+}
+
 TEST_P(Within, ThatNothingUpstreamReportsIsOneError) {
   for (const auto& [middle, advice] :
        {std::pair{bodies() + bare_detect("within=bleu"), "Set within= to any of \"blue\""},
