@@ -113,7 +113,7 @@ def exported(source: str | Path, name: str, *options: str) -> Path:
     """What tools/export-model makes of `source`."""
     exporter = CHECKOUT / "tools/export-model"
     return kept_file(
-        name, lambda file: run(sys.executable, exporter, source, file, *options), *EXPORTER_SOURCES, *options
+        name, lambda file: run(sys.executable, exporter, source, file, *options), *EXPORTER_SOURCES, source, *options
     )
 
 
