@@ -215,7 +215,8 @@ TEST(Simplifying, CancelsTensorFlowsTranspositions) {
     const Value first = last(x) * noise({8}) + noise({8}, 1);
     const Value activated = first * of("sigmoid", first);
     const Value excited = activated * of("sigmoid", last(mean(activated, {1, 2})));
-    return last(of("relu", last(padded(excited, {0, 0, 1, 1, 0, 0})) + padded(activated, {0, 0, 0, 2})));
+    const Value shortcut = padded(activated, {0, 0, 0, 2});
+    return last(of("relu", last(padded(excited, {0, 0, 1, 1, 0, 0})) + shortcut));
   };
   EXPECT_THAT(simplifies(block, {1, 4, 6, 8}),
               ElementsAre("permute", "conv2d", "silu", "mean", "conv2d", "sigmoid", "mul", "constant_pad_nd", "conv2d",
